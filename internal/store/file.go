@@ -71,8 +71,8 @@ func damaged(how string) error { return DetailedError{ErrDamaged, errors.New(how
 
 // checkLogCoversTail checks that every page beyond the end of the file is in the write-ahead log.
 func (s *Store) checkLogCoversTail(ctx context.Context) error {
-	var pages int64
-	if err := s.reader(ctx).row(`PRAGMA page_count`).scan(&pages); err != nil {
+	pages, err := value[int64](s.reader(ctx), `PRAGMA page_count`)
+	if err != nil {
 		return err
 	}
 	logged := loggedPages(s.Path() + "-wal")
@@ -107,13 +107,11 @@ func loggedPages(path string) map[int64]bool {
 }
 
 func (s *Store) quickCheck(ctx context.Context) error {
-	var verdict string
-	if err := s.reader(ctx).row(`SELECT quick_check FROM pragma_quick_check`).scan(&verdict); err != nil {
-		return err
-	} else if verdict != "ok" {
+	verdict, err := value[string](s.reader(ctx), `SELECT quick_check FROM pragma_quick_check`)
+	if err == nil && verdict != "ok" {
 		return damaged(verdict)
 	}
-	return nil
+	return err
 }
 
 // ensureFile checks the database, or creates it if there is none. The new file is renamed into place once it

@@ -26,11 +26,8 @@ type RunRecord struct {
 func (s *Store) RunRecord(ctx context.Context, id string) (RunRecord, error) {
 	ids, err := list[string](s.reader(ctx),
 		`SELECT iif(id = ?1, '=', '~') || run_id FROM inputs WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) AND run_id IS NOT NULL ORDER BY id LIMIT 2`, id)
-	if err != nil {
-		return RunRecord{}, err
-	}
-	if len(ids) == 0 || len(ids) > 1 && ids[0][0] != '=' {
-		return RunRecord{}, ErrNotFound
+	if err != nil || len(ids) == 0 || len(ids) > 1 && ids[0][0] != '=' {
+		return RunRecord{}, cmp.Or(err, ErrNotFound)
 	}
 	return s.findRunRecord(ctx, `id = ?`, ids[0][1:])
 }

@@ -31,43 +31,36 @@ type SpawnRequest struct {
 
 // Spawn commits a sub-agent and its task, unless that would exceed a limit. A task whose id was accepted
 // before adds nothing.
-func (s *Store) Spawn(ctx context.Context, sp SpawnRequest) (accepted Accepted, err error) {
+func (s *Store) Spawn(ctx context.Context, sp SpawnRequest) (Accepted, error) {
 	parent := sp.Report.SessionKey
-	err = s.write(ctx, func(tx *tx) (err error) {
-		if accepted, err = findInput(tx.querier, sp.Task); !errors.Is(err, ErrNotFound) {
-			return err
+	return writeResult(ctx, s, func(tx *tx) (Accepted, error) {
+		if known, err := findInput(tx.querier, sp.Task); !errors.Is(err, ErrNotFound) {
+			return known, err
 		}
-		var origin string
-		err = tx.row(`SELECT coalesce((SELECT origin FROM subagents WHERE ?2 || id = ?1 AND id = substr(?1, length(?2) + 1)), id)
-			FROM runs WHERE id = ?1 AND state = 'running'`, sp.RunID, reportPrefix).scan(&origin)
-		if errors.Is(err, ErrNotFound) {
-			return ErrStale
-		} else if err != nil {
-			return err
+		origin, err := value[string](tx.querier, `SELECT coalesce((SELECT origin FROM subagents WHERE ?2 || id = ?1 AND id = substr(?1, length(?2) + 1)), id)
+			FROM runs WHERE id = ?1 AND state = 'running'`, sp.RunID, reportPrefix)
+		if !tx.found(err) {
+			return Accepted{}, ErrStale
 		}
 		var depth, working, ever int
-		err = tx.row(`SELECT 1 + coalesce((SELECT depth FROM subagents WHERE child_key = ?1), 0),
+		tx.check(tx.row(`SELECT 1 + coalesce((SELECT depth FROM subagents WHERE child_key = ?1), 0),
 			(SELECT count(*) FROM subagents WHERE parent_key = ?1 AND state = 'working'),
-			(SELECT count(*) FROM subagents WHERE parent_key = ?1 AND origin = ?2)`, parent, origin).scan(&depth, &working, &ever)
+			(SELECT count(*) FROM subagents WHERE parent_key = ?1 AND origin = ?2)`, parent, origin).scan(&depth, &working, &ever))
 		switch {
-		case err != nil:
-			return err
 		case depth > sp.MaxDepth:
-			return fmt.Errorf("sub-agents go only %d deep (subagents.maxSpawnDepth); do this task yourself", sp.MaxDepth)
+			return Accepted{}, fmt.Errorf("sub-agents go only %d deep (subagents.maxSpawnDepth); do this task yourself", sp.MaxDepth)
 		case working >= sp.MaxChildren:
-			return fmt.Errorf("%d sub-agents of this session are working, which is the most (subagents.maxChildrenPerAgent); wait for a report", working)
+			return Accepted{}, fmt.Errorf("%d sub-agents of this session are working, which is the most (subagents.maxChildrenPerAgent); wait for a report", working)
 		case ever/maxRounds >= sp.MaxChildren:
-			return fmt.Errorf("one message has led to %d sub-agents, which is the most; tell the user how far the work is", ever)
+			return Accepted{}, fmt.Errorf("one message has led to %d sub-agents, which is the most; tell the user how far the work is", ever)
 		}
-		if accepted, err = tx.accept(sp.Task, QueueLimits{MaxWaiting: 1}); err != nil {
-			return err
-		}
+		accepted, err := tx.accept(sp.Task, QueueLimits{MaxWaiting: 1})
+		tx.check(err)
 		tx.exec(`UPDATE sessions SET settings = ? WHERE key = ?`, asJSON{Settings{Label: sp.Label}}, sp.Task.SessionKey)
 		tx.exec(`INSERT INTO subagents (id, child_key, parent_key, run_id, origin, depth, state, report) VALUES (?, ?, ?, ?, ?, ?, 'working', ?)`,
 			sp.Task.ID, sp.Task.SessionKey, parent, sp.RunID, origin, depth, asJSON{sp.Report})
-		return nil
+		return accepted, nil
 	})
-	return accepted, err
 }
 
 // SubagentEffects is what a transaction did to the sub-agents or the parent of its session.

@@ -83,10 +83,8 @@ func (o *Outbox) redirect(ctx context.Context, d store.Delivery, chatID string) 
 // checkSender fails if the person whose message started the delivery's run is no longer allowed.
 func (o *Outbox) checkSender(ctx context.Context, d store.Delivery) error {
 	in, err := o.Store.RunInput(ctx, d.RunID)
-	if errors.Is(err, store.ErrNotFound) { // no run made it
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return store.IgnoreNotFound(err) // ErrNotFound means that no run made the delivery
 	}
 	allowed, err := o.InputAllowed(ctx, in)
 	if err == nil && !allowed {
