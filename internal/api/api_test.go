@@ -14,6 +14,7 @@ import (
 	"chela/internal/api/client"
 	"chela/internal/api/protocol"
 	"chela/internal/base/errs"
+	"chela/internal/base/texts"
 	"chela/internal/core/approval"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
@@ -81,7 +82,7 @@ func record[Q, A any](r *recorder, op api.Op[Q, A], request Q, want error) A {
 	if err != nil {
 		outcome = protocol.ErrorOf(err)
 	}
-	data, err := protocol.Marshal(outcome)
+	data, err := texts.JSON(outcome)
 	r.Must(err)
 	text := strings.NewReplacer(filepath.ToSlash(filepath.Dir(r.State)), "HOME", r.Model.URL, "MODEL").Replace(strings.ReplaceAll(string(data), `\\`, "/"))
 	r.names, r.results = append(r.names, op.Name), append(r.results, varying.ReplaceAllString(text, "_"))

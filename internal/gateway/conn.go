@@ -17,6 +17,8 @@ import (
 
 	"chela/internal/api/protocol"
 	"chela/internal/base/clock"
+	"chela/internal/base/notify"
+	"chela/internal/base/texts"
 )
 
 // maxBuffered is how far a client may fall behind before it is disconnected.
@@ -120,7 +122,7 @@ func (c *conn) respond(id string, payload any, err error) {
 		response.Error = protocol.ErrorOf(err)
 		response.Error.Message = c.server.app.Secrets.Mask(response.Error.Message)
 	}
-	data, err := protocol.Marshal(response)
+	data, err := texts.JSON(response)
 	if err != nil {
 		c.respond(id, nil, fmt.Errorf("the answer cannot be encoded: %w", err))
 		return
@@ -140,7 +142,7 @@ func (c *conn) emit(name string, payload []byte) {
 
 // encode returns a payload as JSON. A payload that cannot be encoded becomes null, which keeps its frame valid.
 func encode(payload any) []byte {
-	data, err := protocol.Marshal(payload)
+	data, err := texts.JSON(payload)
 	if err != nil {
 		return []byte("null")
 	}
@@ -156,7 +158,7 @@ func (c *conn) enqueue(frame outgoingFrame) {
 		c.cancel()
 	default:
 		c.queue, c.buffered = append(c.queue, frame), c.buffered+len(frame.head)+len(frame.payload)
-		signal(c.wake)
+		notify.Wake(c.wake)
 	}
 }
 
@@ -167,7 +169,7 @@ func (c *conn) close(code websocket.StatusCode, reason string) {
 	if c.closing == nil {
 		c.closing = &websocket.CloseError{Code: code, Reason: reason}
 	}
-	signal(c.wake)
+	notify.Wake(c.wake)
 }
 
 func (c *conn) isClosing() bool {

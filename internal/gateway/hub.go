@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/api/protocol"
+	"chela/internal/base/notify"
 	"chela/internal/core/event"
 )
 
@@ -73,15 +74,7 @@ func (h *hub) catchUp() {
 func (h *hub) lockAndCatchUp() {
 	h.mu.Lock()
 	h.drainEvents()
-	signal(h.textPending)
-}
-
-// signal wakes the reader of a channel with a buffer of one, and never blocks.
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
+	notify.Wake(h.textPending)
 }
 
 // drainEvents handles all the events that wait in the subscription. The caller holds h.mu.
@@ -130,7 +123,7 @@ func (h *hub) holdEvents(inputID string) (release func()) {
 		for _, e := range held.events {
 			h.route(e)
 		}
-		signal(h.textPending)
+		notify.Wake(h.textPending)
 	}
 }
 

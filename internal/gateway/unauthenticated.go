@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"chela/internal/base/notify"
 )
 
 const (
@@ -86,7 +88,7 @@ func (s *unauthenticatedConns) untrack(c net.Conn) bool {
 	if s.byAddress[entry.address]--; s.byAddress[entry.address] == 0 {
 		delete(s.byAddress, entry.address)
 	}
-	signal(s.freed)
+	notify.Wake(s.freed)
 	return true
 }
 

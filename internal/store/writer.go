@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"chela/internal/base/notify"
 )
 
 // writer owns the only connection that writes. Writes that arrive during a commit share the next one, so a
@@ -146,10 +148,7 @@ func (w *writer) commitPending() {
 	}
 	if w.enqueued {
 		w.enqueued = false
-		select {
-		case w.outbox <- struct{}{}:
-		default:
-		}
+		notify.Wake(w.outbox)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/api/protocol"
+	"chela/internal/base/texts"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 )
@@ -138,7 +139,7 @@ func (c *Client) readEntries(ctx context.Context, request api.EntriesRequest, en
 
 // importSession sends the JSON of a request in as many frames as that takes.
 func (c *Client) importSession(ctx context.Context, request api.ImportRequest, result any) error {
-	data, err := protocol.Marshal(request)
+	data, err := texts.JSON(request)
 	if err != nil {
 		return err
 	}

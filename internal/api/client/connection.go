@@ -15,6 +15,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/api/protocol"
 	"chela/internal/base/errs"
+	"chela/internal/base/texts"
 	"chela/internal/base/version"
 )
 
@@ -114,12 +115,12 @@ func lost(ctx context.Context, cause error) error {
 
 // call sends a request and reads its first response into result. onEvent may be nil.
 func (conn *connection) call(ctx context.Context, method string, params, result any, onEvent func(protocol.Frame)) error {
-	encoded, err := protocol.Marshal(params)
+	encoded, err := texts.JSON(params)
 	if err != nil {
 		return err
 	}
 	conn.next++
-	data, err := protocol.Marshal(protocol.Frame{Type: "req", ID: strconv.Itoa(conn.next), Method: method, Params: encoded})
+	data, err := texts.JSON(protocol.Frame{Type: "req", ID: strconv.Itoa(conn.next), Method: method, Params: encoded})
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@
 package protocol
 
 import (
-	"bytes"
 	"encoding/json"
 	"time"
 
@@ -77,14 +76,4 @@ type Policy struct {
 	MaxPayload       int `json:"maxPayload"`
 	MaxBufferedBytes int `json:"maxBufferedBytes"`
 	TickIntervalMs   int `json:"tickIntervalMs"`
-}
-
-// Marshal is json.Marshal without the escapes for HTML, which would change the bytes of a tool
-// call's arguments on their way and can make text six times its size.
-func Marshal(value any) ([]byte, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(buffer.Bytes(), []byte{'\n'}), err
 }

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/base/clock"
+	"chela/internal/base/notify"
 	"chela/internal/chat/access"
 	"chela/internal/config"
 	"chela/internal/core/transcript"
@@ -107,10 +108,7 @@ func (s *scheduler) start(ctx context.Context, name string, do func(context.Cont
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.busy, name)
-		select {
-		case s.freed <- struct{}{}:
-		default:
-		}
+		notify.Wake(s.freed)
 	})
 }
 

@@ -1,4 +1,4 @@
-// Package notify wakes goroutines that wait for something in the database to change.
+// Package notify wakes goroutines that wait for something to change.
 package notify
 
 import (
@@ -46,4 +46,13 @@ func Await(ctx context.Context, changed <-chan struct{}) bool {
 		return false
 	}
 	return true
+}
+
+// Wake wakes the one reader of a channel that has a buffer of one. It never blocks, and a call that comes while an
+// earlier one is still unread adds nothing.
+func Wake(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"chela/internal/base/texts"
 )
 
 // Placeholder replaces a secret in masked text.
@@ -121,17 +123,6 @@ func (s *Set) maskEscaped(text string) string {
 }
 
 func jsonEscaped(text string) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return strings.TrimSuffix(strings.TrimPrefix(out.String(), `"`), "\"\n")
-}
-
-// Scrub returns the NAME=value pairs of env that hold no known secret.
-func (s *Set) Scrub(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
-		_, value, _ := strings.Cut(pair, "=")
-		return s.Mask(value) != value
-	})
+	quoted, _ := texts.JSON(text) // a string always encodes
+	return string(quoted[1 : len(quoted)-1])
 }

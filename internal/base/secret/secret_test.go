@@ -3,7 +3,6 @@ package secret
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -23,19 +22,10 @@ func TestMask(t *testing.T) {
 	}
 }
 
-func TestScrubGoesByValue(t *testing.T) {
-	var s Set
-	s.Add("sk-12345678")
-	env := []string{"KEY=sk-12345678", "PATH=/bin", "URL=https://x/?a=sk-12345678", "ODD"}
-	if got := s.Scrub(env); !slices.Equal(got, []string{"PATH=/bin", "ODD"}) || env[0] != "KEY=sk-12345678" {
-		t.Errorf("got %q, and the original became %q", got, env)
-	}
-}
-
 func TestNilSetIsEmpty(t *testing.T) {
 	var s *Set
 	s.Add("sk-12345678")
-	if s.Mask("sk-12345678") != "sk-12345678" || len(s.Scrub([]string{"A=sk-12345678"})) != 1 {
+	if s.Mask("sk-12345678") != "sk-12345678" {
 		t.Error("a nil set hid something")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/notify"
 	"chela/internal/base/secret"
 	"chela/internal/chat/channel"
 	"chela/internal/config"
@@ -129,10 +130,7 @@ func (o *Outbox) wakeWorker(route work.Route) *chat {
 		o.chats[route] = c
 		o.workers.Go(func() { o.serve(ctx, c) })
 	}
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	notify.Wake(c.wake)
 	return c
 }
 

@@ -1,8 +1,9 @@
 package json5
 
 import (
-	"encoding/json"
 	"strings"
+
+	"chela/internal/base/texts"
 )
 
 // Editor makes one change to a document, keeping the document's style. Each method takes values that were parsed from
@@ -139,9 +140,6 @@ func (e Editor) format(v *Value, indent string, spread bool) string {
 
 // Quote returns s as a JSON string.
 func Quote(s string) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(s) // a string always encodes
-	return strings.TrimSuffix(out.String(), "\n")
+	quoted, _ := texts.JSON(s) // a string always encodes
+	return string(quoted)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"sync"
+
+	"chela/internal/base/notify"
 )
 
 // A subscriber may fall this far behind before it is disconnected.
@@ -80,10 +82,7 @@ func (s *Subscription) add(e Event) {
 		s.flushPiece()
 		s.backlog = append(s.backlog, e)
 	}
-	select {
-	case s.ready <- struct{}{}:
-	default:
-	}
+	notify.Wake(s.ready)
 }
 
 func (s *Subscription) flushPiece() {

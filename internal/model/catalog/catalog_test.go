@@ -228,7 +228,8 @@ func TestEveryKeyInSightIsMasked(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		pairs = append(pairs, name+"="+env[name])
 	}
-	equal(t, "left", secrets.Scrub(pairs), []string{"EDITOR=some-editor", "OPENAI_API_KEY_FILE=/run/secrets/the-openai-key"})
+	holdsSecret := func(pair string) bool { return secrets.Mask(pair) != pair }
+	equal(t, "left", slices.DeleteFunc(pairs, holdsSecret), []string{"EDITOR=some-editor", "OPENAI_API_KEY_FILE=/run/secrets/the-openai-key"})
 }
 
 func TestStoredTokenIsRenewedAtTheProvidersEndpoint(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"chela/internal/base/errs"
+	"chela/internal/base/notify"
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/core/work"
@@ -50,10 +51,7 @@ type Jobs struct {
 func (js *Jobs) Listen(listener func(Event)) { js.listener.Store(&listener) }
 
 func (js *Jobs) notify(e Event) {
-	select {
-	case js.Changed <- struct{}{}:
-	default:
-	}
+	notify.Wake(js.Changed)
 	if listener := js.listener.Load(); listener != nil {
 		(*listener)(e)
 	}

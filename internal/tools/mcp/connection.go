@@ -10,6 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"chela/internal/base/notify"
 	"chela/internal/config"
 	"chela/internal/host/child"
 )
@@ -83,7 +84,7 @@ func (s *server) open(ctx context.Context, kind, version string) (*connection, [
 	client := sdk.NewClient(&sdk.Implementation{Name: "chela", Version: s.manager.version}, &sdk.ClientOptions{
 		// chela offers the server no roots, sampling or elicitation. It only calls tools.
 		Capabilities:           &sdk.ClientCapabilities{},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { signal(conn.changed) },
+		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { notify.Wake(conn.changed) },
 	})
 	life, sent := withDelivery(life)
 	var tools []remoteTool

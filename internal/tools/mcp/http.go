@@ -15,6 +15,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"chela/internal/base/notify"
 	"chela/internal/base/proxy"
 	"chela/internal/host/child"
 )
@@ -96,7 +97,7 @@ func (t *httpTransport) listen(req *http.Request) *http.Response {
 	if count == 1 {
 		return &http.Response{StatusCode: http.StatusMethodNotAllowed, Header: http.Header{}, Body: http.NoBody, Request: req}
 	}
-	signal(t.streamLost)
+	notify.Wake(t.streamLost)
 	silence, end := io.Pipe()
 	context.AfterFunc(t.life, func() { _ = end.Close() })
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: silence, Request: req}

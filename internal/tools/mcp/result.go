@@ -16,6 +16,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"chela/internal/base/secret"
+	"chela/internal/base/texts"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
 	"chela/internal/core/tool"
@@ -41,11 +42,8 @@ func convert(ctx context.Context, answer *sdk.CallToolResult, place tool.Place, 
 		c.add(ctx, content)
 	}
 	if data := answer.StructuredContent; data != nil && !repeats(data, llm.JoinText(c.blocks)) {
-		var written strings.Builder
-		encoder := json.NewEncoder(&written)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(data) // it was JSON a moment ago
-		c.addText("%s", strings.TrimSpace(written.String()))
+		written, _ := texts.JSON(data) // it was JSON a moment ago
+		c.addText("%s", written)
 		if rounded(data) {
 			c.addText("[Numbers of over 15 digits in that JSON may have been rounded; do not use them as ids.]")
 		}

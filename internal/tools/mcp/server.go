@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"chela/internal/base/notify"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/host/child"
@@ -195,7 +196,7 @@ func (s *server) release(conn *connection) {
 	defer s.mu.Unlock()
 	conn.users--
 	conn.used = time.Now()
-	signal(conn.wake)
+	notify.Wake(conn.wake)
 }
 
 // drop makes the next call open a new connection. Calls in progress keep the old one until they end.
@@ -205,7 +206,7 @@ func (s *server) drop(conn *connection) {
 	if s.conn == conn {
 		s.conn = nil
 	}
-	signal(conn.wake)
+	notify.Wake(conn.wake)
 }
 
 func (s *server) retire() {
@@ -216,14 +217,7 @@ func (s *server) retire() {
 		s.dialing.cancel()
 	}
 	if s.conn != nil {
-		signal(s.conn.wake)
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		notify.Wake(s.conn.wake)
 	}
 }
 

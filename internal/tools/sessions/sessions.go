@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"chela/internal/base/texts"
 	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
@@ -155,11 +155,8 @@ type object = map[string]any
 
 // jsonResult returns value as JSON, both as the text for the model and as the details for clients.
 func jsonResult(value object) (tool.Result, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	result := tool.Text(strings.TrimSpace(text.String()))
-	result.Details = json.RawMessage(text.String())
+	data, err := texts.JSON(value)
+	result := tool.Text(string(data))
+	result.Details = data
 	return result, err
 }

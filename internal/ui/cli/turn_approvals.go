@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"chela/internal/api"
+	"chela/internal/base/notify"
 	"chela/internal/core/approval"
 	"chela/internal/core/event"
 )
@@ -30,10 +31,7 @@ func (s *turnPrinter) showApproval(e event.Event) {
 		choices = "[y/always/N]"
 	}
 	s.asking = &r
-	select {
-	case s.asked <- struct{}{}:
-	default:
-	}
+	notify.Wake(s.asked)
 	s.note(r.Describe() + "\nAllow? " + choices)
 }
 
