@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	_ "embed"
@@ -30,8 +31,10 @@ const indexVersion = 1
 
 var errOtherVersion = errors.New("the index is of another version")
 
-// index is one transaction on an index file.
+// index is one transaction on an index file. It remembers its first error. From then on its statements do nothing
+// and its queries find nothing, and in the end withIndex rolls it back and returns that error.
 type index struct {
+	err        error
 	tx         *sql.Tx
 	statements map[string]*sql.Stmt
 	stems      rank.Stemmer
@@ -115,15 +118,14 @@ func transact(file string, use func(*index) error) error {
 	// What was indexed before an interruption is kept, so that a big job gets done in the end.
 	err = use(ix)
 	if err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
-		return err
+		return cmp.Or(ix.err, err)
 	}
-	if err := ix.flush(); err != nil {
-		return err
-	}
+	ix.flush()
 	for _, hash := range ix.dropped {
-		if err := ix.exec(`DELETE FROM vectors WHERE hash = ?1 AND NOT EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`, hash); err != nil {
-			return err
-		}
+		ix.exec(`DELETE FROM vectors WHERE hash = ?1 AND NOT EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`, hash)
+	}
+	if ix.err != nil {
+		return ix.err
 	}
 	return errors.Join(err, tx.Commit())
 }
@@ -139,94 +141,86 @@ func (ix *index) prepare() error {
 	return err
 }
 
-func (ix *index) statement(query string) (stmt *sql.Stmt, err error) {
-	if stmt = ix.statements[query]; stmt == nil {
-		stmt, err = ix.tx.Prepare(query)
-		ix.statements[query] = stmt
+// statement returns a prepared statement, or nil if the transaction has failed.
+func (ix *index) statement(query string) *sql.Stmt {
+	if ix.err == nil && ix.statements[query] == nil {
+		ix.statements[query], ix.err = ix.tx.Prepare(query)
 	}
-	return stmt, err
+	if ix.err != nil {
+		return nil
+	}
+	return ix.statements[query]
 }
 
-func (ix *index) exec(query string, args ...any) error {
-	stmt, err := ix.statement(query)
-	if err == nil {
-		_, err = stmt.Exec(args...)
+func (ix *index) exec(query string, args ...any) {
+	if stmt := ix.statement(query); stmt != nil {
+		_, ix.err = stmt.Exec(args...)
 	}
-	return err
 }
 
 // each runs a query, scans each row into the same variables, and calls fn after each row.
-func (ix *index) each(query string, args, into []any, fn func()) error {
-	stmt, err := ix.statement(query)
-	if err != nil {
-		return err
+func (ix *index) each(query string, args, into []any, fn func()) {
+	stmt := ix.statement(query)
+	if stmt == nil {
+		return
 	}
 	rows, err := stmt.Query(args...)
-	if err != nil {
-		return err
+	if ix.err = err; err != nil {
+		return
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if err := rows.Scan(into...); err != nil {
-			return err
+		if ix.err = rows.Scan(into...); ix.err != nil {
+			return
 		}
 		fn()
 	}
-	return rows.Err()
+	ix.err = rows.Err()
 }
 
-func column[T any](ix *index, query string, args ...any) (values []T, err error) {
+func column[T any](ix *index, query string, args ...any) (values []T) {
 	var value T
-	err = ix.each(query, args, []any{&value}, func() { values = append(values, value) })
-	return values, err
+	ix.each(query, args, []any{&value}, func() { values = append(values, value) })
+	return values
 }
 
 // one returns the only value of a query, or the zero value if there is no row.
-func one[T any](ix *index, query string, args ...any) (value T, err error) {
-	err = ix.each(query, args, []any{&value}, func() {})
-	return value, err
+func one[T any](ix *index, query string, args ...any) (value T) {
+	ix.each(query, args, []any{&value}, func() {})
+	return value
 }
 
-func (ix *index) meta(key string) (string, error) {
+func (ix *index) meta(key string) string {
 	return one[string](ix, `SELECT value FROM meta WHERE key = ?`, key)
 }
 
-func (ix *index) setMeta(key, value string) error {
-	return ix.exec(`INSERT OR REPLACE INTO meta VALUES (?, ?)`, key, value)
+func (ix *index) setMeta(key, value string) {
+	ix.exec(`INSERT OR REPLACE INTO meta VALUES (?, ?)`, key, value)
 }
 
-func (ix *index) setSource(name, session string, stamp []byte, digest string) error {
-	return ix.exec(`INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?)`, name, session, stamp, digest)
+func (ix *index) setSource(name, session string, stamp []byte, digest string) {
+	ix.exec(`INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?)`, name, session, stamp, digest)
 }
 
 // add indexes a passage. The words of about, such as the name of its file, find the passage too.
-func (ix *index) add(source, label, about string, p passage) error {
+func (ix *index) add(source, label, about string, p passage) {
 	tokens := strings.Join(tokensOf(ix.stems, about+"\n"+p.heading+"\n"+p.text), " ")
-	err := ix.exec(`INSERT INTO passages (source, first, last, label, hash, text, tokens) VALUES (?, ?, ?, ?, ?, ?, ?)`,
+	ix.exec(`INSERT INTO passages (source, first, last, label, hash, text, tokens) VALUES (?, ?, ?, ?, ?, ?, ?)`,
 		source, p.first, p.last, label, toolkit.Fingerprint(p.text), p.text, tokens)
-	if err != nil {
-		return err
-	}
-	id, err := one[int64](ix, `SELECT last_insert_rowid()`)
-	if err != nil {
-		return err
-	}
+	id := one[int64](ix, `SELECT last_insert_rowid()`)
 	// Tokens need no escaping in JSON.
 	if ix.pending = fmt.Appendf(ix.pending, `,[%d,"%s"]`, id, postings(tokens)); len(ix.pending) > 1<<18 {
-		return ix.flush()
+		ix.flush()
 	}
-	return nil
 }
 
 // flush adds the pending passages to the word lists. FTS5 writes a segment for each statement, so
 // one for each passage would be several times slower.
-func (ix *index) flush() error {
-	if len(ix.pending) == 0 {
-		return nil
+func (ix *index) flush() {
+	if len(ix.pending) > 0 {
+		ix.exec(`INSERT INTO words (rowid, tokens) SELECT value ->> 0, value ->> 1 FROM json_each(?)`, "["+string(ix.pending[1:])+"]")
+		ix.pending = ix.pending[:0]
 	}
-	rows := "[" + string(ix.pending[1:]) + "]"
-	ix.pending = ix.pending[:0]
-	return ix.exec(`INSERT INTO words (rowid, tokens) SELECT value ->> 0, value ->> 1 FROM json_each(?)`, rows)
 }
 
 // repeated marks a token that a passage has more than once.
@@ -254,37 +248,24 @@ type stored struct {
 	hash, tokens string
 }
 
-func (ix *index) passagesOf(source string) (all []stored, err error) {
+func (ix *index) passagesOf(source string) (all []stored) {
 	var p stored
-	err = ix.each(`SELECT id, first, last, hash, tokens FROM passages WHERE source = ? ORDER BY first, id`, []any{source},
+	ix.each(`SELECT id, first, last, hash, tokens FROM passages WHERE source = ? ORDER BY first, id`, []any{source},
 		[]any{&p.id, &p.first, &p.last, &p.hash, &p.tokens}, func() { all = append(all, p) })
-	return all, err
+	return all
 }
 
-func (ix *index) drop(passages []stored) error {
+func (ix *index) drop(passages []stored) {
 	for _, p := range passages {
-		if err := ix.flush(); err != nil {
-			return err
-		}
-		if err := ix.exec(`INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)`, p.id, postings(p.tokens)); err != nil {
-			return err
-		}
-		if err := ix.exec(`DELETE FROM passages WHERE id = ?`, p.id); err != nil {
-			return err
-		}
+		ix.flush()
+		ix.exec(`INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)`, p.id, postings(p.tokens))
+		ix.exec(`DELETE FROM passages WHERE id = ?`, p.id)
 		ix.dropped = append(ix.dropped, p.hash)
 	}
-	return nil
 }
 
 // remove takes a source and its passages out.
-func (ix *index) remove(source string) error {
-	passages, err := ix.passagesOf(source)
-	if err == nil {
-		err = ix.drop(passages)
-	}
-	if err != nil {
-		return err
-	}
-	return ix.exec(`DELETE FROM sources WHERE name = ?`, source)
+func (ix *index) remove(source string) {
+	ix.drop(ix.passagesOf(source))
+	ix.exec(`DELETE FROM sources WHERE name = ?`, source)
 }

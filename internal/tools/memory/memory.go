@@ -139,10 +139,10 @@ func (s *Service) Forget(ctx context.Context, sessionKey string) error {
 		return nil
 	}
 	return withIndex(ctx, file, func(ix *index) error {
-		names, err := column[string](ix, `SELECT name FROM sources WHERE session = ?`, sessionKey)
-		for _, name := range names {
-			err = errors.Join(err, ix.remove(name))
+		for _, name := range column[string](ix, `SELECT name FROM sources WHERE session = ?`, sessionKey) {
+			ix.remove(name)
 		}
-		return errors.Join(err, ix.setMeta(cursorKey, ""))
+		ix.setMeta(cursorKey, "")
+		return nil
 	})
 }

@@ -73,18 +73,16 @@ func (s *Service) swapStamps(next *stampCache) (previous *stampCache) {
 	return previous
 }
 
-func (s *Service) stampsOf(ix *index) (*stampCache, error) {
-	generation, err := ix.meta(generationKey)
-	if err != nil {
-		return nil, err
-	}
+func (s *Service) stampsOf(ix *index) *stampCache {
+	generation := ix.meta(generationKey)
 	if kept := s.swapStamps(nil); kept != nil && kept.generation == generation {
-		return kept, nil
+		return kept
 	}
 	l := &stampCache{generation, map[string]stamp{}}
 	var name string
 	var data []byte
-	return l, ix.each(`SELECT name, stamp FROM sources`, nil, []any{&name, &data}, func() { l.stamps[name] = stampFrom(data) })
+	ix.each(`SELECT name, stamp FROM sources`, nil, []any{&name, &data}, func() { l.stamps[name] = stampFrom(data) })
+	return l
 }
 
 // notesSync is one comparison of a workspace with its index.
@@ -100,24 +98,21 @@ type notesSync struct {
 }
 
 func (s *Service) syncNotes(ctx context.Context, ix *index, workspace string) ([]string, error) {
-	known, err := s.stampsOf(ix)
-	if err != nil {
-		return nil, err
-	}
+	known := s.stampsOf(ix)
 	n := notesSync{Service: s, stampCache: known, ix: ix, began: time.Now(), present: make([]string, 0, len(known.stamps))}
+	var err error
 	if n.root, err = os.OpenRoot(workspace); err == nil {
 		defer n.root.Close()
 		err = n.walk(ctx, "")
 	} else if errors.Is(err, fs.ErrNotExist) {
 		n.problems, err = []string{"the workspace " + workspace + " does not exist"}, nil
 	}
-	if err == nil {
-		err = n.removeMissing()
-	}
 	if err != nil {
 		return nil, err
 	}
-	s.swapStamps(known)
+	if n.removeMissing(); ix.err == nil { // after a failure, the stamps do not describe the index
+		s.swapStamps(known)
+	}
 	slices.Sort(n.problems)
 	return n.problems, nil
 }
@@ -178,12 +173,11 @@ func (n *notesSync) skip(name string, err error) {
 }
 
 // markChanged must be called before any write. It invalidates the stamps that other processes have cached.
-func (n *notesSync) markChanged() error {
-	if n.written {
-		return nil
+func (n *notesSync) markChanged() {
+	if !n.written {
+		n.written, n.generation = true, rand.Text()
+		n.ix.setMeta(generationKey, n.generation)
 	}
-	n.written, n.generation = true, rand.Text()
-	return n.ix.setMeta(generationKey, n.generation)
 }
 
 func (n *notesSync) update(e entry) error {
@@ -197,58 +191,42 @@ func (n *notesSync) update(e entry) error {
 		e.stamp = stamp{} // so the next search reads it again
 	}
 	digest := toolkit.Fingerprint(text)
-	indexed, err := one[string](n.ix, `SELECT digest FROM sources WHERE name = ?`, e.name)
-	if err != nil || indexed == digest && n.stamps[e.name] == e.stamp {
-		return err
+	indexed := one[string](n.ix, `SELECT digest FROM sources WHERE name = ?`, e.name)
+	if indexed == digest && n.stamps[e.name] == e.stamp {
+		return nil
 	}
-	if err := n.markChanged(); err != nil {
-		return err
-	}
+	n.markChanged()
 	if indexed != digest {
-		if err := n.replace(e.name, split(text)); err != nil {
-			return err
-		}
+		n.replace(e.name, split(text))
 	}
 	n.stamps[e.name] = e.stamp
-	return n.ix.setSource(e.name, "", e.stamp.bytes(), digest)
+	n.ix.setSource(e.name, "", e.stamp.bytes(), digest)
+	return n.ix.err
 }
 
 // replace indexes a file from its first changed passage on, since most changes are at the end.
-func (n *notesSync) replace(name string, passages []passage) error {
-	old, err := n.ix.passagesOf(name)
-	if err != nil {
-		return err
-	}
+func (n *notesSync) replace(name string, passages []passage) {
+	old := n.ix.passagesOf(name)
 	for len(old) > 0 && len(passages) > 0 && old[0].first == passages[0].first && old[0].hash == toolkit.Fingerprint(passages[0].text) {
 		old, passages = old[1:], passages[1:]
 	}
-	if err := n.ix.drop(old); err != nil {
-		return err
-	}
+	n.ix.drop(old)
 	_, title, _ := strings.Cut(strings.TrimSuffix(name, path.Ext(name)), "/")
 	for _, p := range passages {
-		if err := n.ix.add(name, "", title, p); err != nil {
-			return err
-		}
+		n.ix.add(name, "", title, p)
 	}
-	return nil
 }
 
-func (n *notesSync) removeMissing() error {
+func (n *notesSync) removeMissing() {
 	if len(n.present) == len(n.stamps) {
-		return nil
+		return
 	}
-	if err := n.markChanged(); err != nil {
-		return err
-	}
+	n.markChanged()
 	slices.Sort(n.present)
 	for name := range n.stamps {
 		if _, found := slices.BinarySearch(n.present, name); !found {
-			if err := n.ix.remove(name); err != nil {
-				return err
-			}
+			n.ix.remove(name)
 			delete(n.stamps, name)
 		}
 	}
-	return nil
 }

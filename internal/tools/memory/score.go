@@ -29,17 +29,16 @@ type view struct {
 func (v view) has(id int64) bool { return (v.only == nil || v.only[id]) && !v.hidden[id] }
 
 // containing returns the passages in v that contain all of the tokens, with suffix appended to each token.
-func (ix *index) containing(v view, tokens []string, suffix string) ([]int64, error) {
+func (ix *index) containing(v view, tokens []string, suffix string) (ids []int64) {
 	// A token is letters and digits, so in quotes it is never syntax.
 	match := `"` + strings.Join(tokens, suffix+`" "`) + suffix + `"`
-	list, err := one[string](ix, `SELECT coalesce(group_concat(rowid), '') FROM words WHERE words MATCH ?`, match)
-	var ids []int64
+	list := one[string](ix, `SELECT coalesce(group_concat(rowid), '') FROM words WHERE words MATCH ?`, match)
 	for number := range strings.SplitSeq(list, ",") {
 		if id, err := strconv.ParseInt(number, 10, 64); err == nil && v.has(id) {
 			ids = append(ids, id)
 		}
 	}
-	return ids, err
+	return ids
 }
 
 // match is what the full-text index says about a passage, before the passage is read.
@@ -58,20 +57,15 @@ type weightedQuery struct {
 	matches []match
 }
 
-func (ix *index) weigh(v view, terms []term) (weightedQuery, error) {
+func (ix *index) weigh(v view, terms []term) weightedQuery {
 	w := weightedQuery{terms: terms}
-	total, err := len(v.only), error(nil)
+	total := len(v.only)
 	if v.only == nil {
-		if total, err = one[int](ix, `SELECT count(*) FROM passages`); err != nil {
-			return w, err
-		}
+		total = one[int](ix, `SELECT count(*) FROM passages`)
 	}
 	places := map[int64]int{}
 	for _, t := range terms {
-		ids, err := ix.containing(v, t.tokens, "")
-		if err != nil {
-			return w, err
-		}
+		ids := ix.containing(v, t.tokens, "")
 		weight := math.Log(1 + (float64(total-len(ids))+0.5)/(float64(len(ids))+0.5))
 		if t.weak {
 			weight *= weakWeight
@@ -95,15 +89,12 @@ func (ix *index) weigh(v view, terms []term) (weightedQuery, error) {
 			}
 		}
 		if len(ids) > shortlist {
-			if ids, err = ix.containing(v, t.tokens, repeated); err != nil {
-				return w, err
-			}
-			for _, id := range ids {
+			for _, id := range ix.containing(v, t.tokens, repeated) {
 				w.matches[places[id]].weight += float32(weight / 3)
 			}
 		}
 	}
-	return w, nil
+	return w
 }
 
 // best returns the most promising passages, newest first among equals. A passage that has only weak terms counts
@@ -158,14 +149,9 @@ func occurrences(text, word string) (count int) {
 }
 
 // rank scores the passages that have the terms, and those that are near in meaning.
-func (ix *index) rank(v view, terms []term, near map[int64]float64) ([]Hit, error) {
-	if err := ix.flush(); err != nil {
-		return nil, err
-	}
-	w, err := ix.weigh(v, terms)
-	if err != nil {
-		return nil, err
-	}
+func (ix *index) rank(v view, terms []term, near map[int64]float64) []Hit {
+	ix.flush()
+	w := ix.weigh(v, terms)
 	ids := append(w.best(), slices.Collect(maps.Keys(near))...)
 	list := []byte("[0")
 	for _, id := range ids {
@@ -176,11 +162,11 @@ func (ix *index) rank(v view, terms []term, near map[int64]float64) ([]Hit, erro
 		h     Hit
 		bytes = 1
 	)
-	err = ix.each(`SELECT id, source, first, last, label, text, tokens FROM passages WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id DESC`,
+	ix.each(`SELECT id, source, first, last, label, text, tokens FROM passages WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id DESC`,
 		[]any{string(list) + "]"}, []any{&h.id, &h.Path, &h.From, &h.To, &h.Speaker, &h.Text, &h.tokens},
 		func() { hits, bytes = append(hits, h), bytes+len(h.tokens) })
 	for i, h := range hits {
 		hits[i].Score = 1 - (1-w.score(h.tokens, float64(bytes)/float64(len(hits))))*(1-near[h.id])
 	}
-	return hits, err
+	return hits
 }

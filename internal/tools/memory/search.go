@@ -143,13 +143,14 @@ func (s *search) in(ctx context.Context, c corpus) error {
 		if problems, err = c.sync(ctx, ix); err == nil && c.name == corpusSessions {
 			v, err = s.viewOf(ctx, ix, s.scope)
 		}
-		if err == nil && hybrid {
-			near, err = ix.nearest(v, s.endpoint.id, s.vector)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			hits, err = ix.rank(v, s.terms, near)
+		if hybrid {
+			near = ix.nearest(v, s.endpoint.id, s.vector)
 		}
-		return err
+		hits = ix.rank(v, s.terms, near)
+		return nil
 	})
 	if err != nil {
 		return err

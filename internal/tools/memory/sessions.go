@@ -25,12 +25,8 @@ func conversationPath(key, id string) string { return key + "@" + id }
 
 // syncSessions indexes what the agent's sessions have gained since the last search.
 func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) error {
-	saved, err := ix.meta(cursorKey)
-	if err != nil {
-		return err
-	}
 	var cursor store.ChangeCursor
-	_ = json.Unmarshal([]byte(saved), &cursor) // with no saved cursor, every transcript is checked
+	_ = json.Unmarshal([]byte(ix.meta(cursorKey)), &cursor) // with no saved cursor, every transcript is checked
 	changes, err := s.conversations.ChangesSince(ctx, cursor)
 	if err != nil {
 		return err
@@ -48,21 +44,18 @@ func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) err
 		present[conversationPath(head.Key, head.ID)] = true
 	}
 	if changes.Complete {
-		names, err := column[string](ix, `SELECT name FROM sources`)
-		for _, name := range names {
-			if err == nil && !present[name] {
-				err = ix.remove(name)
+		for _, name := range column[string](ix, `SELECT name FROM sources`) {
+			if !present[name] {
+				ix.remove(name)
 			}
-		}
-		if err != nil {
-			return err
 		}
 	}
 	if changes.Next == cursor {
 		return nil
 	}
 	next, _ := json.Marshal(changes.Next) // cannot fail, because the cursor holds only numbers and a string
-	return ix.setMeta(cursorKey, string(next))
+	ix.setMeta(cursorKey, string(next))
+	return nil
 }
 
 // syncTranscript indexes the entries after the last one that was indexed. For a transcript, the source's stamp is
@@ -71,9 +64,9 @@ func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.Tran
 	name := conversationPath(head.Key, head.ID)
 	var done int64
 	var lastID string
-	err := ix.each(`SELECT CAST(stamp AS INTEGER), digest FROM sources WHERE name = ?`, []any{name}, []any{&done, &lastID}, func() {})
-	if err != nil || done == head.Entries && lastID == head.LastEntry {
-		return err
+	ix.each(`SELECT CAST(stamp AS INTEGER), digest FROM sources WHERE name = ?`, []any{name}, []any{&done, &lastID}, func() {})
+	if ix.err != nil || done == head.Entries && lastID == head.LastEntry {
+		return ix.err
 	}
 	session, err := s.conversations.Transcript(ctx, head.ID)
 	if err != nil {
@@ -81,7 +74,8 @@ func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.Tran
 	}
 	last, err := s.conversations.Entries(ctx, session, done, done+1)
 	if err == nil && done > 0 && (len(last) == 0 || last[0].ID != lastID) {
-		done, err = 0, ix.remove(name) // a restore or an import has replaced the earlier entries
+		ix.remove(name) // a restore or an import has replaced the earlier entries
+		done = 0
 	}
 	for ; err == nil && done < head.Entries; done += entriesPage {
 		if err = ctx.Err(); err == nil {
@@ -100,13 +94,12 @@ func (s *Service) addEntries(ctx context.Context, ix *index, session store.Sessi
 	for _, e := range entries {
 		for _, p := range split(s.messageText(e)) {
 			p.first, p.last = int(e.Seq), int(e.Seq)
-			if err := ix.add(name, speaker(e), "", p); err != nil {
-				return err
-			}
+			ix.add(name, speaker(e), "", p)
 		}
 	}
 	last := entries[len(entries)-1]
-	return ix.setSource(name, session.Key, strconv.AppendInt(nil, last.Seq, 10), last.ID)
+	ix.setSource(name, session.Key, strconv.AppendInt(nil, last.Seq, 10), last.ID)
+	return ix.err
 }
 
 // messageText returns what the user or the assistant said in an entry. It leaves out tool results, reasoning and
@@ -124,28 +117,24 @@ func speaker(e transcript.Entry) string {
 
 // viewOf limits a search to the conversations that the caller may see, and excludes the turn in progress.
 func (s *Service) viewOf(ctx context.Context, ix *index, scope Scope) (v view, err error) {
-	set := func(query string, args ...any) (map[int64]bool, error) {
+	set := func(query string, args ...any) map[int64]bool {
 		ids, id := map[int64]bool{}, int64(0)
-		return ids, ix.each(query, args, []any{&id}, func() { ids[id] = true })
+		ix.each(query, args, []any{&id}, func() { ids[id] = true })
+		return ids
 	}
 	if !scope.Private {
-		v.only, err = set(`SELECT id FROM sources CROSS JOIN passages ON source = name WHERE session = ? AND session != ''`, scope.SessionKey)
-		if err != nil {
-			return v, err
-		}
+		v.only = set(`SELECT id FROM sources CROSS JOIN passages ON source = name WHERE session = ? AND session != ''`, scope.SessionKey)
 	}
 	session, err := s.conversations.Session(ctx, scope.SessionKey)
-	if errors.Is(err, store.ErrNotFound) {
-		return v, nil
-	} else if err != nil {
-		return v, err
+	if err != nil {
+		return v, store.IgnoreNotFound(err)
 	}
 	start, err := s.turnStart(ctx, session)
 	if err != nil {
 		return v, err
 	}
-	v.hidden, err = set(`SELECT id FROM passages WHERE source = ? AND first >= ?`, conversationPath(session.Key, session.ID), start)
-	return v, err
+	v.hidden = set(`SELECT id FROM passages WHERE source = ? AND first >= ?`, conversationPath(session.Key, session.ID), start)
+	return v, nil
 }
 
 // turnStart returns the first entry of the turn in progress: what the last run has added since

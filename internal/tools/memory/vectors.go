@@ -48,13 +48,14 @@ func (e *embedder) embedMissing(ctx context.Context, file, session string, size 
 	err = withIndex(ctx, file, func(ix *index) error {
 		var hash, text string
 		hashes, inputs = nil, nil
-		return ix.each(`SELECT hash, text, missing FROM passages JOIN (
+		ix.each(`SELECT hash, text, missing FROM passages JOIN (
 				SELECT max(id) AS id, count(*) OVER () AS missing FROM passages p
 				WHERE (?1 = '' OR source IN (SELECT name FROM sources WHERE session = ?1))
 					AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.hash = p.hash AND maker = ?2 AND ?3 IN (0, length(vector)))
 				GROUP BY hash ORDER BY 1 DESC LIMIT ?4) USING (id) ORDER BY id DESC`,
 			[]any{session, e.id, size, fillLimit}, []any{&hash, &text, &left},
 			func() { hashes, inputs = append(hashes, hash), append(inputs, text) })
+		return nil
 	})
 	var vectors [][]byte
 	for began := time.Now(); err == nil && len(vectors) < len(inputs) && time.Since(began) < fillBudget; {
@@ -67,10 +68,7 @@ func (e *embedder) embedMissing(ctx context.Context, file, session string, size 
 	}
 	return left - len(vectors), errors.Join(err, withIndex(ctx, file, func(ix *index) error {
 		for i, vector := range vectors {
-			err := ix.exec(`INSERT OR REPLACE INTO vectors SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`, hashes[i], e.id, vector)
-			if err != nil {
-				return err
-			}
+			ix.exec(`INSERT OR REPLACE INTO vectors SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`, hashes[i], e.id, vector)
 		}
 		return nil
 	}))
@@ -78,7 +76,7 @@ func (e *embedder) embedMissing(ctx context.Context, file, session string, size 
 
 // nearest scores, from 0 to 1, the passages that are closest in meaning to a query. Models differ in how similar
 // they rate unrelated texts, so similarity is measured relative to that of a typical passage.
-func (ix *index) nearest(v view, embedderID string, query []byte) (map[int64]float64, error) {
+func (ix *index) nearest(v view, embedderID string, query []byte) map[int64]float64 {
 	type scored struct {
 		id     int64
 		cosine float64
@@ -88,7 +86,7 @@ func (ix *index) nearest(v view, embedderID string, query []byte) (map[int64]flo
 		id     int64
 		vector sql.RawBytes
 	)
-	err := ix.each(`SELECT id, vector FROM vectors CROSS JOIN passages USING (hash) WHERE maker = ?`, []any{embedderID}, []any{&id, &vector}, func() {
+	ix.each(`SELECT id, vector FROM vectors CROSS JOIN passages USING (hash) WHERE maker = ?`, []any{embedderID}, []any{&id, &vector}, func() {
 		if v.has(id) && len(vector) == len(query) {
 			all = append(all, scored{id, cosine(query, vector)})
 		}
@@ -104,5 +102,5 @@ func (ix *index) nearest(v view, embedderID string, query []byte) (map[int64]flo
 			near[s.id] = min(nearness, 0.99) // at 1, keyword matches would no longer affect the score
 		}
 	}
-	return near, err
+	return near
 }
