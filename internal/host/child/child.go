@@ -115,9 +115,6 @@ func (p *Process) supervise(watchdog *Watchdog, tree *ProcessTree) {
 func (p *Process) Read(b []byte) (int, error)  { return p.stdout.Read(b) }
 func (p *Process) Write(b []byte) (int, error) { return p.stdin.Write(b) }
 
-// Pid returns the id of the program's first process.
-func (p *Process) Pid() int { return p.cmd.Process.Pid }
-
 // Close ends the program's input, then asks its processes to end, then kills them, all in under
 // two seconds. It unblocks Read and Write, and may be called many times.
 func (p *Process) Close() error {

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 		if err != nil {
 			panic(err)
 		}
-		fmt.Fprintln(os.Stdout, p.Pid())
+		fmt.Fprintln(os.Stdout, p.cmd.Process.Pid)
 		_, _ = io.Copy(os.Stdout, p)
 	}
 	os.Exit(m.Run())
@@ -99,7 +99,7 @@ func TestCloseEndsALaunchersWorkers(t *testing.T) {
 	p := start(t, Spec{Command: "sh", Args: []string{"-c", launcher}})
 	worker := readPid(t, bufio.NewReader(p))
 	_ = p.Close()
-	awaitEnd(t, p.Pid(), worker)
+	awaitEnd(t, p.cmd.Process.Pid, worker)
 }
 
 func TestHelpersEndWithAKilledHost(t *testing.T) {

@@ -3,6 +3,7 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -192,7 +193,12 @@ func TestAFrozenServerIsReplaced(t *testing.T) {
 	s := r.all()[0]
 	l, err := s.acquire(t.Context())
 	r.must(err)
-	r.must(syscall.Kill(l.process.Pid(), syscall.SIGSTOP))
+	log, err := os.ReadFile(r.log)
+	r.must(err)
+	var pid int
+	_, err = fmt.Sscanf(string(log), "start %d", &pid)
+	r.must(err)
+	r.must(syscall.Kill(pid, syscall.SIGSTOP))
 	s.release(l)
 	r.expect("s__echo", `{"more than a pipe holds":"`+strings.Repeat("x", 1<<20)+`"}`, "requestTimeoutMs")
 	r.reload(`servers: {s: {SELF}}`)
