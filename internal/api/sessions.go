@@ -27,8 +27,7 @@ type Address struct {
 	SessionID  string `json:"sessionId,omitempty"`
 }
 
-// IDPrefix, put in front of a name, makes FindSession treat the name as a transcript's id even if a session has that
-// name.
+// IDPrefix in front of a name makes FindSession treat it as a transcript's id, even if a session has that name.
 const IDPrefix = "id:"
 
 // FindRequest names a session as a person would: by its key, the end of its key, or a transcript's id.

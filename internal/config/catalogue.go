@@ -10,7 +10,7 @@ import (
 	"chela/internal/core/llm"
 )
 
-// CatalogueFile, in the state folder, adds to the built-in model catalogue and corrects it.
+// CatalogueFile is the file in the state folder that adds to the built-in model catalogue and corrects it.
 const CatalogueFile = "models.json"
 
 // Catalogue describes providers and their models. The built-in catalogue and the user's file both have this form, and

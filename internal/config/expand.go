@@ -76,9 +76,10 @@ func (l *variableLoader) substitute(n *node, text string, depth int) string {
 func closingBrace(text string) int {
 	open := 0
 	for i, c := range []byte(text) {
-		if c == '{' {
+		switch c {
+		case '{':
 			open++
-		} else if c == '}' {
+		case '}':
 			if open--; open < 0 {
 				return i
 			}

@@ -79,7 +79,7 @@ func (c *converter) reportLostModels() {
 		}
 	}
 	holders := append(slices.Collect(maps.Values(c.agents())), find(c.root, "agents", "defaults"))
-	for _, key := range strings.Fields("imageModel pdfModel voiceModel utilityModel decisionModel imageGenerationModel musicGenerationModel videoGenerationModel mediaModels") {
+	for key := range strings.FieldsSeq("imageModel pdfModel voiceModel utilityModel decisionModel imageGenerationModel musicGenerationModel videoGenerationModel mediaModels") {
 		for _, holder := range holders {
 			if setting := find(holder, key); setting != nil {
 				walk(nodePath{setting}, func(t nodePath) {

@@ -32,6 +32,23 @@ func (c *converter) removeSetting(t nodePath, access bool) string {
 	return ""
 }
 
+// onlyNarrows reports whether t is an item of a list whose removal cannot widen access.
+func onlyNarrows(t nodePath, keys []string) bool {
+	if t.last().Key != "" {
+		return false
+	}
+	list := t[len(t)-2]
+	switch {
+	case slices.Contains(keys, "deny") && t.last().Kind == json5.String: // It names no tool of chela's.
+		return true
+	case slices.Contains(keys, "alsoAllow"):
+		return true
+	default: // The last item stays, because a missing list may allow everything.
+		senders := []string{"allowFrom", "groupAllowFrom", "ownerAllowFrom", "users", "roles"}
+		return len(list.Children) > 1 && (slices.Contains(keys, "allow") || slices.Contains(senders, list.Key))
+	}
+}
+
 func (c *converter) disableRestricted(t nodePath, keys []string) (said string, done bool) {
 	holder := c.root // the agent, or the root, whose tools the setting is about
 	if keys[0] == "agents" && len(keys) > 3 && keys[1] != "defaults" {
@@ -50,13 +67,8 @@ func (c *converter) disableRestricted(t nodePath, keys []string) (said string, d
 	}
 
 	switch section := keys[0]; {
-	case under("deny") && t.last().Key == "" && t.last().Kind == json5.String: // it names no tool of chela's
+	case onlyNarrows(t, keys):
 		return "", false
-	case (under("allow") || under("alsoAllow")) && t.last().Key == "" && (len(t[len(t)-2].Children) > 1 || under("alsoAllow")):
-		return "", false // removing an item from an allow list only narrows it
-	case t.last().Key == "" && len(t[len(t)-2].Children) > 1 &&
-		slices.Contains([]string{"allowFrom", "groupAllowFrom", "ownerAllowFrom", "users", "roles"}, t[len(t)-2].Key):
-		return "", false // removing a sender from the list only narrows it
 	case section == "channels" && len(keys) == 2 && keys[1] != "defaults":
 		drop(t)
 		return "so that channel is left out", true

@@ -58,7 +58,7 @@ func (o *Outbox) step(ctx context.Context, c *chat) (time.Duration, error) {
 	}
 	switch err := o.deliver(ctx, &d, preview); {
 	case err == nil, ctx.Err() != nil:
-		return 0, nil
+		return 0, nil //nolint:nilerr // a delivery that a shutdown interrupts stays pending for the next start
 	case channel.MovedTo(err) != "" && channel.MovedTo(err) != c.route.To:
 		return 0, o.Store.MoveChat(ctx, c.route.Channel, c.route.To, channel.MovedTo(err))
 	default:

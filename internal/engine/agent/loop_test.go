@@ -45,10 +45,10 @@ func (w *world) Complete(_ context.Context, _ []llm.Message, onDelta func(llm.De
 	return w.script(w.steps, onDelta), nil
 }
 
-func (w *world) Messages() []llm.Message                    { return transcript.Messages(w.entries) }
-func (w *world) Open() []OpenCall                           { return slices.Clone(w.open) }
-func (w *world) Steering(ctx context.Context) (bool, error) { return false, nil }
-func (w *world) Steer(context.Context) error                { return nil }
+func (w *world) Messages() []llm.Message                { return transcript.Messages(w.entries) }
+func (w *world) Open() []OpenCall                       { return slices.Clone(w.open) }
+func (w *world) Steering(context.Context) (bool, error) { return false, nil }
+func (w *world) Steer(context.Context) error            { return nil }
 
 func (w *world) Start(_ context.Context, ids ...string) error {
 	w.note("commit start %s", ids)

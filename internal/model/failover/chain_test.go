@@ -33,11 +33,11 @@ func (w *world) Stream(_ context.Context, req llm.Request, _ func(llm.Delta)) (l
 	return llm.Message{Model: req.Model.ID}, nil
 }
 
-func (w *world) Cooldowns(ctx context.Context) (map[string]work.Cooldown, error) {
+func (w *world) Cooldowns(context.Context) (map[string]work.Cooldown, error) {
 	return maps.Clone(w.cooldowns), nil
 }
 
-func (w *world) SetCooldown(ctx context.Context, scope string, c work.Cooldown) error {
+func (w *world) SetCooldown(_ context.Context, scope string, c work.Cooldown) error {
 	if w.cooldowns == nil {
 		w.cooldowns = map[string]work.Cooldown{}
 	}

@@ -24,11 +24,11 @@ func newAccount(t *testing.T, option fakemodel.Option) *account {
 	return &account{Server: fakemodel.New(t, option), limits: map[string]work.KeyLimits{}}
 }
 
-func (a *account) KeyLimits(ctx context.Context, scope string) (work.KeyLimits, error) {
+func (a *account) KeyLimits(_ context.Context, scope string) (work.KeyLimits, error) {
 	return a.limits[scope], nil
 }
 
-func (a *account) SetKeyLimits(ctx context.Context, scope string, limits work.KeyLimits) error {
+func (a *account) SetKeyLimits(_ context.Context, scope string, limits work.KeyLimits) error {
 	a.limits[scope] = limits
 	return nil
 }

@@ -54,7 +54,7 @@ func extract(ctx context.Context, p page, deadline time.Time, article, plain boo
 	case ctx.Err() != nil:
 		return "", ctx.Err()
 	case err != nil:
-		return note + stripTags(source), nil //nolint:nilerr // the words are still of use, and take linear time
+		return note + stripTags(source), nil // the words are still of use, and take linear time
 	}
 	return note + string(text), nil
 }

@@ -73,9 +73,10 @@ func (n newcomer) answer(status int, flow func(*onboarding, context.Context) err
 	return said.String() + o.done.String()
 }
 
-func interviewed(o *onboarding, ctx context.Context) error {
+func interviewed(o *onboarding, ctx context.Context) error { //nolint:revive // shaped as a method
 	return o.gatherAndSave(ctx, true, o.interview)
-}                                                       //nolint:revive // shaped as a method
+}
+
 func welcomed(o *onboarding, ctx context.Context) error { return o.welcome(ctx, target{}) } //nolint:revive // shaped as a method
 
 func (n newcomer) wantNoState() {

@@ -91,7 +91,7 @@ func (m *model) loadCommands() {
 		commands, err := api.ListCommands.Call(m.ctx, m.Conn, template)
 		return func() {
 			if err == nil { // After an error the previous list stays.
-				m.commands = append(commands, terminalCommands()...)
+				m.commands = slices.Concat(commands, terminalCommands())
 			}
 		}
 	})

@@ -56,7 +56,7 @@ func (i *Inbox) Accept(ctx context.Context, m channel.Message) error {
 }
 
 // ChatMoved implements channel.Inbox.
-func (i *Inbox) ChatMoved(ctx context.Context, oldID, newID string) error {
+func (i *Inbox) ChatMoved(_ context.Context, oldID, newID string) error {
 	i.Moves <- [2]string{oldID, newID}
 	return nil
 }
@@ -68,7 +68,7 @@ func (i *Inbox) Alive() { i.Signs.Add(1) }
 func (i *Inbox) Log(message string, args ...any) { i.Logs <- fmt.Sprint(message, args) }
 
 // Cursors implements channel.Inbox.
-func (i *Inbox) Cursors(ctx context.Context, limit int) ([]channel.Cursor, error) {
+func (i *Inbox) Cursors(_ context.Context, limit int) ([]channel.Cursor, error) {
 	return i.Marks[:min(limit, len(i.Marks))], nil
 }
 
