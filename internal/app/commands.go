@@ -187,6 +187,10 @@ func (s *Commands) runCommand(ctx context.Context, command chatCommand, in work.
 		case beginErr != nil:
 			return nil, beginErr
 		case first:
+			// A command that has begun is never retried, so only a person at a terminal may cut a built-in one short.
+			if command.Source == api.BuiltIn && !command.repeatable && !s.runner.Terminal {
+				ctx = context.WithoutCancel(ctx)
+			}
 			result, err = command.run(s, ctx, in, args)
 		default:
 			err = fmt.Errorf("chela was cut off while it carried out /%s, and has not done so a second time; "+

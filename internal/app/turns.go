@@ -80,6 +80,9 @@ func (s *Turns) Send(ctx context.Context, in work.Input) (Receipt, error) {
 			return receipt, err
 		}
 		in = *forward
+		if !s.terminal {
+			ctx = context.WithoutCancel(ctx) // The command may have acted, and would not forward this input a second time.
+		}
 	}
 
 	if err := s.checkModel(ctx, in); err != nil {
