@@ -3,6 +3,7 @@
 package app_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -100,6 +101,16 @@ func TestAnApprovalHoldsNoSlotAndSurvivesARestart(t *testing.T) {
 	if g.ends(r.RunID, "denied"); g.Read("log") != "x\n" {
 		t.Errorf("log is %q", g.Read("log"))
 	}
+}
+
+func TestAnAnswerCountsAfterItsClientHasLeft(t *testing.T) {
+	g := newGuarded(t, askOnMiss)
+	r := g.parks(directCall("exec", true, "command", "touch a"))
+	gone, leave := context.WithCancel(t.Context())
+	leave()
+	_, err := g.App.Approvals.Decide(gone, api.DecideRequest{ID: r.ID, Decision: approval.Deny})
+	g.Must(err)
+	g.ends(r.RunID, "denied")
 }
 
 func TestAlwaysSurvivesARestartAndCoversOnlyWhatWasShown(t *testing.T) {

@@ -51,6 +51,7 @@ func (s *Service) approve(ctx context.Context, id string, decision approval.Deci
 	if !by.Owner {
 		return "", errs.Invalid("only the owner may answer an approval")
 	}
+	ctx = context.WithoutCancel(ctx) // the answer counts even if the client that gave it has left
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	all, err := s.list(ctx)
