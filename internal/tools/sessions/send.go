@@ -56,7 +56,8 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 		wait = min(*args.TimeoutSeconds, maxWait)
 	}
 	answer := object{"runId": in.ID, "sessionKey": in.SessionKey}
-	switch outcome, err := t.Store.Outcome(ctx, in.ID); {
+	// The message has been sent. If a shutdown failed this read, the model would be told otherwise and send it again.
+	switch outcome, err := t.Store.Outcome(context.WithoutCancel(ctx), in.ID); {
 	case err != nil:
 		return tool.Result{}, err
 	case wait <= 0:
