@@ -49,15 +49,19 @@ func onlyNarrows(t nodePath, keys []string) bool {
 	}
 }
 
-func (c *converter) disableRestricted(t nodePath, keys []string) (said string, done bool) {
-	holder := c.root // the agent, or the root, whose tools the setting is about
-	if keys[0] == "agents" && len(keys) > 3 && keys[1] != "defaults" {
-		holder = t[3]
+// toolsOwner returns the agent, or else the root, whose tools the setting at t is about.
+func (c *converter) toolsOwner(t nodePath) *node {
+	if keys := t.keys(); keys[0] == "agents" && len(keys) > 3 && keys[1] != "defaults" {
+		return t[3]
 	}
+	return c.root
+}
+
+func (c *converter) disableRestricted(t nodePath, keys []string) (said string, done bool) {
 	under := func(key string) bool { return slices.Contains(keys, key) }
 	deny := func(name, what string) (string, bool) {
 		drop(t)
-		extend(holder, []string{name}, "tools", "deny")
+		extend(c.toolsOwner(t), []string{name}, "tools", "deny")
 		return "so " + what + " switched off until you take " + name + " out of tools.deny", true
 	}
 	off := func(n *node, what string) (string, bool) {
