@@ -1,6 +1,8 @@
 package api
 
 import (
+	"context"
+
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -41,6 +43,22 @@ type EntriesRequest struct {
 	SessionID string `json:"sessionId"`
 	From      int64  `json:"from"`
 	To        int64  `json:"to"`
+}
+
+// EachEntry calls use for each entry from the given position on. It reads a page at a time, so a transcript of any size
+// fits in memory.
+func EachEntry(ctx context.Context, conn Conn, session store.Session, from int64, use func(transcript.Entry) error) error {
+	const page = 200
+	for ; from <= session.Entries; from += page {
+		entries, err := ReadEntries.Call(ctx, conn, EntriesRequest{SessionID: session.ID, From: from, To: min(from+page, session.Entries+1)})
+		for i := 0; err == nil && i < len(entries); i++ {
+			err = use(entries[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ChangeRequest applies an action to the session with a full key.

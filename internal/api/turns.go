@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"slices"
 
 	"chela/internal/core/event"
@@ -48,3 +49,13 @@ const (
 	FromPlugin CommandSource = "plugin"
 	FromSkill  CommandSource = "skill"
 )
+
+// StopInput stops the run of an input that a call of RunTurn has sent. If the input has not been accepted yet, it ends
+// that call with cancel, and waits for done to be closed.
+func StopInput(ctx context.Context, conn Conn, input StopRequest, cancel context.CancelFunc, done <-chan struct{}) {
+	if runs, err := StopTurns.Call(ctx, conn, input); err != nil || len(runs) == 0 {
+		cancel()
+		<-done
+		_, _ = StopTurns.Call(ctx, conn, input) // The input may have been accepted in the meantime.
+	}
+}

@@ -19,6 +19,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/base/errs"
 	"chela/internal/base/version"
+	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
 )
@@ -152,16 +153,13 @@ func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (res
 	if err != nil {
 		return response, err
 	}
-	const page = 200
 	view := s.newView(r.SessionId)
-	for from := int64(1); from <= session.Entries; from += page {
-		entries, err := api.ReadEntries.Call(ctx, s.Conn, api.EntriesRequest{SessionID: session.ID, From: from, To: from + page})
-		if err != nil {
-			return response, requestError(err)
-		}
-		for _, e := range entries {
-			view.replay(e.Message)
-		}
+	err = api.EachEntry(ctx, s.Conn, session, 1, func(e transcript.Entry) error {
+		view.replay(e.Message)
+		return nil
+	})
+	if err != nil {
+		return response, requestError(err)
 	}
 	s.sendCommands(ctx, r.SessionId, in)
 	return response, nil

@@ -174,11 +174,11 @@ func (s *sessionsCommands) showCommand() *cobra.Command {
 		}
 		if s.asJSON {
 			all := []transcript.Entry{}
-			err := eachEntry(ctx, conn, session, from, func(e transcript.Entry) error { all = append(all, e); return nil })
+			err := api.EachEntry(ctx, conn, session, from, func(e transcript.Entry) error { all = append(all, e); return nil })
 			return result{value: map[string]any{"session": rowOf(session), "entries": all}}, err
 		}
 		fmt.Fprintf(s.sys.Stdout, "%s (id %s)\n", session.Key, session.ID)
-		return result{}, eachEntry(ctx, conn, session, from, func(e transcript.Entry) error {
+		return result{}, api.EachEntry(ctx, conn, session, from, func(e transcript.Entry) error {
 			return s.sys.print(result{text: describeEntry(e)}, false)
 		})
 	})
@@ -189,22 +189,6 @@ func (s *sessionsCommands) showCommand() *cobra.Command {
 // find returns the session that args name, or the main one.
 func (s *sessionsCommands) find(ctx context.Context, conn api.Conn, args []string) (store.Session, error) {
 	return api.FindSession.Call(ctx, conn, api.FindRequest{Agent: s.agent, Name: append(args, "main")[0]})
-}
-
-// eachEntry calls use for each entry from the given position on. It reads a page at a time, so a transcript of any size
-// fits in memory.
-func eachEntry(ctx context.Context, conn api.Conn, session store.Session, from int64, use func(transcript.Entry) error) error {
-	const page = 200
-	for ; from <= session.Entries; from += page {
-		entries, err := api.ReadEntries.Call(ctx, conn, api.EntriesRequest{SessionID: session.ID, From: from, To: min(from+page, session.Entries+1)})
-		for i := 0; err == nil && i < len(entries); i++ {
-			err = use(entries[i])
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func describeEntry(e transcript.Entry) string {

@@ -53,7 +53,7 @@ func exportSession(ctx context.Context, conn api.Conn, session store.Session, to
 	if err != nil {
 		return err
 	}
-	return eachEntry(ctx, conn, session, 1, writer.Write)
+	return api.EachEntry(ctx, conn, session, 1, writer.Write)
 }
 
 func (s *sessionsCommands) importCommand() *cobra.Command {

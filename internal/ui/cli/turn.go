@@ -124,11 +124,7 @@ func runTurn(ctx context.Context, conn api.Conn, in work.Input, onEvent func(eve
 
 // stop stops the turn's run, or cancels the call if the input has not been accepted yet.
 func (t *turn) stop(ctx context.Context, conn api.Conn) {
-	if runs, err := api.StopTurns.Call(ctx, conn, api.StopRequest{SessionKey: t.in.SessionKey, InputID: t.in.ID}); err != nil || len(runs) == 0 {
-		t.cancel()
-		<-t.done
-		_, _ = api.StopTurns.Call(ctx, conn, api.StopRequest{SessionKey: t.in.SessionKey, InputID: t.in.ID}) // The input may have been accepted in the meantime.
-	}
+	api.StopInput(ctx, conn, api.StopRequest{SessionKey: t.in.SessionKey, InputID: t.in.ID}, t.cancel, t.done)
 	<-t.done
 }
 

@@ -209,11 +209,7 @@ func (m *model) stopAll(turns []*turn) {
 	ctx, cancel := context.WithTimeout(m.ctx, stopTimeout)
 	defer cancel()
 	for _, t := range slices.Backward(turns) {
-		if runs, err := api.StopTurns.Call(ctx, m.Conn, api.StopRequest{SessionKey: t.key, InputID: t.id}); err != nil || len(runs) == 0 {
-			t.cancel()
-			<-t.done
-			_, _ = api.StopTurns.Call(ctx, m.Conn, api.StopRequest{SessionKey: t.key, InputID: t.id}) // The input may have been accepted in the meantime.
-		}
+		api.StopInput(ctx, m.Conn, api.StopRequest{SessionKey: t.key, InputID: t.id}, t.cancel, t.done)
 		select {
 		case <-t.done:
 		case <-ctx.Done():
