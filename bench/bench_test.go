@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"chela/internal/testkit/check"
 )
 
 func TestFiguresAreJudgedByTheirMedians(t *testing.T) {
@@ -41,9 +43,7 @@ func TestStatOfAProcessWithAnOddName(t *testing.T) {
 
 func TestOnlyTheReplyToTheLastMessagePasses(t *testing.T) {
 	m, err := startModel()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	defer m.close()
 	var s installation
 	first, checkFirst := s.message()

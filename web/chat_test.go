@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/web/webtest"
 )
@@ -25,15 +26,6 @@ func say(page *webtest.Page, text string) {
 func calls(name string, args map[string]any) []fakemodel.Call {
 	data, _ := json.Marshal(args)
 	return []fakemodel.Call{{Name: name, Args: string(data)}}
-}
-
-func has(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from %.2000q", part, text)
-		}
-	}
 }
 
 // once checks that the conversation shows each text exactly once.
@@ -76,10 +68,10 @@ func TestAConversationShowsReasoningToolsAndCost(t *testing.T) {
 	page.See("text=What shall we do?")
 	page.Look("welcome")
 	say(page, "Last night's backup failed. Can you find out why and fix it?")
-	has(t, page.See(".ending"), "13K tokens", "$0.013")
+	check.Contains(t, page.See(".ending"), "13K tokens", "$0.013")
 	page.See(".markdown strong >> text=Family Photos")
-	has(t, page.See(".diff del"), "rsync -a $1")
-	has(t, page.See(".code .code-comment"), "# safe to repeat")
+	check.Contains(t, page.See(".diff del"), "rsync -a $1")
+	check.Contains(t, page.See(".code .code-comment"), "# safe to repeat")
 	if page.Count(".diff ins") != 2 || page.Count("text=The log should say why") != 0 {
 		t.Error("want two added lines, and the reasoning folded away")
 	}
@@ -94,11 +86,9 @@ func TestAConversationShowsReasoningToolsAndCost(t *testing.T) {
 		await page.getByRole("button", {name: "Copy the code"}).click();
 		await page.getByRole("button", {name: "Copied"}).waitFor();
 		return page.evaluate(() => navigator.clipboard.readText())`).String()
-	has(t, copied, `sh backup.sh "$HOME/Family Photos"`)
+	check.Contains(t, copied, `sh backup.sh "$HOME/Family Photos"`)
 	link := page.Do(`return page.getByRole("link", {name: "Inspect run"}).getAttribute("href")`).String()
-	if want := "#/runs/" + r.Entries(apptest.Main)[0].RunID; link != want {
-		t.Errorf("the reply links to %q, want %q", link, want)
-	}
+	check.Equal(t, link, "#/runs/"+r.Entries(apptest.Main)[0].RunID, "the reply links to")
 
 	r.Model.Play(fakemodel.Reply{Text: "Heard you in the terminal."})
 	r.Say("From elsewhere")
@@ -123,7 +113,7 @@ func TestCommandsFailuresAndCompaction(t *testing.T) {
 	page.Gone("role=option >> text=/compact")
 	page.Key("Tab")
 	page.Key("Enter")
-	has(t, page.See(".answer"), "Model: fake/a")
+	check.Contains(t, page.See(".answer"), "Model: fake/a")
 
 	page.Click("button.model")
 	page.Do(`await page.getByRole("combobox", {name: /^Model/}).selectOption("fake/b")`)
@@ -132,7 +122,7 @@ func TestCommandsFailuresAndCompaction(t *testing.T) {
 	page.See(`button.model >> text="b"`)
 	r.Model.Play(fakemodel.Reply{Status: 400, Error: "the moon is in the way"})
 	say(page, "First try")
-	has(t, page.See("role=alert"), "the moon is in the way", "fake/b")
+	check.Contains(t, page.See("role=alert"), "the moon is in the way", "fake/b")
 
 	r.Model.Play(fakemodel.Reply{Text: strings.Repeat("A long answer. ", 100)})
 	say(page, "Second try")
@@ -162,7 +152,7 @@ func TestMessagesWaitTheirTurnAndCanBeStopped(t *testing.T) {
 	page.See(".draft >> text=Once upon a time")
 	page.Look("waiting")
 	page.Press("Stop")
-	has(t, page.See(".ending"), "Stopped")
+	check.Contains(t, page.See(".ending"), "Stopped")
 	page.See("text=Not sent: stopped")
 	once(t, page, "Tell a story", "Once upon a time", "Make it short")
 
@@ -200,9 +190,9 @@ func TestAttachmentsReachTheModel(t *testing.T) {
 	page.See(".picture img")
 	page.Look("attached")
 	page.Press("笔记.txt")
-	has(t, page.See("role=dialog"), "你好")
+	check.Contains(t, page.See("role=dialog"), "你好")
 	asked := r.Model.Requests()[0].Messages[0]
-	if has(t, asked.Text, "See these", "笔记.txt", "你好", "tea,2"); asked.Images != 1 {
+	if check.Contains(t, asked.Text, "See these", "笔记.txt", "你好", "tea,2"); asked.Images != 1 {
 		t.Errorf("the model got %d pictures", asked.Images)
 	}
 
@@ -210,7 +200,7 @@ func TestAttachmentsReachTheModel(t *testing.T) {
 	give("pick", "broken.png", "image/png", []byte("not a picture"))
 	page.See(".composer .chip")
 	say(page, "And this")
-	has(t, page.See(".problem"), "Not sent", "broken.png")
+	check.Contains(t, page.See(".problem"), "Not sent", "broken.png")
 }
 
 func TestApprovalsAreAnsweredInTheChatAndFromOtherPages(t *testing.T) {
@@ -221,7 +211,7 @@ func TestApprovalsAreAnsweredInTheChatAndFromOtherPages(t *testing.T) {
 	page := r.Visit("#/chat")
 	run("touch denied # \u202etxt")
 	say(page, "One")
-	has(t, page.See(".approval"), `touch denied # \u{202e}txt`)
+	check.Contains(t, page.See(".approval"), `touch denied # \u{202e}txt`)
 	page.Press("Deny")
 	page.See(".ending")
 
@@ -249,9 +239,7 @@ func TestApprovalsAreAnsweredInTheChatAndFromOtherPages(t *testing.T) {
 	say(page, "Four")
 	page.Press("Allow once")
 	page.See(".ending >> nth=3")
-	if got := r.Read("listing"); got != "always\nlisting\nonce\n" {
-		t.Errorf("the workspace holds %q", got)
-	}
+	check.Equal(t, r.Read("listing"), "always\nlisting\nonce\n", "the workspace holds")
 	if rules, err := r.App.Approvals.Allowlist(t.Context(), ""); err != nil || len(rules) != 1 {
 		t.Errorf("the allowlist is %v, %v", rules, err)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/web/webtest"
 )
@@ -39,14 +40,12 @@ func TestHostileTextStaysText(t *testing.T) {
 	page.See(".ending")
 	page.Do(`for (const summary of await page.locator("summary").all()) await summary.click()`)
 	page.See(".diff ins")
-	has(t, page.See(".said .chip"), "<img src=x onerror=hacked=1>.svg")
-	has(t, page.See(".tool >> nth=0"), attack)
-	has(t, page.See("role=log"), "<b onclick=hacked=1>bold</b>", "<i> &constructor;", "The last line.")
-	has(t, page.See("h1"), "<img src=x")
+	check.Contains(t, page.See(".said .chip"), "<img src=x onerror=hacked=1>.svg")
+	check.Contains(t, page.See(".tool >> nth=0"), attack)
+	check.Contains(t, page.See("role=log"), "<b onclick=hacked=1>bold</b>", "<i> &constructor;", "The last line.")
+	check.Contains(t, page.See("h1"), "<img src=x")
 	links := page.Do(`return page.locator(".markdown a").evaluateAll((all) => all.map((a) => a.href + " " + a.rel).join())`).String()
-	if want := r.Model.URL + "/leak.png noopener noreferrer," + r.URL + "/healthz noopener noreferrer"; links != want {
-		t.Errorf("the links are %q, want %q", links, want)
-	}
+	check.Equal(t, links, r.Model.URL+"/leak.png noopener noreferrer,"+r.URL+"/healthz noopener noreferrer", "the links")
 	inert := func() {
 		t.Helper()
 		const planted = `body :is(script, iframe, style, img:not([src="app/logo.svg"]), [onerror], [onclick], [onload], [name=token])`
@@ -68,11 +67,11 @@ func TestHostileTextStaysText(t *testing.T) {
 	r.Must(err)
 	page.Go("#/sessions?q=<script>")
 	page.See(".session >> nth=1")
-	has(t, page.See(".session"), attack, "<b>/../key?#%")
+	check.Contains(t, page.See(".session"), attack, "<b>/../key?#%")
 	inert()
 	page.Click(".session > a >> nth=0")
 	page.See(".chat-header")
 	page.Press("Delete")
-	has(t, page.See("role=dialog"), attack)
+	check.Contains(t, page.See("role=dialog"), attack)
 	inert()
 }

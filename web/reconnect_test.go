@@ -7,6 +7,7 @@ import (
 
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/web/webtest"
 )
@@ -37,9 +38,7 @@ func TestAReloadOrALostConnectionMidReplyLosesAndRepeatsNothing(t *testing.T) {
 	page.Reload()
 	page.See(".draft >> text=Once upon a time")
 	page.See(".draft >> text=Reasoning")
-	if draft := page.Do(`return page.locator("textarea").inputValue()`).String(); draft != "half a thought" {
-		t.Errorf("after a reload the box holds %q", draft)
-	}
+	check.Equal(t, page.Do(`return page.locator("textarea").inputValue()`).String(), "half a thought", "after a reload the box holds")
 	page.Do(`await page.cut()`)
 	page.See("text=Connected")
 	page.See(".draft >> text=Once upon a time")

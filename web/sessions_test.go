@@ -9,6 +9,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/web/webtest"
 )
@@ -43,7 +44,7 @@ func TestSessionsAreFoundRenamedArchivedAndDeleted(t *testing.T) {
 	page.See(".session >> nth=1")
 	page.Look("sessions")
 	page.Fill("role=searchbox", "warm pastéis")
-	has(t, page.See(".excerpt"), "eat the PASTÉIS")
+	check.Contains(t, page.See(".excerpt"), "eat the PASTÉIS")
 	page.Gone(".session >> text=Water the plants")
 	page.Look("search")
 
@@ -75,15 +76,13 @@ func TestALongSessionIsReadFromItsEnd(t *testing.T) {
 			await page.locator(".step", {hasText: args[0]}).elementHandle())`, text)
 	}
 	inView("Message 300.")
-	if n := page.Count(".step"); n != 60 {
-		t.Errorf("%d messages were loaded", n)
-	}
+	check.Equal(t, page.Count(".step"), 60, "messages loaded")
 	page.Do(`await page.getByRole("log").evaluate((log) => { log.scrollTop = 0 })`)
 	page.See("text=Message 181.")
 	inView("Message 241.")
 
 	page.Go("#/sessions?q=message+41.")
-	has(t, page.See(".excerpt"), "Message 241.") // the latest that matches
+	check.Contains(t, page.See(".excerpt"), "Message 241.") // the latest that matches
 	page.Go("#/chat/agent:main:long?at=41")
 	inView("Message 41.")
 	page.Press("Later messages")

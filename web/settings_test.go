@@ -2,13 +2,13 @@ package web_test
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/web/webtest"
 )
@@ -21,9 +21,7 @@ func TestTheConfigIsCheckedAndSavedWithoutItsSecretsReachingThePage(t *testing.T
   spending: {perDay: {usd: 5}},`})
 	path := filepath.Join(r.State, "chela.json")
 	onDisk := func() string {
-		data, err := os.ReadFile(path)
-		r.Must(err)
-		return string(data)
+		return check.ReadFile(r, path)
 	}
 	before := onDisk()
 	page := r.Visit("#/config")
@@ -62,16 +60,13 @@ func TestTheConfigIsCheckedAndSavedWithoutItsSecretsReachingThePage(t *testing.T
 	replace("usd 6", "usd: 6")
 	page.Key("Control+s")
 	page.Gone("text=The saved config cannot be used")
-	if onDisk() != strings.Replace(before, "usd: 5", "usd: 6", 1) {
-		t.Errorf("the file is now\n%s", onDisk())
-	}
+	check.Equal(t, onDisk(), strings.Replace(before, "usd: 5", "usd: 6", 1), "the file is now")
 }
 
 // startWithNoModel opens a gateway with an empty config, whose fake stands in for Anthropic.
 func startWithNoModel(t *testing.T) *webtest.Rig {
 	r := webtest.Start(t, apptest.Setup{})
-	nothing := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(nothing.Close)
+	nothing := check.Serve(t, http.NotFoundHandler())
 	r.Env["OLLAMA_HOST"], r.Env["LLAMA_CPP_BASE_URL"], r.Env["ANTHROPIC_BASE_URL"] = nothing.URL, nothing.URL, r.Model.URL
 	r.Must(os.WriteFile(filepath.Join(r.State, "base.json"), []byte("{}"), 0o600))
 	r.Restart()

@@ -10,6 +10,7 @@ import (
 	"chela/internal/api/client"
 	"chela/internal/api/protocol"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/web"
 	"chela/web/webtest"
 )
@@ -23,9 +24,9 @@ func TestFilesAreServedUnderAPolicyAndRevalidated(t *testing.T) {
 	}
 	page := get("/", "")
 	body, _ := io.ReadAll(page.Body)
-	has(t, string(body), "app/main.js")
+	check.Contains(t, string(body), "app/main.js")
 	policy := page.Header().Get("Content-Security-Policy")
-	if has(t, policy, "default-src 'none'", "frame-ancestors 'none'"); strings.Contains(policy, "unsafe") || strings.Contains(policy, "http") {
+	if check.Contains(t, policy, "default-src 'none'", "frame-ancestors 'none'"); strings.Contains(policy, "unsafe") || strings.Contains(policy, "http") {
 		t.Errorf("the policy is lax: %s", policy)
 	}
 	etag := page.Header().Get("ETag")

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -28,13 +29,13 @@ func TestAKeyIsAllTheSetUp(t *testing.T) {
 			h.env = append(h.env, c.prefix+"_API_KEY=sk-test-key", c.prefix+"_BASE_URL="+h.model.URL+c.path)
 			h.model.Play(execReply("echo hi; exit 3"), fakemodel.Reply{Text: "done"})
 			stdout, stderr := h.start(nil, "agent", "-m", "first").exits(0)
-			h.equal(stdout, "done\n")
-			h.equal(stderr, "→ exec echo hi; exit 3\n  ✗ hi [exit code 3]\n")
+			check.EqualText(h, stdout, "done\n")
+			check.EqualText(h, stderr, "→ exec echo hi; exit 3\n  ✗ hi [exit code 3]\n")
 			h.ok("agent", "-m", "second")
-			h.equal(h.lastRequest().API+" "+h.lastRequest().Key, c.api+" sk-test-key")
-			h.has(h.lastRequest().Said(), "first", "second")
+			check.EqualText(h, h.model.LastRequest().API+" "+h.model.LastRequest().Key, c.api+" sk-test-key")
+			check.Contains(h, h.model.LastRequest().Said(), "first", "second")
 
-			h.must(filepath.Walk(h.state, func(path string, info fs.FileInfo, err error) error {
+			check.Must(h, filepath.Walk(h.state, func(path string, info fs.FileInfo, err error) error {
 				if err == nil && info.Mode() != 0o600 && info.Mode() != fs.ModeDir|0o700 {
 					t.Errorf("%s has the mode %v", path, info.Mode())
 				}
@@ -48,7 +49,7 @@ func TestNoModelSaysHowToAddOne(t *testing.T) {
 	h := bareHome(t)
 	for _, args := range [][]string{{}, {"agent", "-m", "hi"}} {
 		stderr := h.fails(2, args...)
-		if h.has(stderr, "ANTHROPIC_API_KEY", "Ollama", "chela demo"); strings.Count(stderr, "\n") > 10 {
+		if check.Contains(h, stderr, "ANTHROPIC_API_KEY", "Ollama", "chela demo"); strings.Count(stderr, "\n") > 10 {
 			t.Errorf("too long:\n%s", stderr)
 		}
 	}
@@ -64,16 +65,16 @@ func TestAgentFlags(t *testing.T) {
 	h.write("note.txt", "\xff\xfeh\x00\xe9\x00\r\x00\n\x00")
 	report := h.ok("agent", "-m", "look", "--message-file", "note.txt", "--agent", "other", "--session-id", "Review", "--model", "mine/deep",
 		"--thinking", "HIGH", "--workspace", "~/project", "--system", "Be brief.", "--timeout", "0", "--json")
-	req := h.lastRequest()
-	h.equal(req.Model+" "+req.Get("reasoning_effort").Str, "deep high")
-	h.has(req.System, "Project rules.", "Be brief.")
-	h.has(req.Said(), "look\n\nhé")
-	h.equal(gjson.Get(report, "[status,summary,payloads.0.text,result.payloads.0.text,meta.agentMeta.sessionKey]"),
+	req := h.model.LastRequest()
+	check.EqualText(h, req.Model+" "+req.Get("reasoning_effort").Str, "deep high")
+	check.Contains(h, req.System, "Project rules.", "Be brief.")
+	check.Contains(h, req.Said(), "look\n\nhé")
+	check.EqualText(h, gjson.Get(report, "[status,summary,payloads.0.text,result.payloads.0.text,meta.agentMeta.sessionKey]"),
 		`["ok","completed","pong","pong","agent:other:explicit:review"]`)
 
 	report = h.ok("agent", "-m", "again", "--session-key", "agent:other:explicit:review", "--local", "--json")
-	h.equal(gjson.Get(report, "@keys"), `["payloads","meta"]`)
-	h.has(h.lastRequest().Said(), "look", "again")
+	check.EqualText(h, gjson.Get(report, "@keys"), `["payloads","meta"]`)
+	check.Contains(h, h.model.LastRequest().Said(), "look", "again")
 }
 
 func TestWrongUsage(t *testing.T) {
@@ -97,77 +98,77 @@ func TestWrongUsage(t *testing.T) {
 		"agent -m x --image file":      "--image file",
 		"agent --message-file gone":    "no such file",
 	} {
-		h.has(h.fails(2, strings.Fields(args)...), want)
+		check.Contains(h, h.fails(2, strings.Fields(args)...), want)
 	}
 	h.write(".chela/chela.json", "{\nagents: [")
-	h.has(h.fails(2, "agent", "-m", "x"), "chela.json:2")
-	h.equal(len(h.model.Requests()), 0)
+	check.Contains(h, h.fails(2, "agent", "-m", "x"), "chela.json:2")
+	check.EqualText(h, len(h.model.Requests()), 0)
 }
 
 func TestJSONIsPrintedOnFailureToo(t *testing.T) {
 	h := newHome(t)
 	h.model.Play(fakemodel.Reply{Status: 401, Error: "bad key sk-test-openai"})
 	stdout, stderr := h.start(nil, "agent", "-m", "hi", "--json").exits(1)
-	h.equal(gjson.Get(stdout, "[status,payloads.#,meta.error.kind]"), `["error",0,"model"]`)
-	if h.has(stderr, "401"); strings.Contains(stdout+stderr, "sk-test-openai") {
+	check.EqualText(h, gjson.Get(stdout, "[status,payloads.#,meta.error.kind]"), `["error",0,"model"]`)
+	if check.Contains(h, stderr, "401"); strings.Contains(stdout+stderr, "sk-test-openai") {
 		t.Error("the key was printed")
 	}
 	stdout, _ = h.start(nil, "agent", "-m", "hi", "--json", "--local", "--model", "nowhere/y").exits(2)
-	h.equal(gjson.Get(stdout, "[payloads.#,meta.error.kind]"), `[0,"config"]`)
+	check.EqualText(h, gjson.Get(stdout, "[payloads.#,meta.error.kind]"), `[0,"config"]`)
 }
 
 func TestPipedInput(t *testing.T) {
 	h := newHome(t)
 	for _, piped := range []string{"\uFEFFhé\r\n", "\xff\xfeh\x00\xe9\x00"} {
 		h.start(strings.NewReader(piped), "agent", "-m", "see").exits(0)
-		if got := h.lastRequest().Fresh(); !strings.HasSuffix(strings.TrimSpace(got), "see\n\nhé") {
+		if got := h.model.LastRequest().Fresh(); !strings.HasSuffix(strings.TrimSpace(got), "see\n\nhé") {
 			t.Errorf("%q arrived as %q", piped, got)
 		}
 	}
 	for want, piped := range map[string]string{"line 1: the text is not in UTF-8": "h\xe9", "binary": "\x7fELF\x00\x01\x02\x00", "20 MiB": strings.Repeat("x", 20<<20+1)} {
 		_, stderr := h.start(strings.NewReader(piped), "agent", "-m", "see").exits(2)
-		h.has(stderr, want)
+		check.Contains(h, stderr, want)
 	}
-	h.equal(len(h.model.Requests()), 2)
+	check.EqualText(h, len(h.model.Requests()), 2)
 }
 
 func TestInputThatIsNeverClosed(t *testing.T) {
 	h := newHome(t)
 	slow, feed, err := os.Pipe()
 	pair, pairErr := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	h.must(err, pairErr)
+	check.Must(h, err, pairErr)
 	socket, peer := os.NewFile(uintptr(pair[0]), "socket"), os.NewFile(uintptr(pair[1]), "peer")
-	defer func() { h.must(slow.Close(), socket.Close(), peer.Close()) }()
+	defer func() { check.Must(h, slow.Close(), socket.Close(), peer.Close()) }()
 	waiting, limited := h.start(slow, "agent", "-m", "pipe"), h.start(slow, "agent", "-m", "limited", "--timeout", "1")
 
 	_, stderr := h.start(socket, "agent", "-m", "socket").exits(0)
-	h.has(stderr, "going on without it")
+	check.Contains(h, stderr, "going on without it")
 	_, stderr = limited.exits(2)
-	h.has(stderr, "nothing was sent")
+	check.Contains(h, stderr, "nothing was sent")
 
-	h.await("a hint", func() bool { return strings.Contains(waiting.stderr.String(), "</dev/null") })
+	check.Eventually(h, "a hint", func() bool { return strings.Contains(waiting.stderr.String(), "</dev/null") })
 	_, err = feed.WriteString("late")
-	h.must(err, feed.Close())
+	check.Must(h, err, feed.Close())
 	waiting.exits(0)
-	h.has(h.lastRequest().Fresh(), "pipe\n\nlate")
+	check.Contains(h, h.model.LastRequest().Fresh(), "pipe\n\nlate")
 }
 
 func TestTimeout(t *testing.T) {
 	h := newHome(t)
 	h.model.Play(fakemodel.Reply{Hang: true})
 	stdout, _ := h.start(nil, "agent", "-m", "hi", "--timeout", "1", "--json").exits(1)
-	h.equal(gjson.Get(stdout, "[meta.aborted,meta.error.kind]"), `[true,"timeout"]`)
+	check.EqualText(h, gjson.Get(stdout, "[meta.aborted,meta.error.kind]"), `[true,"timeout"]`)
 }
 
 func TestHugePictureIsShrunkAndTheNextTurnWorks(t *testing.T) {
 	h := newHome(t)
 	var file bytes.Buffer
-	h.must(png.Encode(&file, image.NewGray(image.Rect(0, 0, 9000, 30))))
+	check.Must(h, png.Encode(&file, image.NewGray(image.Rect(0, 0, 9000, 30))))
 	h.write("wide.png", file.String())
 	h.ok("agent", "--image", "wide.png")
-	h.equal(h.ok("agent", "-m", "and now?"), "pong\n")
+	check.EqualText(h, h.ok("agent", "-m", "and now?"), "pong\n")
 
-	_, data, _ := strings.Cut(h.lastRequest().Get(`messages.1.content.#(type=="image_url").image_url.url`).Str, ",")
+	_, data, _ := strings.Cut(h.model.LastRequest().Get(`messages.1.content.#(type=="image_url").image_url.url`).Str, ",")
 	sent, _, err := image.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(data)))
 	if err != nil || sent.Width > 2048 {
 		t.Errorf("the picture is %d pixels wide: %v", sent.Width, err)
@@ -178,11 +179,11 @@ func TestHugePictureIsShrunkAndTheNextTurnWorks(t *testing.T) {
 func (h *home) startCommand(args ...string) (p *process, commandEnded func() bool) {
 	h.model.Play(execReply("echo ran >>log; exec sleep 600 >fifo"), fakemodel.Reply{Text: "done"})
 	fifo := filepath.Join(h.dir, "work", "fifo")
-	h.must(os.MkdirAll(filepath.Dir(fifo), 0o700), syscall.Mkfifo(fifo, 0o600))
+	check.Must(h, os.MkdirAll(filepath.Dir(fifo), 0o700), syscall.Mkfifo(fifo, 0o600))
 	p = h.start(nil, append([]string{"agent", "-m", "go", "--workspace", "work"}, args...)...)
-	h.await("the command", func() bool { return h.read("work/log") != "" })
+	check.Eventually(h, "the command", func() bool { return h.read("work/log") != "" })
 	held, err := os.Open(fifo)
-	h.must(err)
+	check.Must(h, err)
 	return p, func() bool {
 		defer held.Close()
 		ended := make(chan struct{})
@@ -199,15 +200,15 @@ func (h *home) startCommand(args ...string) (p *process, commandEnded func() boo
 func TestKilledDuringACommand(t *testing.T) {
 	h := newHome(t)
 	p, commandEnded := h.startCommand()
-	h.must(p.Process.Kill())
+	check.Must(h, p.Process.Kill())
 	p.exits(-1)
-	h.equal(commandEnded(), true)
+	check.EqualText(h, commandEnded(), true)
 
-	h.equal(h.ok("agent", "-m", "still there?", "--workspace", "work"), "done\n")
-	h.equal(len(h.model.Requests()), 2)
-	h.has(strings.Join(h.lastRequest().Results(), ""), "interrupted")
-	h.has(h.lastRequest().Fresh(), "still there?")
-	h.equal(h.read("work/log"), "ran\n")
+	check.EqualText(h, h.ok("agent", "-m", "still there?", "--workspace", "work"), "done\n")
+	check.EqualText(h, len(h.model.Requests()), 2)
+	check.Contains(h, strings.Join(h.model.LastRequest().Results(), ""), "interrupted")
+	check.Contains(h, h.model.LastRequest().Fresh(), "still there?")
+	check.EqualText(h, h.read("work/log"), "ran\n")
 }
 
 func TestSignalsEndTheRunAndItsCommand(t *testing.T) {
@@ -215,12 +216,12 @@ func TestSignalsEndTheRunAndItsCommand(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			h := newHome(t)
 			p, commandEnded := h.startCommand("--json")
-			h.must(p.Process.Signal(signal))
+			check.Must(h, p.Process.Signal(signal))
 			stdout, _ := p.exits(130)
-			h.equal(gjson.Get(stdout, "status"), "aborted")
-			h.equal(commandEnded(), true)
-			h.equal(h.ok("agent", "-m", "next"), "done\n")
-			h.equal(h.read("work/log"), "ran\n")
+			check.EqualText(h, gjson.Get(stdout, "status"), "aborted")
+			check.EqualText(h, commandEnded(), true)
+			check.EqualText(h, h.ok("agent", "-m", "next"), "done\n")
+			check.EqualText(h, h.read("work/log"), "ran\n")
 		})
 	}
 }
@@ -232,16 +233,16 @@ func TestSecondProcessWaitsForTheSession(t *testing.T) {
 	first := h.start(nil, "agent", "-m", "a")
 	h.awaitRequests(1)
 	second, givesUp := h.start(nil, "agent", "-m", "b"), h.start(nil, "agent", "-m", "never mind")
-	h.await("the notices", func() bool { return strings.Count(second.stderr.String()+givesUp.stderr.String(), "waiting") == 2 })
-	h.must(givesUp.Process.Signal(os.Interrupt))
+	check.Eventually(h, "the notices", func() bool { return strings.Count(second.stderr.String()+givesUp.stderr.String(), "waiting") == 2 })
+	check.Must(h, givesUp.Process.Signal(os.Interrupt))
 	givesUp.exits(130)
-	h.has(h.ok("sessions", "show"), "> a")
+	check.Contains(h, h.ok("sessions", "show"), "> a")
 
 	close(gate)
 	one, _ := first.exits(0)
 	two, _ := second.exits(0)
-	h.equal(one+two, "one\ntwo\n")
-	h.equal(len(h.lastRequest().Messages), 3)
+	check.EqualText(h, one+two, "one\ntwo\n")
+	check.EqualText(h, len(h.model.LastRequest().Messages), 3)
 }
 
 func TestProcessesRaceForANewStateFolder(t *testing.T) {
@@ -252,7 +253,7 @@ func TestProcessesRaceForANewStateFolder(t *testing.T) {
 	}
 	for _, p := range all {
 		stdout, _ := p.exits(0)
-		h.equal(stdout, "pong\n")
+		check.EqualText(h, stdout, "pong\n")
 	}
-	h.equal(gjson.Get(h.ok("sessions", "show", "a", "--json"), "entries.#.message.role"), `["user","assistant","user","assistant","user","assistant"]`)
+	check.EqualText(h, gjson.Get(h.ok("sessions", "show", "a", "--json"), "entries.#.message.role"), `["user","assistant","user","assistant","user","assistant"]`)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"testing"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -17,22 +18,22 @@ func TestTheTerminalAsksBeforeACommand(t *testing.T) {
 	term.types("one\n", "| expr 40 + 2", "[y/always/N]")
 	term.types("always\n", "✓ 42", "Over.", prompt)
 	term.types("two\n", "[y/always/N]")
-	h.has(h.ok("approvals", "list"), "expr 40 + 3")
+	check.Contains(h, h.ok("approvals", "list"), "expr 40 + 3")
 	term.types("n\n", "denied", "Over.", prompt)
 	term.types(ctrlD)
 	term.exits(0)
 
 	h.ok("agent", "-m", "three")
-	h.has(h.lastRequest().Results()[2], "42")
+	check.Contains(h, h.model.LastRequest().Results()[2], "42")
 	h.ok("agent", "-m", "four")
-	h.has(h.lastRequest().Results()[3], "nobody is here")
+	check.Contains(h, h.model.LastRequest().Results()[3], "nobody is here")
 	term = h.openTerminal("agent", "-m", "five")
 	term.types("", "[y/always/N]")
 	term.types("y\n", "✓ 45")
 	term.exits(0)
 
 	h.ok("approvals", "allowlist", "add", "--agent", "main", "/usr/bin/git")
-	h.has(h.ok("approvals", "policy"), "security allowlist, ask on-miss", "/usr/bin/git", `exactly "expr 40 + 2"`)
+	check.Contains(h, h.ok("approvals", "policy"), "security allowlist, ask on-miss", "/usr/bin/git", `exactly "expr 40 + 2"`)
 	h.ok("approvals", "allowlist", "remove", "/usr/bin/git")
-	h.has(h.fails(2, "approvals", "allowlist", "add", "git status"), "only a program")
+	check.Contains(h, h.fails(2, "approvals", "allowlist", "add", "git status"), "only a program")
 }

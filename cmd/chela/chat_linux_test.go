@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -24,16 +25,16 @@ type terminal struct {
 
 func (h *home) openTerminal(args ...string) *terminal {
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
-	h.must(err)
+	check.Must(h, err)
 	h.Cleanup(func() { _ = master.Close() })
 	number, err := unix.IoctlGetUint32(int(master.Fd()), unix.TIOCGPTN)
-	h.must(err, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
+	check.Must(h, err, unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
 	slave, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
-	h.must(err)
+	check.Must(h, err)
 	defer slave.Close()
 	p := h.command(args...)
 	p.Stdin, p.Stdout, p.Stderr, p.SysProcAttr = slave, slave, slave, &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	h.must(p.Start())
+	check.Must(h, p.Start())
 	go func() { _, _ = io.Copy(&p.stdout, master) }() // ends with the process
 	h.Cleanup(func() {
 		if h.Failed() {
@@ -47,9 +48,9 @@ func (h *home) openTerminal(args ...string) *terminal {
 func (t *terminal) types(keys string, sees ...string) {
 	t.h.Helper()
 	_, err := t.keyboard.WriteString(keys)
-	t.h.must(err)
+	check.Must(t.h, err)
 	for _, want := range sees {
-		t.h.await(fmt.Sprintf("%q", want), func() bool {
+		check.Eventually(t.h, fmt.Sprintf("%q", want), func() bool {
 			i := strings.Index(t.stdout.String()[t.seen:], want)
 			if i >= 0 {
 				t.seen += i + len(want)
@@ -70,12 +71,12 @@ func TestChatStreamsAndRemembers(t *testing.T) {
 	term.types("/help\n", "/compact", prompt)
 	term.types(ctrlD)
 	screen, _ := term.exits(0)
-	h.equal(strings.Count(screen, "done."), 1)
+	check.EqualText(h, strings.Count(screen, "done."), 1)
 
 	term = h.openTerminal()
 	term.types("", `Going on with "My name is Ada"`, prompt)
 	term.types("Who am I?\n", "done.", prompt)
-	h.has(h.lastRequest().Said(), "Ada")
+	check.Contains(h, h.model.LastRequest().Said(), "Ada")
 	term.types(ctrlC)
 	term.exits(130)
 }
@@ -91,7 +92,7 @@ func TestChatGoesOnAfterAStopOrAnError(t *testing.T) {
 	term.types("two\n", "error: ", "bad key", prompt)
 	term.types("/exit\n")
 	screen, _ := term.exits(0)
-	h.equal(strings.Count(screen, "\x1b"), 0)
+	check.EqualText(h, strings.Count(screen, "\x1b"), 0)
 }
 
 func TestChatOffersTheRepository(t *testing.T) {
@@ -108,25 +109,25 @@ func TestChatOffersTheRepository(t *testing.T) {
 		term.types(visit.answer, " in "+visit.workspace+"\r", prompt)
 		term.types("hi\n"+ctrlD, "pong") // leaving waits for the reply
 		term.exits(0)
-		h.has(h.lastRequest().System, visit.workspace)
+		check.Contains(h, h.model.LastRequest().System, visit.workspace)
 	}
 	inRepository, _ := os.ReadDir(root)
-	h.equal(len(inRepository), 2)
+	check.EqualText(h, len(inRepository), 2)
 }
 
 func TestChatFromAPipe(t *testing.T) {
 	h := newHome(t)
 	for _, piped := range []string{"\uFEFFa\r\n\r\né", "\xff\xfea\x00\n\x00\xe9\x00\n\x00", "a\né\n/exit\nb\n"} {
 		stdout, stderr := h.start(strings.NewReader(piped)).exits(0)
-		h.equal(stdout+stderr, "pong\npong\n")
-		h.has(h.lastRequest().Fresh(), "] é")
+		check.EqualText(h, stdout+stderr, "pong\npong\n")
+		check.Contains(h, h.model.LastRequest().Fresh(), "] é")
 	}
 	_, stderr := h.start(strings.NewReader("\x7fELF\x00\x01\x02\x00")).exits(2)
-	h.has(stderr, "binary")
+	check.Contains(h, stderr, "binary")
 	_, stderr = h.start(strings.NewReader("caf\xe9\n")).exits(2)
-	h.has(stderr, "not in UTF-8")
+	check.Contains(h, stderr, "not in UTF-8")
 
 	h.model.Play(fakemodel.Reply{Status: 401, Error: "bad key"}, fakemodel.Reply{Text: "fine"})
 	_, stderr = h.start(strings.NewReader("a\n")).exits(1)
-	h.has(stderr, "bad key")
+	check.Contains(h, stderr, "bad key")
 }

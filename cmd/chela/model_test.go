@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"chela/internal/testkit/check"
 )
 
 // modelHome is a new user whose only model is the trained one that "scripts/test-real model" serves.
@@ -74,7 +76,7 @@ func converses(h *home) {
 		{"What is my cat called?", "Biscuit"},
 	} {
 		now := h.ask(turn.question)
-		h.has(now.reply, turn.answer)
+		check.Contains(h, now.reply, turn.answer)
 		if now.cached < last.prompt*99/100 {
 			h.Errorf("only %d of the last request's %d tokens came from the cache", now.cached, last.prompt)
 		}
@@ -84,7 +86,7 @@ func converses(h *home) {
 
 func readsAFile(h *home) {
 	h.write(".chela/workspace/door.txt", "The door code is 7391.\n")
-	h.has(h.ask("Use the read tool to read the file door.txt, and tell me the door code.").reply, "7391")
+	check.Contains(h, h.ask("Use the read tool to read the file door.txt, and tell me the door code.").reply, "7391")
 }
 
 func TestRealModelCompacts(t *testing.T) {
@@ -101,7 +103,7 @@ func TestRealModelCompacts(t *testing.T) {
 	if !compacted {
 		t.Fatal("the conversation was never compacted")
 	}
-	h.has(h.ask("What is the capital of France?").reply, "Paris")
+	check.Contains(h, h.ask("What is the capital of France?").reply, "Paris")
 	request := h.ok("explain", "--request", "1")
 	if t.Logf("the messages are now %.1500s", gjson.Get(request, `messages.#(role!="system")#.content`)); !strings.Contains(request, "replaced by this summary") {
 		t.Error("the request after the compaction holds no summary")

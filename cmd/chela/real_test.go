@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -33,7 +34,7 @@ func BenchmarkOneShot(b *testing.B) {
 		turns++
 		p := h.start(nil, "agent", "-m", "ping", "--session-id", fmt.Sprint(turns))
 		stdout, _ := p.exits(0)
-		h.equal(stdout, "pong\n")
+		check.EqualText(h, stdout, "pong\n")
 		cpu += (p.ProcessState.UserTime() + p.ProcessState.SystemTime()).Seconds()
 	}
 	b.ReportMetric(b.Elapsed().Seconds()*1000/float64(turns), "ms/turn")

@@ -4,20 +4,17 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -50,12 +47,11 @@ func bareHome(t testing.TB) *home {
 	program, err := os.Executable()
 	dir, linkErr := filepath.EvalSymlinks(t.TempDir())
 	h := &home{TB: t, program: program, dir: dir, cwd: dir, state: filepath.Join(dir, ".chela"), model: fakemodel.New(t)}
-	h.must(err, linkErr)
-	nobody := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	check.Must(h, err, linkErr)
+	nobody := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h.probes.Add(1)
 		http.NotFound(w, r)
 	}))
-	t.Cleanup(nobody.Close)
 	h.env = []string{
 		"CHELA_TEST_BE_MAIN=1", "GORACE=atexit_sleep_ms=0", "PATH=" + os.Getenv("PATH"), "HOME=" + dir, "NO_COLOR=1",
 		"OLLAMA_HOST=" + nobody.URL, "LLAMA_CPP_BASE_URL=" + nobody.URL,
@@ -69,16 +65,8 @@ func newHome(t testing.TB) *home {
 	return h
 }
 
-func (h *home) must(errs ...error) {
-	h.Helper()
-	if err := errors.Join(errs...); err != nil {
-		h.Fatal(err)
-	}
-}
-
 func (h *home) write(name, text string) {
-	path := filepath.Join(h.dir, name)
-	h.must(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+	check.WriteFile(h, filepath.Join(h.dir, name), text)
 }
 
 func (h *home) read(name string) string {
@@ -86,72 +74,19 @@ func (h *home) read(name string) string {
 	return string(data)
 }
 
-func (h *home) has(text string, wants ...string) {
-	h.Helper()
-	for _, want := range wants {
-		if !strings.Contains(text, want) {
-			h.Errorf("%q is missing from:\n%.3000s", want, text)
-		}
-	}
-}
-
-func (h *home) equal(got, want any) {
-	h.Helper()
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		h.Errorf("got %.3000q, want %q", fmt.Sprint(got), fmt.Sprint(want))
-	}
-}
-
-func (h *home) await(what string, happened func() bool) {
-	h.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			h.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 func (h *home) awaitRequests(n int) {
 	h.Helper()
-	h.await("a model request", func() bool { return len(h.model.Requests()) >= n })
-}
-
-func (h *home) lastRequest() fakemodel.Request {
-	h.Helper()
-	all := h.model.Requests()
-	if len(all) == 0 {
-		h.Fatal("the model got no request")
-	}
-	return all[len(all)-1]
+	check.Eventually(h, "a model request", func() bool { return len(h.model.Requests()) >= n })
 }
 
 func execReply(command string) fakemodel.Reply {
 	return fakemodel.Reply{Text: "Let me see.", Calls: []fakemodel.Call{{Name: "exec", Args: fmt.Sprintf(`{"command":%q}`, command)}}}
 }
 
-// output can be read while a process writes to it.
-type output struct {
-	mu   sync.Mutex
-	data []byte
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.data = append(o.data, p...)
-	return len(p), nil
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return string(o.data)
-}
-
 type process struct {
 	*exec.Cmd
 	h              *home
-	stdout, stderr output
+	stdout, stderr check.Buffer
 }
 
 func (h *home) command(args ...string) *process {
@@ -166,7 +101,7 @@ func (h *home) start(stdin io.Reader, args ...string) *process {
 	h.Helper()
 	p := h.command(args...)
 	p.Stdin = stdin
-	h.must(p.Start())
+	check.Must(h, p.Start())
 	return p
 }
 
@@ -191,6 +126,6 @@ func (h *home) ok(args ...string) string {
 func (h *home) fails(status int, args ...string) string {
 	h.Helper()
 	stdout, stderr := h.start(nil, args...).exits(status)
-	h.equal(stdout, "")
+	check.EqualText(h, stdout, "")
 	return stderr
 }

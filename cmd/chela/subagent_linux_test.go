@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -27,7 +28,7 @@ func (h *home) delegate(gate <-chan struct{}) {
 func TestOneShotWaitsForItsSubagent(t *testing.T) {
 	h := newHome(t)
 	h.delegate(nil)
-	h.equal(h.ok("agent", "-m", "delegate"), "On it.\n\nThere are 9137.\n")
+	check.EqualText(h, h.ok("agent", "-m", "delegate"), "On it.\n\nThere are 9137.\n")
 }
 
 func TestChatShowsALateReply(t *testing.T) {
@@ -43,6 +44,6 @@ func TestChatShowsALateReply(t *testing.T) {
 	term.types(ctrlC, "(stopped)", prompt)
 	term.types(ctrlD)
 	screen, _ := term.exits(0)
-	h.equal(strings.Count(screen, "There are 9137."), 1)
-	h.equal(strings.Count(screen, "On it."), 2)
+	check.EqualText(h, strings.Count(screen, "There are 9137."), 1)
+	check.EqualText(h, strings.Count(screen, "On it."), 2)
 }

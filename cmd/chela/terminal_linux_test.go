@@ -8,12 +8,13 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
 func (h *home) startGateway() (stop func()) {
 	p := h.start(nil, "gateway", "run", "--port", "0", "--allow-unconfigured")
-	h.await("the gateway", func() bool { return strings.Contains(p.stdout.String()+p.stderr.String(), "gateway ready") })
+	check.Eventually(h, "the gateway", func() bool { return strings.Contains(p.stdout.String()+p.stderr.String(), "gateway ready") })
 	stop = func() {
 		_ = p.Process.Kill() // it may have been stopped already
 		_ = p.Wait()
@@ -66,7 +67,7 @@ func (p *pane) isSteered() {
 	p.sees("2 waiting", "Esc stops", "waiting: go left", "waiting: then right")
 	close(gate)
 	p.sees("❯ look", "Reading.", "❯ go left", "❯ then right", "Steered.", idle)
-	p.has(p.lastRequest().Fresh(), "go left", "then right")
+	check.Contains(p, p.model.LastRequest().Fresh(), "go left", "then right")
 	for _, once := range []string{"Reading.", "go left", "Steered."} {
 		p.shows(once, 1)
 	}
@@ -111,12 +112,12 @@ func TestTerminalInput(t *testing.T) {
 	long := strings.Repeat("\ta line\n", 500) + "sk-test-openai"
 	p.paste(long)
 	p.sees("go()[paste 1: 501 lines]")
-	h.equal(len(h.model.Requests()), 0)
+	check.EqualText(h, len(h.model.Requests()), 0)
 	p.press("Enter")
 	p.sees("more lines", "pong", idle)
 	p.cursorAt(2)
-	h.has(h.lastRequest().Fresh(), "你好🙂\nif x:\n\tgo()"+strings.Repeat("\ta line\n", 500))
-	h.has(h.read(".chela/history.jsonl"), "[secret hidden]")
+	check.Contains(h, h.model.LastRequest().Fresh(), "你好🙂\nif x:\n\tgo()"+strings.Repeat("\ta line\n", 500))
+	check.Contains(h, h.read(".chela/history.jsonl"), "[secret hidden]")
 
 	p.say("/help")
 	p.sees("/compact", "/sessions [name]  Open", "Ctrl-O")
@@ -125,7 +126,7 @@ func TestTerminalInput(t *testing.T) {
 	p.press("Tab")
 	p.say("now")
 	p.sees("❯ /tidy now", "pong", idle)
-	h.has(h.lastRequest().Fresh(), "Put things away.")
+	check.Contains(h, h.model.LastRequest().Fresh(), "Put things away.")
 
 	p.say("/sessions")
 	p.sees("▸ main", "this one")
@@ -135,7 +136,7 @@ func TestTerminalInput(t *testing.T) {
 	p.sees("chela  work in")
 	p.say("elsewhere")
 	p.sees("❯ elsewhere", "pong", idle)
-	h.equal(len(h.lastRequest().Messages), 1)
+	check.EqualText(h, len(h.model.LastRequest().Messages), 1)
 	p.say("/sessions")
 	p.sees("▸ work", "main")
 	p.press("Down", "Enter")
@@ -173,8 +174,8 @@ func TestTerminalThatIsSmallKeepsEveryLineOnce(t *testing.T) {
 	p.say("hang")
 	h.awaitRequests(3)
 	pid, err := strconv.Atoi(strings.TrimSpace(h.read("pid")))
-	h.must(err)
-	h.must(syscall.Kill(pid, syscall.SIGTERM))
+	check.Must(h, err)
+	check.Must(h, syscall.Kill(pid, syscall.SIGTERM))
 	p.ends(130)
 }
 
@@ -194,7 +195,7 @@ func TestTerminalOutlivesItsGateway(t *testing.T) {
 
 	stop()
 	p.say("/sessions") // uses up the connection that was still open, for which a turn would wait
-	h.await("the list or an error", func() bool { return strings.Contains(p.text(), "this one") || strings.Contains(p.text(), "✗") })
+	check.Eventually(h, "the list or an error", func() bool { return strings.Contains(p.text(), "this one") || strings.Contains(p.text(), "✗") })
 	p.press("Escape")
 	p.sees("Recovered.", idle)
 	p.say("two")
@@ -221,14 +222,14 @@ func TestTerminalInARepository(t *testing.T) {
 
 	// The request outlives the process, and the next chat takes it up.
 	pid, err := strconv.Atoi(strings.TrimSpace(h.read("repo/pid")))
-	h.must(err)
-	h.must(syscall.Kill(pid, syscall.SIGKILL))
+	check.Must(h, err)
+	check.Must(h, syscall.Kill(pid, syscall.SIGKILL))
 	p = h.openPane(200, 24)
 	p.sees("❯ count", "│ expr 40 + 2", "▸ no")
 	p.press("Down", "Enter")
 	p.sees("Allowed once.", "Over.", idle)
-	h.has(h.lastRequest().Results()[0], "42")
-	h.equal(strings.Count(h.lastRequest().Said(), "] "), 1)
+	check.Contains(h, h.model.LastRequest().Results()[0], "42")
+	check.EqualText(h, strings.Count(h.model.LastRequest().Said(), "] "), 1)
 }
 
 func TestTerminalShowsALateReply(t *testing.T) {

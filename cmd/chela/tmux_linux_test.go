@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"chela/internal/testkit/check"
 )
 
 // pane is chela in a tmux of the test's own, which keeps a screen and a scrollback as any terminal does.
@@ -28,7 +30,7 @@ func (h *home) openPane(width, height int, args ...string) *pane {
 		h.Skip("the terminal chat is tested in tmux, which is not installed")
 	}
 	dir, err := os.MkdirTemp("", "tmux") // a socket's path must be short
-	h.must(err)
+	check.Must(h, err)
 	p := &pane{home: h, socket: filepath.Join(dir, "s")}
 	p.tmux(append([]string{"new-session", "-d", "-x", fmt.Sprint(width), "-y", fmt.Sprint(height), "-c", h.cwd, "sh", "-c", inPane, h.program}, args...)...)
 	h.Cleanup(func() {
@@ -36,7 +38,7 @@ func (h *home) openPane(width, height int, args ...string) *pane {
 			h.Logf("the terminal:\n%s", p.text())
 		}
 		p.tmux("kill-server")
-		h.must(os.RemoveAll(dir))
+		check.Must(h, os.RemoveAll(dir))
 	})
 	return p
 }
@@ -60,7 +62,7 @@ func (p *pane) text() string {
 // sees waits until the terminal holds each of wants, in that order.
 func (p *pane) sees(wants ...string) {
 	p.Helper()
-	p.await(fmt.Sprintf("%q", wants), func() (found bool) {
+	check.Eventually(p, fmt.Sprintf("%q", wants), func() (found bool) {
 		rest := p.text()
 		for _, want := range wants {
 			if _, rest, found = strings.Cut(rest, want); !found {
@@ -93,13 +95,13 @@ func (p *pane) paste(text string) {
 
 func (p *pane) cursorAt(column int) {
 	p.Helper()
-	p.await(fmt.Sprint("the cursor in column ", column), func() bool { return p.tmux("display", "-p", "#{cursor_x}") == fmt.Sprintln(column) })
+	check.Eventually(p, fmt.Sprint("the cursor in column ", column), func() bool { return p.tmux("display", "-p", "#{cursor_x}") == fmt.Sprintln(column) })
 }
 
 // ends waits for chela to leave the terminal as it found it.
 func (p *pane) ends(status int) {
 	p.Helper()
 	p.sees(fmt.Sprint("restored, status ", status))
-	p.equal(p.tmux("display", "-p", "#{cursor_flag}"), "1\n")
+	check.EqualText(p, p.tmux("display", "-p", "#{cursor_flag}"), "1\n")
 	p.shows(idle, 0)
 }

@@ -22,6 +22,7 @@ import (
 	"chela/internal/model/catalog"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/cron"
 	"chela/internal/tools/memory"
 )
@@ -31,9 +32,7 @@ func TestEveryDeclaredOperationHasOneHandler(t *testing.T) {
 	files, _ := filepath.Glob("*.go")
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		for _, match := range regexp.MustCompile(`= Op\[.*\]\{\s*Name: +"(.+?)"`).FindAllSubmatch(text, -1) {
 			declared = append(declared, string(match[1]))
 		}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -13,7 +14,7 @@ func TestCallsRunWhateverTheFinishReason(t *testing.T) {
 		step.Finish = fakemodel.Stop
 		r.Model.Play(step, reply{Text: "done"})
 		replied(r, r.Say("go"), "done")
-		same(r, "marks", r.Read("marks"), "ran\n")
+		check.Equal(r, r.Read("marks"), "ran\n", "marks")
 	})
 }
 
@@ -33,6 +34,6 @@ func TestAnAnswerThatComesAfterItsTimeoutIsNotUsed(t *testing.T) {
 	})
 	replied(t, r.Say("hi"), "from b")
 	close(release)
-	same(t, "marks", r.Read("marks"), "")
-	same(t, "entries", len(r.Entries(apptest.Main)), 2)
+	check.Equal(t, r.Read("marks"), "", "marks")
+	check.Equal(t, len(r.Entries(apptest.Main)), 2, "entries")
 }

@@ -21,6 +21,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 // guarded is a chela that is sent tool calls directly, so that their results are the outcomes.
@@ -93,9 +94,7 @@ func TestAnApprovalHoldsNoSlotAndSurvivesARestart(t *testing.T) {
 	g.gives(apptest.Input("/approve"), "echo x >>log")
 	g.gives(apptest.Input("/approve "+r.ID+" allow-once"), "allow-once")
 	g.ends(r.RunID, "exit code 0")
-	if err := g.decide(r, approval.AllowOnce); !errors.Is(err, store.ErrNotFound) {
-		t.Errorf("a second answer: %v", err)
-	}
+	check.ErrorIs(t, g.decide(r, approval.AllowOnce), store.ErrNotFound, "a second answer")
 	r = g.parks(in)
 	g.Must(g.decide(r, approval.Deny))
 	if g.ends(r.RunID, "denied"); g.Read("log") != "x\n" {
@@ -233,7 +232,7 @@ func TestARequestSaysWhatAYesAllows(t *testing.T) {
 	g := newGuarded(t, "")
 	r := g.parks(directCall("exec", true, "command", "git push", "elevated", true))
 	for _, text := range []string{r.Prompt(), r.Markdown(), r.Consequences()} {
-		mentions(t, text, approval.OutsideSandbox, "exactly this command, in this folder, outside the sandbox", "scheduled job")
+		check.Contains(t, text, approval.OutsideSandbox, "exactly this command, in this folder, outside the sandbox", "scheduled job")
 	}
 }
 
@@ -270,6 +269,6 @@ func TestAWaitingApprovalDoesNotMuteTheChat(t *testing.T) {
 
 	g.Send(inGroup(true, "what is the weather like?"))
 	replied(t, g.Wait(r.RunID), "It is sunny.")
-	mentions(t, lastRequest(g.Rig).Results(), "new message")
-	same(t, "marks", g.Read("marks"), "")
+	check.Contains(t, g.Model.LastRequest().Results(), "new message")
+	check.Equal(t, g.Read("marks"), "", "marks")
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestChatAppsTokensReachNoCommandOrModelEvenWithNoSandbox(t *testing.T) {
@@ -17,14 +18,14 @@ func TestChatAppsTokensReachNoCommandOrModelEvenWithNoSandbox(t *testing.T) {
 	file := r.App.Config().Paths.Config
 	r.Model.Play(use("exec", fmt.Sprintf(`{"command":%q}`, "env >seen; cat seen "+file)), use("read", fmt.Sprintf(`{"path":%q}`, file)), reply{Text: "fine"})
 	replied(t, r.Say("look"), "fine")
-	mentions(t, r.Read("seen"), "PATH=")
+	check.Contains(t, r.Read("seen"), "PATH=")
 	last := r.Model.Requests()[2]
 	for _, result := range last.Results() {
-		mentions(t, result, `botToken: "[secret hidden]"`)
+		check.Contains(t, result, `botToken: "[secret hidden]"`)
 	}
 	log, err := json.Marshal(r.Entries(apptest.Main))
 	r.Must(err)
 	for _, token := range []string{written, inherited} {
-		omits(t, r.Read("seen")+string(last.Body)+string(log), token)
+		check.Omits(t, r.Read("seen")+string(last.Body)+string(log), token)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestSettingCommands(t *testing.T) {
@@ -27,10 +28,10 @@ func TestSettingCommands(t *testing.T) {
 		{"/usage", "11 out"}, {"/model default", "Model: fake/a"}, {"/queue reset", "Queue: steer"}, {"/new fake/c", "with fake/c"},
 	} {
 		o := r.Say(step[0])
-		mentions(t, o.Reply+o.Error, step[1])
+		check.Contains(t, o.Reply+o.Error, step[1])
 	}
-	same(t, "models", modelsAsked(r), "b")
-	same(t, "thinking", lastRequest(r).Get("thinking.type").Exists(), true)
+	check.Equal(t, modelsAsked(r), "b", "models")
+	check.Equal(t, r.Model.LastRequest().Get("thinking.type").Exists(), true, "thinking")
 }
 
 func TestGuestMayOnlyAskForHelp(t *testing.T) {
@@ -39,10 +40,10 @@ func TestGuestMayOnlyAskForHelp(t *testing.T) {
 		in := apptest.Input("/" + name)
 		in.From.Owner = false
 		if o := r.Wait(r.Send(in)); name == "help" {
-			mentions(t, o.Reply, "/help")
-			mentions(t, r.Say("/help").Reply, "/new", "/stop", "/compact")
+			check.Contains(t, o.Reply, "/help")
+			check.Contains(t, r.Say("/help").Reply, "/new", "/stop", "/compact")
 		} else {
-			mentions(t, o.Error, "only the owner")
+			check.Contains(t, o.Error, "only the owner")
 		}
 	}
 }
@@ -52,12 +53,12 @@ func TestNewStartsAfreshAndKeepsTheOldTranscript(t *testing.T) {
 	old := r.Say("old words")
 	for _, command := range []string{"/new", "/reset", "!Fresh"} {
 		replied(t, r.Say(command+" hello there"), "pong")
-		same(t, "messages", len(lastRequest(r).Messages), 1)
-		omits(t, lastRequest(r).Said(), command)
+		check.Equal(t, len(r.Model.LastRequest().Messages), 1, "messages")
+		check.Omits(t, r.Model.LastRequest().Said(), command)
 	}
 	entries, err := r.App.Sessions.Entries(t.Context(), api.EntriesRequest{SessionID: old.SessionID, From: 1, To: 100})
 	r.Must(err)
-	same(t, "old entries", len(entries), 2)
+	check.Equal(t, len(entries), 2, "old entries")
 }
 
 func TestCommandThatIsSentTwiceRunsOnce(t *testing.T) {
@@ -74,7 +75,7 @@ func TestCommandThatIsSentTwiceRunsOnce(t *testing.T) {
 	}
 	senders.Wait()
 	replied(t, r.Wait("twin"), "pong")
-	same(t, "entries", len(r.Entries(apptest.Main)), 2)
+	check.Equal(t, len(r.Entries(apptest.Main)), 2, "entries")
 }
 
 func TestStopEndsAHungCommandAndItsChildren(t *testing.T) {
@@ -90,14 +91,14 @@ func TestStopEndsAHungCommandAndItsChildren(t *testing.T) {
 		}
 	}
 	waiting := r.Send(apptest.Input("and then"))
-	mentions(t, r.Say("/status").Reply, "(working)", "1 waiting")
+	check.Contains(t, r.Say("/status").Reply, "(working)", "1 waiting")
 	replied(t, r.Say("/stop"), "Stopped, along with 1 waiting.")
 	beats := r.Read("beats")
 	failed(t, r.Wait(id), work.CauseStopped)
 	failed(t, r.Wait(waiting), work.CauseStopped)
 	replied(t, r.Say("next"), "fine")
 	time.Sleep(100 * time.Millisecond)
-	same(t, "beats after the stop", r.Read("beats"), beats)
+	check.Equal(t, r.Read("beats"), beats, "beats after the stop")
 }
 
 func TestBadInputIsRefusedBeforeItIsStored(t *testing.T) {
@@ -115,10 +116,10 @@ func TestBadInputIsRefusedBeforeItIsStored(t *testing.T) {
 		in := apptest.Input("hi")
 		spoil(&in)
 		_, err := r.App.Turns.Send(t.Context(), in)
-		same(t, want+" is invalid", errors.Is(err, errs.ErrInvalid), true)
-		mentions(t, err, want)
+		check.Equal(t, errors.Is(err, errs.ErrInvalid), true, want+" is invalid")
+		check.Contains(t, err, want)
 	}
 	status, err := r.App.Reports.Status(t.Context(), struct{}{})
 	r.Must(err)
-	same(t, "sessions", status.Sessions, 0)
+	check.Equal(t, status.Sessions, 0, "sessions")
 }

@@ -13,6 +13,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -48,13 +49,13 @@ func TestBrokenStreamIsAFailedAttempt(t *testing.T) {
 	for name := range broken {
 		o := r.Wait(name)
 		failed(t, o, work.CauseModel, "fake/a")
-		same(t, name+": attempts", len(o.Failures), 2)
-		same(t, name+": entries", len(r.Entries("agent:main:"+name)), 1)
+		check.Equal(t, len(o.Failures), 2, name+": attempts")
+		check.Equal(t, len(r.Entries("agent:main:"+name)), 1, name+": entries")
 	}
 	events, err := feed.Take()
 	r.Must(err)
-	mentions(t, events, partial)
-	same(t, "left on the screen", onScreen(events), "")
+	check.Contains(t, events, partial)
+	check.Equal(t, onScreen(events), "", "left on the screen")
 }
 
 func TestStallEndsInAFallback(t *testing.T) {
@@ -62,8 +63,8 @@ func TestStallEndsInAFallback(t *testing.T) {
 	r.Model.Play(failure(503, "busy"), reply{Text: "a slow answer that stops half way", Stall: true}, reply{Text: "from b"})
 	o, events := r.Turn(apptest.Input("hi"))
 	replied(t, o, "from b")
-	same(t, "shown", onScreen(events), "from b")
-	same(t, "models", modelsAsked(r), "aab")
+	check.Equal(t, onScreen(events), "from b", "shown")
+	check.Equal(t, modelsAsked(r), "aab", "models")
 	r.Must(r.Model.AwaitDisconnects(t.Context(), 1))
 }
 
@@ -74,8 +75,8 @@ func TestFallbackOnTheSameKeyIsTried(t *testing.T) {
 			r := start(t, withFallback)
 			r.Model.Script(byModel(map[string]reply{"a": failure(status, "")}))
 			o := r.Say("hi")
-			same(t, "models", modelsAsked(r), want)
-			same(t, "fallback used", o.FallbackUsed, status != 401)
+			check.Equal(t, modelsAsked(r), want, "models")
+			check.Equal(t, o.FallbackUsed, status != 401, "fallback used")
 		})
 	}
 }
@@ -98,14 +99,14 @@ func TestCooldownOutlivesARestartAndThenThePrimaryIsBack(t *testing.T) {
 		r.Restart()
 		second := r.Say("hi")
 		replied(t, second, "from c")
-		same(t, "notices", []int{len(first.Notices), len(second.Notices)}, []int{1, 0})
+		check.Equal(t, []int{len(first.Notices), len(second.Notices)}, []int{1, 0}, "notices")
 		status, err := r.App.Reports.Status(t.Context(), struct{}{})
 		r.Must(err)
-		same(t, "cooldowns", len(status.Cooldowns), 4)
+		check.Equal(t, len(status.Cooldowns), 4, "cooldowns")
 		down = false
 		time.Sleep(time.Minute)
 		replied(t, r.Say("hi"), "from a")
-		same(t, "models", asked, "aaaabbbbc"+"c"+"a")
+		check.Equal(t, asked, "aaaabbbbc"+"c"+"a", "models")
 	})
 }
 
@@ -119,16 +120,16 @@ func TestTalkOfTokensStartsNoCompactionAndEachCauseIsGiven(t *testing.T) {
 	}))
 	o := r.Say("hi")
 	failed(t, o, work.CauseModel, "fake/a: rate limited", "fake/b: a billing problem", "claude/c: rate limited")
-	same(t, "models", modelsAsked(r), "a"+"aabcc")
+	check.Equal(t, modelsAsked(r), "a"+"aabcc", "models")
 }
 
 func TestFallbackGoesOnFromTheStoredResults(t *testing.T) {
 	r := start(t, `agents: {defaults: {model: {fallbacks: ["claude/b"]}}}`)
 	r.Model.Play(mark(), failure(500, ""), failure(500, ""), reply{Text: "done"})
 	replied(t, r.Say("do it"), "done")
-	same(t, "marks", r.Read("marks"), "ran\n")
-	same(t, "the fallback's messages", len(lastRequest(r).Messages), 3)
-	same(t, "entries", len(r.Entries(apptest.Main)), 4)
+	check.Equal(t, r.Read("marks"), "ran\n", "marks")
+	check.Equal(t, len(r.Model.LastRequest().Messages), 3, "the fallback's messages")
+	check.Equal(t, len(r.Entries(apptest.Main)), 4, "entries")
 }
 
 func TestRefusalEndsTheRunAndNotTheSession(t *testing.T) {
@@ -136,8 +137,8 @@ func TestRefusalEndsTheRunAndNotTheSession(t *testing.T) {
 	r.Model.Play(reply{Finish: fakemodel.Refusal}, reply{Text: "fine"})
 	failed(t, r.Say("something forbidden"), work.CauseModel, "declined")
 	replied(t, r.Say("something else"), "fine")
-	same(t, "models", modelsAsked(r), "aa")
-	omits(t, lastRequest(r).Said(), "forbidden")
+	check.Equal(t, modelsAsked(r), "aa", "models")
+	check.Omits(t, r.Model.LastRequest().Said(), "forbidden")
 }
 
 func TestSpendingCeilings(t *testing.T) {
@@ -169,7 +170,7 @@ func TestSpendingCeilings(t *testing.T) {
 			in.Lane = c.lane
 			for _, want := range []int{c.calls, c.day, c.day + c.calls} {
 				failed(t, r.Wait(r.Send(in)), work.CauseLimit, c.key)
-				same(t, c.spending+": calls", calls, want)
+				check.Equal(t, calls, want, c.spending+": calls")
 				_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Delete}) // lifts no ceiling
 				r.Must(err)
 				time.Sleep(13 * time.Hour)

@@ -10,6 +10,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -41,7 +42,7 @@ func ownerReadsNotes(r *apptest.Rig) {
 	read.Text, read.Thinking = "narration", "private reasoning"
 	r.Model.Play(read, reply{Text: "Noted."})
 	replied(r, r.Wait(r.Send(inGroup(true, "add sushi to my notes"))), "Noted.")
-	mentions(r, lastRequest(r).Results(), "4711")
+	check.Contains(r, r.Model.LastRequest().Results(), "4711")
 }
 
 func TestAGuestSeesWhatWasSaidInAGroupAndNotWhatTheOwnersTurnsRead(t *testing.T) {
@@ -55,21 +56,21 @@ func TestAGuestSeesWhatWasSaidInAGroupAndNotWhatTheOwnersTurnsRead(t *testing.T)
 		r.Model.Play(reply{Text: "first"}, reply{Text: "second"}, reply{Text: "third"})
 		id := r.Send(inGroup(false, "what did you read?"))
 		replied(r, r.Wait(id), "first")
-		first := lastRequest(r)
-		mentions(r, string(first.Body), "add sushi", "Noted.")
+		first := r.Model.LastRequest()
+		check.Contains(r, string(first.Body), "add sushi", "Noted.")
 		for _, private := range []string{"4711", "MEMORY.md", "narration", "private reasoning", "private reminder", "from the terminal"} {
-			omits(r, string(first.Body), private)
+			check.Omits(r, string(first.Body), private)
 		}
 		rebuilt, err := r.App.Reports.RequestBody(r.Context(), api.RunQuery{RunID: id, Request: 1})
 		r.Must(err)
-		same(r, "the rebuilt request", rebuilt, string(first.Body))
+		check.Equal(r, rebuilt, string(first.Body), "the rebuilt request")
 
 		r.Wait(r.Send(inGroup(true, "and now?")))
-		mentions(r, string(lastRequest(r).Body), "4711", "what did you read?", "first")
+		check.Contains(r, string(r.Model.LastRequest().Body), "4711", "what did you read?", "first")
 		r.Wait(r.Send(inGroup(false, "again")))
-		same(r, "the start of the guest's next request", lastRequest(r).Messages[:len(first.Messages)], first.Messages)
-		omits(r, string(lastRequest(r).Body), "4711")
-		same(r, "violations", len(r.Model.Violations()), 0)
+		check.Equal(r, r.Model.LastRequest().Messages[:len(first.Messages)], first.Messages, "the start of the guest's next request")
+		check.Omits(r, string(r.Model.LastRequest().Body), "4711")
+		check.Equal(r, len(r.Model.Violations()), 0, "violations")
 	})
 }
 
@@ -82,11 +83,11 @@ func TestASummaryOfTheOwnersTurnsDoesNotReachAGuest(t *testing.T) {
 	r.Wait(r.Send(compact))
 	session, err := r.App.Sessions.Get(t.Context(), groupKey)
 	r.Must(err)
-	same(t, "compactions", session.Compactions, 1)
+	check.Equal(t, session.Compactions, 1, "compactions")
 
 	r.Wait(r.Send(inGroup(false, "hello")))
-	omits(t, string(lastRequest(r).Body), "4711")
-	mentions(t, lastRequest(r).Said(), "add sushi")
+	check.Omits(t, string(r.Model.LastRequest().Body), "4711")
+	check.Contains(t, r.Model.LastRequest().Said(), "add sushi")
 }
 
 func TestAJobInAGroupSeesWhatAGuestWouldAndKeepsItsOwnResults(t *testing.T) {
@@ -99,13 +100,13 @@ func TestAJobInAGroupSeesWhatAGuestWouldAndKeepsItsOwnResults(t *testing.T) {
 	r.App.Chats.IsolateIfPublic(t.Context(), &job, true, "isolated")
 	r.Model.Play(use("read", `{"path":"menu.md"}`), reply{Text: "There is soup."}, reply{Text: "ok"})
 	replied(r, r.Wait(r.Send(job)), "There is soup.")
-	mentions(t, string(lastRequest(r).Body), "add sushi", "Noted.", "soup for 12")
-	omits(t, string(lastRequest(r).Body), "4711")
-	omits(t, string(lastRequest(r).Body), "private reminder")
+	check.Contains(t, string(r.Model.LastRequest().Body), "add sushi", "Noted.", "soup for 12")
+	check.Omits(t, string(r.Model.LastRequest().Body), "4711")
+	check.Omits(t, string(r.Model.LastRequest().Body), "private reminder")
 
 	r.Wait(r.Send(inGroup(false, "what is there?")))
-	mentions(t, string(lastRequest(r).Body), "There is soup.")
-	omits(t, string(lastRequest(r).Body), "soup for 12")
+	check.Contains(t, string(r.Model.LastRequest().Body), "There is soup.")
+	check.Omits(t, string(r.Model.LastRequest().Body), "soup for 12")
 }
 
 func TestATurnFromTheTerminalThatIsDeliveredToAGuestHoldsNothingPrivate(t *testing.T) {
@@ -117,12 +118,12 @@ func TestATurnFromTheTerminalThatIsDeliveredToAGuestHoldsNothingPrivate(t *testi
 		in := apptest.Input("say good morning")
 		in.From, in.Route = work.LocalOwner("cli"), work.Route{Channel: "telegram", Account: "default", To: id}
 		r.Wait(r.Send(in))
-		return string(lastRequest(r).Body)
+		return string(r.Model.LastRequest().Body)
 	}
 	toGuest, toOwner := deliverTo("7"), deliverTo("1")
 	for _, private := range []string{"Elm Street", "4711", "private reminder"} {
-		omits(t, toGuest, private)
-		mentions(t, toOwner, private)
+		check.Omits(t, toGuest, private)
+		check.Contains(t, toOwner, private)
 	}
 }
 
@@ -142,8 +143,8 @@ func TestAGuestIsNotShownAPrivateMessageThatWasDroppedFromTheQueue(t *testing.T)
 	_, err := r.App.Turns.Stop(t.Context(), api.StopRequest{SessionKey: groupKey, InputID: running})
 	r.Must(err)
 	r.Wait(last)
-	mentions(t, lastRequest(r).Said(), "who wants sushi?")
-	omits(t, string(lastRequest(r).Body), "4711")
+	check.Contains(t, r.Model.LastRequest().Said(), "who wants sushi?")
+	check.Omits(t, string(r.Model.LastRequest().Body), "4711")
 }
 
 func TestToolsGrantedToAGuestReachNothingPrivate(t *testing.T) {
@@ -160,9 +161,9 @@ func TestToolsGrantedToAGuestReachNothingPrivate(t *testing.T) {
 	} {
 		r.Model.Play(use(c.tool, c.arguments), reply{Text: "done"})
 		r.Wait(r.Send(inGroup(false, "look")))
-		results := lastRequest(r).Results()
-		mentions(t, results[len(results)-1], c.want)
-		omits(t, string(lastRequest(r).Body), "4711")
+		results := r.Model.LastRequest().Results()
+		check.Contains(t, results[len(results)-1], c.want)
+		check.Omits(t, string(r.Model.LastRequest().Body), "4711")
 	}
 }
 
@@ -197,9 +198,9 @@ func TestRevokingASenderStopsTheirRunAndTheirQueue(t *testing.T) {
 
 	_, err := r.App.Pairings.Revoke(t.Context(), api.PairingQuery{Channel: "telegram", Who: "7"})
 	r.Must(err)
-	same(t, "the run", r.Wait(running).Status, work.Aborted)
-	same(t, "the waiting message", r.Wait(waiting).Status, work.Aborted)
-	same(t, "requests", len(r.Model.Requests()), 1)
+	check.Equal(t, r.Wait(running).Status, work.Aborted, "the run")
+	check.Equal(t, r.Wait(waiting).Status, work.Aborted, "the waiting message")
+	check.Equal(t, len(r.Model.Requests()), 1, "requests")
 }
 
 func TestAGuestCannotReopenAnArchivedSession(t *testing.T) {
@@ -207,8 +208,8 @@ func TestAGuestCannotReopenAnArchivedSession(t *testing.T) {
 	r.Wait(r.Send(guestSays("hello")))
 	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: guestKey, Action: api.Archive})
 	r.Must(err)
-	mentions(t, r.Wait(r.Send(guestSays("/new"))).Error, store.ErrArchived.Error())
+	check.Contains(t, r.Wait(r.Send(guestSays("/new"))).Error, store.ErrArchived.Error())
 	session, err := r.App.Sessions.Get(t.Context(), guestKey)
 	r.Must(err)
-	same(t, "archived", session.Archived(), true)
+	check.Equal(t, session.Archived(), true, "archived")
 }

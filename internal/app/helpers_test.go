@@ -1,14 +1,12 @@
 package app_test
 
 import (
-	"fmt"
-	"reflect"
-	"strings"
 	"testing"
 
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -43,11 +41,6 @@ func failure(status int, message string) reply {
 	return reply{Status: status, Error: message, Headers: map[string]string{"Retry-After-Ms": "1"}}
 }
 
-func lastRequest(r *apptest.Rig) fakemodel.Request {
-	requests := r.Model.Requests()
-	return requests[len(requests)-1]
-}
-
 func modelsAsked(r *apptest.Rig) (models string) {
 	for _, req := range r.Model.Requests() {
 		models += req.Model
@@ -69,29 +62,6 @@ func onScreen(events []event.Event) (text string) {
 	return text
 }
 
-func same(t testing.TB, what string, got, want any) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
-func mentions(t testing.TB, text any, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(fmt.Sprint(text), part) {
-			t.Errorf("no %q in %.600q", part, fmt.Sprint(text))
-		}
-	}
-}
-
-func omits(t testing.TB, text, part string) {
-	t.Helper()
-	if strings.Contains(text, part) {
-		t.Errorf("%q is in %.600q", part, text)
-	}
-}
-
 func replied(t testing.TB, o work.Outcome, want string) {
 	t.Helper()
 	if o.Status != work.OK || o.Reply != want {
@@ -101,7 +71,7 @@ func replied(t testing.TB, o work.Outcome, want string) {
 
 func failed(t testing.TB, o work.Outcome, cause work.Cause, parts ...string) {
 	t.Helper()
-	same(t, "cause", o.Cause, cause)
-	same(t, "reply", o.Reply, "")
-	mentions(t, o.Error, parts...)
+	check.Equal(t, o.Cause, cause, "cause")
+	check.Equal(t, o.Reply, "", "reply")
+	check.Contains(t, o.Error, parts...)
 }

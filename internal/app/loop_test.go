@@ -18,6 +18,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -34,14 +35,14 @@ func TestCallThatIsStoppedHalfWayIsNeverRunOrReplayed(t *testing.T) {
 			shown = onScreen(batch)
 		}
 		replied(r, r.Say("/stop"), "Stopped.")
-		same(r, "status", r.Wait(id).Status, work.Aborted)
+		check.Equal(r, r.Wait(id).Status, work.Aborted, "status")
 		r.Must(r.Model.AwaitDisconnects(r.Context(), 1))
 
 		replied(r, r.Say("again"), "fine")
-		next := lastRequest(r)
-		mentions(r, next.Messages[1].Text, "Writing")
-		same(r, "calls and results", len(next.Messages[1].Calls)+len(next.Results()), 0)
-		same(r, "the file", r.Read("a.txt"), "")
+		next := r.Model.LastRequest()
+		check.Contains(r, next.Messages[1].Text, "Writing")
+		check.Equal(r, len(next.Messages[1].Calls)+len(next.Results()), 0, "calls and results")
+		check.Equal(r, r.Read("a.txt"), "", "the file")
 	})
 }
 
@@ -50,9 +51,9 @@ func TestRepeatedCallIsWarnedOfAndThenEndsTheTurn(t *testing.T) {
 	r.Model.Play(use("exec", `{"command":"echo same"}`))
 	failed(t, r.Say("go"), work.CauseLimit, "repeated the same exec call")
 	requests := r.Model.Requests()
-	same(t, "requests", len(requests), 8)
-	omits(t, requests[3].Results()[2], "Warning")
-	mentions(t, requests[4].Results()[3], "Warning")
+	check.Equal(t, len(requests), 8, "requests")
+	check.Omits(t, requests[3].Results()[2], "Warning")
+	check.Contains(t, requests[4].Results()[3], "Warning")
 	r.Model.Play(use("exec", `{"command":"echo same"}`), reply{Text: "fine"})
 	replied(t, r.Say("once more"), "fine")
 }
@@ -61,7 +62,7 @@ func TestStepLimitEndsOnlyItsTurn(t *testing.T) {
 	r := start(t, `agents: {defaults: {maxModelCalls: 2}}`)
 	r.Model.Play(mark(), mark(), mark(), reply{Text: "fine"})
 	failed(t, r.Say("go"), work.CauseLimit, "maxModelCalls")
-	same(t, "marks", r.Read("marks"), "ran\nran\n")
+	check.Equal(t, r.Read("marks"), "ran\nran\n", "marks")
 	replied(t, r.Say("go on"), "fine")
 }
 
@@ -69,7 +70,7 @@ func TestEmptyReplyIsAskedForOnceMore(t *testing.T) {
 	overBothAPIs(t, func(r *apptest.Rig) {
 		r.Model.Play(mark(), reply{}, reply{Thinking: "only thoughts"}, reply{}, reply{Text: "fine"})
 		failed(r, r.Say("go"), work.CauseModel, "empty", "these tools did run: exec")
-		same(r, "requests", len(r.Model.Requests()), 3)
+		check.Equal(r, len(r.Model.Requests()), 3, "requests")
 		replied(r, r.Say("again"), "fine")
 	})
 }
@@ -79,8 +80,8 @@ func TestSilenceIsASuccess(t *testing.T) {
 	r.Model.Play(reply{Text: "NO_REPLY"})
 	o, events := r.Turn(apptest.Input("psst"))
 	replied(t, o, "")
-	same(t, "shown", onScreen(events), "")
-	same(t, "models", modelsAsked(r), "a")
+	check.Equal(t, onScreen(events), "", "shown")
+	check.Equal(t, modelsAsked(r), "a", "models")
 }
 
 func TestCutOffCallLeavesTheFileAlone(t *testing.T) {
@@ -91,8 +92,8 @@ func TestCutOffCallLeavesTheFileAlone(t *testing.T) {
 			cut.Finish = finish
 			r.Model.Play(cut, reply{Text: "fine"})
 			replied(r, r.Say("write"), "fine")
-			mentions(r, lastRequest(r).Results()[i], "cut off")
-			same(r, "the file", r.Read("a.txt"), "before")
+			check.Contains(r, r.Model.LastRequest().Results()[i], "cut off")
+			check.Equal(r, r.Read("a.txt"), "before", "the file")
 		}
 	})
 }
@@ -101,12 +102,12 @@ func TestBadCallsBecomeResults(t *testing.T) {
 	overBothAPIs(t, func(r *apptest.Rig) {
 		r.Model.Play(reply{Calls: []fakemodel.Call{{Name: "read"}, {Name: "read", Args: "null"}, {Name: "teleport", Args: "{}"}}}, reply{Text: "fine"})
 		replied(r, r.Say("go"), "fine")
-		next := lastRequest(r)
+		next := r.Model.LastRequest()
 		for i := range 2 {
-			same(r, "replayed arguments", next.Messages[1].Calls[i].Args, "{}")
-			mentions(r, next.Results()[i], "path")
+			check.Equal(r, next.Messages[1].Calls[i].Args, "{}", "replayed arguments")
+			check.Contains(r, next.Results()[i], "path")
 		}
-		mentions(r, next.Results()[2], "teleport", "exec", "read")
+		check.Contains(r, next.Results()[2], "teleport", "exec", "read")
 	})
 }
 
@@ -125,11 +126,11 @@ func TestRejectedImageGivesWayToAPlaceholderForGood(t *testing.T) {
 			llm.Block{Type: llm.ImageBlock, MimeType: "image/png", Data: base64.StdEncoding.EncodeToString(picture.Bytes())})
 		o := r.Wait(r.Send(in))
 		replied(r, o, "fine")
-		mentions(r, o.Notices, "rejected an image")
+		check.Contains(r, o.Notices, "rejected an image")
 		r.Restart()
 		replied(r, r.Say("plain text"), "fine")
-		same(r, "requests", len(r.Model.Requests()), 3)
-		mentions(r, lastRequest(r).Said(), "An image was here")
+		check.Equal(r, len(r.Model.Requests()), 3, "requests")
+		check.Contains(r, r.Model.LastRequest().Said(), "An image was here")
 	})
 }
 
@@ -139,11 +140,11 @@ func TestReasoningGoesOnlyToItsModelUntilItsSignatureIsRefused(t *testing.T) {
 	r.Say("first")
 	r.Restart()
 	r.Say("second")
-	same(t, "replayed", lastRequest(r).Messages[1].Thinking, "private thoughts")
+	check.Equal(t, r.Model.LastRequest().Messages[1].Thinking, "private thoughts", "replayed")
 	other := apptest.Input("third")
 	other.Options.Model = "claude/b"
 	r.Turn(other)
-	omits(t, string(lastRequest(r).Body), "private thoughts")
+	check.Omits(t, string(r.Model.LastRequest().Body), "private thoughts")
 
 	r.Model.Script(func(req fakemodel.Request) reply {
 		if req.Messages[1].Thinking != "" {
@@ -153,8 +154,8 @@ func TestReasoningGoesOnlyToItsModelUntilItsSignatureIsRefused(t *testing.T) {
 	})
 	replied(t, r.Say("fourth"), "fine")
 	replied(t, r.Say("fifth"), "fine")
-	same(t, "models", modelsAsked(r), "aabaaa")
-	same(t, "stored", r.Entries(apptest.Main)[1].Message.Content[0].Thinking, "private thoughts")
+	check.Equal(t, modelsAsked(r), "aabaaa", "models")
+	check.Equal(t, r.Entries(apptest.Main)[1].Message.Content[0].Thinking, "private thoughts", "stored")
 }
 
 func TestNarrationAndReasoningStayOutOfTheReply(t *testing.T) {
@@ -164,14 +165,14 @@ func TestNarrationAndReasoningStayOutOfTheReply(t *testing.T) {
 	r.Model.Play(step, reply{Text: "<think>private thoughts</think>It is done."})
 	o, events := r.Turn(apptest.Input("go"))
 	replied(t, o, "It is done.")
-	same(t, "shown", onScreen(events), "It is done.")
+	check.Equal(t, onScreen(events), "It is done.", "shown")
 	var blocks []string
 	for _, e := range events {
 		if e.Kind == event.Block {
 			blocks = append(blocks, e.Text)
 		}
 	}
-	same(t, "blocks", blocks, []string{"Let me check."})
+	check.Equal(t, blocks, []string{"Let me check."}, "blocks")
 }
 
 func TestEachRequestBeginsWithTheOneBefore(t *testing.T) {
@@ -182,7 +183,7 @@ func TestEachRequestBeginsWithTheOneBefore(t *testing.T) {
 	r.Say("two")
 	requests := r.Model.Requests()
 	for i, next := range requests[1:] {
-		same(t, "tools", next.Get("tools").Raw, requests[i].Get("tools").Raw)
+		check.Equal(t, next.Get("tools").Raw, requests[i].Get("tools").Raw, "tools")
 		if before := strings.TrimSuffix(requests[i].Get("messages").Raw, "]"); !strings.HasPrefix(next.Get("messages").Raw, before) {
 			t.Errorf("request %d changed what came before", i+2)
 		}
@@ -213,18 +214,18 @@ func TestKeyReachesNoRequestEventOrFile(t *testing.T) {
 	r.Must(err)
 	text, err := json.Marshal(seen)
 	r.Must(err)
-	omits(t, string(text), apptest.Key)
-	mentions(t, r.Model.Requests()[2].Results()[1], "the key is [secret hidden]")
+	check.Omits(t, string(text), apptest.Key)
+	check.Contains(t, r.Model.Requests()[2].Results()[1], "the key is [secret hidden]")
 	for _, req := range r.Model.Requests() {
-		omits(t, string(req.Body), apptest.Key)
-		omits(t, string(req.Body), "COPY_OF_KEY")
+		check.Omits(t, string(req.Body), apptest.Key)
+		check.Omits(t, string(req.Body), "COPY_OF_KEY")
 	}
 	r.Must(filepath.WalkDir(r.State, func(path string, file os.DirEntry, err error) error {
 		if err != nil || file.IsDir() || file.Name() == "base.json" {
 			return err
 		}
 		content, err := os.ReadFile(path)
-		same(t, fmt.Sprint("the key is in ", file.Name()), bytes.Contains(content, []byte(apptest.Key)), false)
+		check.Equal(t, bytes.Contains(content, []byte(apptest.Key)), false, fmt.Sprint("the key is in ", file.Name()))
 		return err
 	}))
 }
@@ -240,11 +241,11 @@ func TestNoEventShowsASecret(t *testing.T) {
 			shown[e.Kind] += string(e.Call.Arguments)
 		}
 	}
-	same(t, "text", shown[event.Text], "it is [secret hidden], not sk-")
+	check.Equal(t, shown[event.Text], "it is [secret hidden], not sk-", "text")
 	for _, kind := range []event.Kind{event.Thinking, event.ToolStart, event.ToolResult} {
-		mentions(t, shown[kind], "[secret hidden]")
+		check.Contains(t, shown[kind], "[secret hidden]")
 	}
-	same(t, "the file", r.Read("a"), "[secret hidden]")
+	check.Equal(t, r.Read("a"), "[secret hidden]", "the file")
 }
 
 func TestASecretInTheModelsWordsIsNotStored(t *testing.T) {

@@ -33,8 +33,7 @@ func toolResult(r *apptest.Rig, name, args string) string {
 	if err != nil || outcome.Status != work.OK {
 		r.Fatalf("%s %s: %+v, %v", name, args, outcome, err)
 	}
-	requests := r.Model.Requests()
-	results := requests[len(requests)-1].Results()
+	results := r.Model.LastRequest().Results()
 	return results[len(results)-1]
 }
 

@@ -2,7 +2,6 @@ package app_test
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,6 +11,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestAnImportLeavesNoSecretInAnyPartOfAMessage(t *testing.T) {
@@ -34,19 +34,18 @@ func TestAKeyInAToolCallIsNeitherStoredNorUsed(t *testing.T) {
 		call.Thinking = "I will write " + apptest.Key
 		r.Model.Play(call, reply{Text: "done"})
 		replied(r, r.Say("save it"), "done")
-		omits(r, r.Read("keys"), apptest.Key[1:])
-		omits(r, string(lastRequest(r).Body), apptest.Key[1:])
-		mentions(r, lastRequest(r).Results(), "not the key")
-		same(r, "violations", len(r.Model.Violations()), 0)
+		check.Omits(r, r.Read("keys"), apptest.Key[1:])
+		check.Omits(r, string(r.Model.LastRequest().Body), apptest.Key[1:])
+		check.Contains(r, r.Model.LastRequest().Results(), "not the key")
+		check.Equal(r, len(r.Model.Violations()), 0, "violations")
 
 		r.Must(r.App.Close())
 		files, err := filepath.Glob(filepath.Join(r.State, "chela.db*"))
 		r.Must(err)
-		same(r, "there is a database", len(files) > 0, true)
+		check.Equal(r, len(files) > 0, true, "there is a database")
 		for _, file := range files {
-			data, err := os.ReadFile(file)
-			r.Must(err)
-			omits(r, string(data), apptest.Key[1:])
+			data := check.ReadFile(r, file)
+			check.Omits(r, data, apptest.Key[1:])
 		}
 	})
 }
@@ -63,8 +62,8 @@ func TestAKeyThatBecomesKnownLaterIsMaskedWhereverItIsRead(t *testing.T) {
 		t.Helper()
 		r.Must(err)
 		text, _ := json.Marshal(report)
-		mentions(t, string(text), "my key is")
-		omits(t, string(text), key)
+		check.Contains(t, string(text), "my key is")
+		check.Omits(t, string(text), key)
 	}
 	hides(r.Entries(apptest.Main), nil)
 	hides(r.App.Sessions.List(t.Context(), store.SessionFilter{}))
@@ -72,5 +71,5 @@ func TestAKeyThatBecomesKnownLaterIsMaskedWhereverItIsRead(t *testing.T) {
 	hides(r.App.Sessions.Search(t.Context(), api.SearchRequest{Words: "you said"}))
 	hides(r.App.Reports.RequestBody(t.Context(), api.RunQuery{RunID: id, Request: 1}))
 	r.Say("again")
-	hides(string(lastRequest(r).Body), nil)
+	hides(string(r.Model.LastRequest().Body), nil)
 }

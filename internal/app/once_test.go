@@ -6,6 +6,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestACommandThatWasCutOffIsNotCarriedOutAgain(t *testing.T) {
@@ -18,10 +19,10 @@ func TestACommandThatWasCutOffIsNotCarriedOutAgain(t *testing.T) {
 	_, err = r.DB.BeginCommand(t.Context(), in.ID) // all that a process which died in the command has left
 	r.Must(err)
 
-	mentions(t, r.Wait(r.Send(in)).Error, "cut off")
+	check.Contains(t, r.Wait(r.Send(in)).Error, "cut off")
 	after, err := r.App.Sessions.Get(t.Context(), apptest.Main)
 	r.Must(err)
-	same(t, "the transcript", after.ID, before.ID)
+	check.Equal(t, after.ID, before.ID, "the transcript")
 }
 
 func TestAnEventOutlivesAMessageThatIsStoppedInTheQueue(t *testing.T) {
@@ -36,7 +37,7 @@ func TestAnEventOutlivesAMessageThatIsStoppedInTheQueue(t *testing.T) {
 	r.Say("/stop")
 
 	r.Say("any news?")
-	mentions(t, lastRequest(r).Fresh(), "the parcel has come")
+	check.Contains(t, r.Model.LastRequest().Fresh(), "the parcel has come")
 	r.Say("and now?")
-	omits(t, lastRequest(r).Fresh(), "parcel")
+	check.Omits(t, r.Model.LastRequest().Fresh(), "parcel")
 }

@@ -19,6 +19,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -59,10 +60,10 @@ func TestAfterACrashOnlyRequestedAndSafeCallsRun(t *testing.T) {
 	r.Restart()
 	o := r.Wait("old")
 	replied(t, o, "pong")
-	mentions(t, o.Notices, "cut off")
-	same(t, "marks", r.Read("marks"), "requested\n")
+	check.Contains(t, o.Notices, "cut off")
+	check.Equal(t, r.Read("marks"), "requested\n", "marks")
 	for i, want := range []string{"kept result", "outcome is unknown", "read again"} {
-		mentions(t, lastRequest(r).Results()[i], want)
+		check.Contains(t, r.Model.LastRequest().Results()[i], want)
 	}
 }
 
@@ -70,10 +71,10 @@ func TestNextMessageAfterACrashFindsTheCallInterrupted(t *testing.T) {
 	overBothAPIs(t, func(r *apptest.Rig) {
 		leaveRun(r, [][2]string{echo("started")}, func(_ *store.Store, run *store.Run) { r.Must(run.Start(r.Context(), "c0")) })
 		replied(r, r.Say("are you there?"), "pong")
-		messages := lastRequest(r).Messages
-		mentions(r, messages[2].Text, "interrupted")
-		mentions(r, messages[3].Text, "are you there?")
-		same(r, "marks", r.Read("marks"), "")
+		messages := r.Model.LastRequest().Messages
+		check.Contains(r, messages[2].Text, "interrupted")
+		check.Contains(r, messages[3].Text, "are you there?")
+		check.Equal(r, r.Read("marks"), "", "marks")
 	})
 }
 
@@ -82,14 +83,14 @@ func TestAnsweredCallRunsAfterARestart(t *testing.T) {
 	leaveRun(r, [][2]string{echo("approved")}, func(db *store.Store, run *store.Run) {
 		r.Must(run.Start(t.Context(), "c0"))
 		r.Must(run.Park(t.Context(), "c0", &tool.Wait{Kind: tool.ForInput, Deadline: time.Now().Add(time.Hour), InputID: "old"}))
-		mentions(t, r.Say("/status").Reply, "waiting for an answer")
+		check.Contains(t, r.Say("/status").Reply, "waiting for an answer")
 		parked, err := db.Parked(t.Context(), apptest.Main)
 		r.Must(err)
 		r.Must(db.Resolve(t.Context(), parked.Wait, map[string]tool.Answer{"c0": {Decision: approval.AllowOnce}}, nil))
 	})
 	r.Restart()
 	replied(t, r.Wait("old"), "pong")
-	same(t, "marks", r.Read("marks"), "approved\n")
+	check.Equal(t, r.Read("marks"), "approved\n", "marks")
 }
 
 // A copy of the database that is made at a commit is what a kill at that moment would leave.

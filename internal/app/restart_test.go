@@ -6,6 +6,7 @@ import (
 
 	"chela/internal/app"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestCommandsRestartGovernsEveryRestartFromAChat(t *testing.T) {
@@ -23,7 +24,5 @@ func TestCommandsRestartGovernsEveryRestartFromAChat(t *testing.T) {
 			t.Errorf("said %q", said)
 		}
 	}
-	if restarts != 1 {
-		t.Errorf("%d restarts, want 1", restarts)
-	}
+	check.Equal(t, restarts, 1, "restarts")
 }

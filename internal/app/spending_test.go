@@ -7,6 +7,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -23,8 +24,8 @@ func TestAModelWithNoKnownPriceMeetsTheDollarCeiling(t *testing.T) {
 	failed(t, r.Wait(r.Send(in)), work.CauseLimit, "unattendedPerDay.usd", "hosted/new has no known price")
 	report, err := r.App.Reports.Usage(t.Context(), api.UsageRequest{Days: 1})
 	r.Must(err)
-	same(t, "the cost that is shown", report.Total.Cost, 0.0)
-	same(t, "unpriced tokens", report.UnpricedTokens, 900_100)
+	check.Equal(t, report.Total.Cost, 0.0, "the cost that is shown")
+	check.Equal(t, report.UnpricedTokens, 900_100, "unpriced tokens")
 }
 
 func TestAReplyThatBreaksOffIsCounted(t *testing.T) {
@@ -35,7 +36,7 @@ func TestAReplyThatBreaksOffIsCounted(t *testing.T) {
 		r.Must(err)
 		session, err := r.App.Sessions.Get(t.Context(), apptest.Main)
 		r.Must(err)
-		same(r, "calls", report.Total.Calls, 2)
+		check.Equal(r, report.Total.Calls, 2, "calls")
 		if report.Total.Tokens < 100 || session.InputTokens+session.OutputTokens != report.Total.Tokens {
 			r.Errorf("the day has %d tokens, and the session %d and %d", report.Total.Tokens, session.InputTokens, session.OutputTokens)
 		}

@@ -17,6 +17,7 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestRightsComeFromTheSender(t *testing.T) {
@@ -37,9 +38,7 @@ func TestRightsComeFromTheSender(t *testing.T) {
 		for _, e := range s.Tools {
 			names = append(names, e.Name)
 		}
-		if got := strings.Join(names, " "); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
+		check.Equal(t, strings.Join(names, " "), want)
 	}
 	in := apptest.Input("go")
 	in.From.Owner, in.Call = false, &tool.Call{Name: "bash", Arguments: json.RawMessage(`{"command":"true"}`)}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"chela/internal/base/texts"
+	"chela/internal/testkit/check"
 )
 
 func TestSecretsOfVariablesAreKnownAndPlainValuesAreNot(t *testing.T) {
@@ -36,15 +37,13 @@ func TestSecretsOfVariablesAreKnownAndPlainValuesAreNot(t *testing.T) {
 	} {
 		h := newHome(t, `{}`)
 		h.write(".env", line)
-		if got := strings.Join(h.load().Secrets, " "); got != want {
-			t.Errorf("%s: got %q, want %q", line, got, want)
-		}
+		check.Equal(t, strings.Join(h.load().Secrets, " "), want, line)
 	}
 	h := newHome(t, `{env: {CLOUD_TOKEN: "cloud-value", vars: {REGION: "eu-central-1", ALIAS: "${CLOUD_TOKEN}"}}, mcp: {servers: {a: {command: "a", env: {DIR: "${HOME}/a"}}}}}`)
-	equal(t, h.load().Secrets, []string{"cloud-value"})
+	check.Equal(t, h.load().Secrets, []string{"cloud-value"})
 	shown, err := Get(h.env, BuiltIn, "env")
-	equal(t, err, nil)
-	equal(t, strings.Contains(fmt.Sprint(shown), "cloud-value"), false)
+	check.Equal(t, err, nil)
+	check.Equal(t, strings.Contains(fmt.Sprint(shown), "cloud-value"), false)
 }
 
 func TestCommandEnv(t *testing.T) {
@@ -52,10 +51,10 @@ func TestCommandEnv(t *testing.T) {
 		"FROM_SHELL=yes", "LOADED=1234", "ROTATED_KEY=earlier-value", "COPY=later-value")
 	h.write(".env", "PIN=99\nLOADED=1234\nROTATED_KEY=later-value\nHTTPS_PROXY=http://me:open-sesame@proxy:3128\nLC_ALL=C\nXDG_API_KEY=short\n")
 	cfg := h.load()
-	equal(t, slices.DeleteFunc(cfg.CommandEnv(nil), func(pair string) bool { return strings.HasPrefix(pair, "HOME=") }),
+	check.Equal(t, slices.DeleteFunc(cfg.CommandEnv(nil), func(pair string) bool { return strings.HasPrefix(pair, "HOME=") }),
 		[]string{"FROM_SHELL=yes", "HTTPS_PROXY=http://me:open-sesame@proxy:3128", "LC_ALL=C", "REGION=eu"})
-	equal(t, cfg.Secrets, []string{"cloud-value", "earlier-value", "later-value", "me:open-sesame", "open-sesame", "short"})
-	equal(t, cfg.PassedEnv(h.agent("")), []string{"PIN=99"})
+	check.Equal(t, cfg.Secrets, []string{"cloud-value", "earlier-value", "later-value", "me:open-sesame", "open-sesame", "short"})
+	check.Equal(t, cfg.PassedEnv(h.agent("")), []string{"PIN=99"})
 }
 
 func TestDefaultsOfVariables(t *testing.T) {
@@ -64,13 +63,13 @@ func TestDefaultsOfVariables(t *testing.T) {
 		"${GONE:-${SET}}": "set", "${GONE:-${EMPTY:-z}}!": "z!", "$${GONE:-x}": "${GONE:-x}", "${GONE:-x": "${GONE:-x", "${gone:-x}": "${gone:-x}",
 	} {
 		cfg := newHome(t, `{messages: {responsePrefix: "`+written+`"}}`, "SET=set", "EMPTY=").load()
-		equal(t, cfg.Messages.ResponsePrefix+warnings(cfg), want)
+		check.Equal(t, cfg.Messages.ResponsePrefix+warnings(cfg), want)
 	}
 	h := newHome(t, `{gateway: {port: "${PORT:-4100}", auth: {token: "${TOKEN:-unused-fallback}"}}}`, "TOKEN=from-the-shell")
-	equal(t, h.load().Gateway.Port, 4100)
-	equal(t, h.load().Secrets, []string{"from-the-shell", "unused-fallback"})
+	check.Equal(t, h.load().Gateway.Port, 4100)
+	check.Equal(t, h.load().Secrets, []string{"from-the-shell", "unused-fallback"})
 	shown, _ := Get(h.env, BuiltIn, "gateway")
-	equal(t, strings.Contains(fmt.Sprint(shown), "unused-fallback"), false)
+	check.Equal(t, strings.Contains(fmt.Sprint(shown), "unused-fallback"), false)
 }
 
 func TestFilesThatAreNotUTF8AreNamed(t *testing.T) {
@@ -90,8 +89,8 @@ func TestRewriteKeepsTheEncoding(t *testing.T) {
 	for _, mark := range []string{"\ufeff", "\xff\xfe", "\xfe\xff"} {
 		h := newHome(t, string(texts.EncodeLike([]byte(mark), "{} // Grüße")))
 		old, err := ReadRaw(h.env)
-		equal(t, err, nil)
-		equal(t, Rewrite(h.env, old, "{} // 你好"), nil)
-		equal(t, h.read("chela.json"), string(texts.EncodeLike([]byte(mark), "{} // 你好")))
+		check.Equal(t, err, nil)
+		check.Equal(t, Rewrite(h.env, old, "{} // 你好"), nil)
+		check.Equal(t, h.read("chela.json"), string(texts.EncodeLike([]byte(mark), "{} // 你好")))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"chela/internal/base/secret"
+	"chela/internal/testkit/check"
 )
 
 const withSecrets = `// my config, don't share
@@ -44,9 +45,7 @@ func secretHome(t *testing.T) (home, Editor) {
 func openDraft(t *testing.T, e Editor) (Draft, Review) {
 	t.Helper()
 	draft, review, err := e.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	if all := fmt.Sprint(draft, review); strings.Contains(all, "hush") {
 		t.Fatalf("a secret is shown:\n%s", all)
 	}
@@ -84,11 +83,7 @@ func TestADraftShowsNoSecretAndASaveKeepsEach(t *testing.T) {
 	if len(draft.Files) != 2 || len(review.Errors) > 0 {
 		t.Fatalf("%+v %+v", draft, review)
 	}
-	for _, shown := range []string{`"${WORK_KEY}"`, `"Bearer ${WORK_KEY}"`, `id: "WORK_KEY"`, `mode: "token"`, "was the old one", "@llm.example/v1", "port: 4000"} {
-		if !strings.Contains(draft.Files[0].Text, shown) {
-			t.Errorf("%s is hidden in\n%s", shown, draft.Files[0].Text)
-		}
-	}
+	check.Contains(t, draft.Files[0].Text, `"${WORK_KEY}"`, `"Bearer ${WORK_KEY}"`, `id: "WORK_KEY"`, `mode: "token"`, "was the old one", "@llm.example/v1", "port: 4000")
 	if review, saved := saveWith(t, e, "4000", "4001"); !saved {
 		t.Fatal(review)
 	}

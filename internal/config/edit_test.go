@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"chela/internal/testkit/check"
 )
 
 func (h home) set(key, value string) Change {
@@ -33,17 +35,17 @@ func (h home) unset(key string) Change {
 func TestSetChangesOneKeyAndKeepsReferences(t *testing.T) {
 	h := typicalHome(t)
 	before := h.read("chela.json")
-	equal(t, os.Chmod(h.path("chela.json"), 0o644), nil)
-	equal(t, h.set("gateway.port", "4200"), Change{Key: "gateway.port", Files: []string{h.path("chela.json")}, Warnings: []Problem{}})
-	equal(t, h.read("chela.json"), strings.Replace(before, "4100", "4200", 1))
-	equal(t, h.read("chela.json.bak"), before)
+	check.Equal(t, os.Chmod(h.path("chela.json"), 0o644), nil)
+	check.Equal(t, h.set("gateway.port", "4200"), Change{Key: "gateway.port", Files: []string{h.path("chela.json")}, Warnings: []Problem{}})
+	check.Equal(t, h.read("chela.json"), strings.Replace(before, "4100", "4200", 1))
+	check.Equal(t, h.read("chela.json.bak"), before)
 	for _, name := range []string{"chela.json", "chela.json.bak"} {
 		if info, err := os.Stat(h.path(name)); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 			t.Errorf("%s: %v, %v", name, info.Mode(), err)
 		}
 	}
-	equal(t, h.set("gateway.port", "4200").Files, []string{})
-	equal(t, h.read("chela.json.bak"), before)
+	check.Equal(t, h.set("gateway.port", "4200").Files, []string{})
+	check.Equal(t, h.read("chela.json.bak"), before)
 }
 
 func TestSet(t *testing.T) {
@@ -68,14 +70,14 @@ func TestSet(t *testing.T) {
 	} {
 		h := newHome(t, c[0], "M=a/b")
 		h.set(c[1], c[2])
-		equal(t, h.read("chela.json"), c[3])
+		check.Equal(t, h.read("chela.json"), c[3])
 	}
 }
 
 func TestSetMakesTheStateFolder(t *testing.T) {
 	h := home{t, "", Env{"HOME": t.TempDir()}}
 	h.set("agents.defaults.model", "a/b")
-	equal(t, h.agent("").Model.Primary, "a/b")
+	check.Equal(t, h.agent("").Model.Primary, "a/b")
 }
 
 func TestSetKeepsEncodingAndLineEnds(t *testing.T) {
@@ -87,12 +89,12 @@ func TestSetKeepsEncodingAndLineEnds(t *testing.T) {
 	for from, to := range map[string]string{encode(before): encode(after), "\ufeff" + before: "\ufeff" + after} {
 		h := newHome(t, from)
 		h.set("logging.level", "warn")
-		equal(t, h.read("chela.json"), to)
+		check.Equal(t, h.read("chela.json"), to)
 	}
 	h := newHome(t, "{session: {mainKey: 'x'}} // caf\xe9 ")
 	_, err := Set(h.env, BuiltIn, "session.mainKey", "主")
 	wantError(t, err, "chela.json", "not in UTF-8")
-	equal(t, h.read("chela.json"), "{session: {mainKey: 'x'}} // caf\xe9 ")
+	check.Equal(t, h.read("chela.json"), "{session: {mainKey: 'x'}} // caf\xe9 ")
 }
 
 func TestInvalidChangeIsNotSaved(t *testing.T) {
@@ -115,24 +117,24 @@ func TestInvalidChangeIsNotSaved(t *testing.T) {
 	}
 	_, err := Unset(h.env, BuiltIn, "gateway.prot")
 	wantError(t, err, "did you mean port?")
-	equal(t, h.read("chela.json"), before)
+	check.Equal(t, h.read("chela.json"), before)
 
 	h.write("chela.json", "{gateway: ")
 	_, err = Set(h.env, BuiltIn, "gateway.port", "1")
 	wantError(t, err, "chela.json:1:")
-	equal(t, h.read("chela.json"), "{gateway: ")
+	check.Equal(t, h.read("chela.json"), "{gateway: ")
 }
 
 func TestBrokenConfigCanBeRepaired(t *testing.T) {
 	h := newHome(t, "{gateway: {port: 'x', bind: 7}, tools: {denny: ['exec'], allow: [{}, {}]}}")
-	equal(t, len(h.set("gateway.port", "1").Warnings), 4)
+	check.Equal(t, len(h.set("gateway.port", "1").Warnings), 4)
 	_, err := Set(h.env, BuiltIn, "gateway.bind", "8")
 	wantError(t, err, "gateway.bind")
 	for _, key := range []string{"tools.denny", "gateway.bind", "tools.allow[0]", "tools.allow[0]"} {
 		h.unset(key)
 	}
-	equal(t, h.read("chela.json"), "{gateway: {port: 1}, tools: {allow: []}}")
-	equal(t, h.unset("gateway.bind").Files, []string{})
+	check.Equal(t, h.read("chela.json"), "{gateway: {port: 1}, tools: {allow: []}}")
+	check.Equal(t, h.unset("gateway.bind").Files, []string{})
 }
 
 func TestEditsGoToTheIncludedFile(t *testing.T) {
@@ -141,16 +143,16 @@ func TestEditsGoToTheIncludedFile(t *testing.T) {
 	h.write("base.json5", "{gateway: {port: 1, drainSeconds: 1}}")
 	h.write("tools.json5", "{deny: []} // mine")
 	h.set("gateway.drainSeconds", "9")
-	equal(t, h.set("tools.profile", "coding").Files, []string{h.path("tools.json5")})
-	equal(t, h.read("chela.json"), main)
-	equal(t, h.read("tools.json5"), `{deny: [], profile: "coding"} // mine`)
+	check.Equal(t, h.set("tools.profile", "coding").Files, []string{h.path("tools.json5")})
+	check.Equal(t, h.read("chela.json"), main)
+	check.Equal(t, h.read("tools.json5"), `{deny: [], profile: "coding"} // mine`)
 	_, err := Set(h.env, BuiltIn, "gateway", "{}")
 	wantError(t, err, "several files")
 
-	equal(t, len(h.unset("gateway.port").Files), 2)
-	equal(t, h.read("base.json5"), "{gateway: {drainSeconds: 9}}")
+	check.Equal(t, len(h.unset("gateway.port").Files), 2)
+	check.Equal(t, h.read("base.json5"), "{gateway: {drainSeconds: 9}}")
 	h.unset("tools")
-	equal(t, h.read("chela.json"), `{$include: "base.json5", gateway: {}}`)
+	check.Equal(t, h.read("chela.json"), `{$include: "base.json5", gateway: {}}`)
 }
 
 func TestConcurrentSettersLoseNothing(t *testing.T) {
@@ -160,7 +162,7 @@ func TestConcurrentSettersLoseNothing(t *testing.T) {
 		wg.Go(func() { h.set(fmt.Sprintf("env.vars.V%d", i), "x") })
 	}
 	wg.Wait()
-	equal(t, len(h.load().Variables.Vars), 8)
+	check.Equal(t, len(h.load().Variables.Vars), 8)
 }
 
 func TestGet(t *testing.T) {
@@ -176,9 +178,9 @@ func TestGet(t *testing.T) {
 		"channels.telegram.allowFrom":        `["123456789012345678"]`,
 	} {
 		value, err := Get(h.env, BuiltIn, key)
-		equal(t, err, nil)
+		check.Equal(t, err, nil)
 		data, _ := json.Marshal(value)
-		equal(t, string(data), want)
+		check.Equal(t, string(data), want)
 	}
 	for key, want := range map[string]string{"gatway.port": "did you mean gateway?", "tools.deny[3]": "is not set", "a[": "not a key"} {
 		_, err := Get(h.env, BuiltIn, key)
@@ -191,8 +193,8 @@ func FuzzKeyPath(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		if path, err := parsePath(text); err == nil {
 			again, err := parsePath(path.String())
-			equal(t, err, nil)
-			equal(t, again.String(), path.String())
+			check.Equal(t, err, nil)
+			check.Equal(t, again.String(), path.String())
 		}
 	})
 }

@@ -2,11 +2,10 @@ package config
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
-	"reflect"
-	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // BuiltIn is the program's registry. TestMain sets it.
@@ -29,11 +28,8 @@ func newHome(tb testing.TB, config string, vars ...string) home {
 
 func typicalHome(tb testing.TB) home {
 	tb.Helper()
-	text, err := os.ReadFile("testdata/typical.json5")
-	if err != nil {
-		tb.Fatal(err)
-	}
-	h := newHome(tb, string(text), "HOME_KEY=private-home-key")
+	text := check.ReadFile(tb, "testdata/typical.json5")
+	h := newHome(tb, text, "HOME_KEY=private-home-key")
 	h.write(".env", "BOT_TOKEN=private-bot-token\nDOOR_TOKEN=private-door-token\n")
 	return h
 }
@@ -42,35 +38,25 @@ func (h home) path(name string) string { return filepath.Join(h.dir, name) }
 
 func (h home) write(name, text string) {
 	h.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(h.path(name)), 0o700), os.WriteFile(h.path(name), []byte(text), 0o600)); err != nil {
-		h.Fatal(err)
-	}
+	check.WriteFile(h, h.path(name), text)
 }
 
 func (h home) read(name string) string {
 	h.Helper()
-	data, err := os.ReadFile(h.path(name))
-	if err != nil {
-		h.Fatal(err)
-	}
-	return string(data)
+	return check.ReadFile(h, h.path(name))
 }
 
 func (h home) load() *Config {
 	h.Helper()
 	cfg, err := Load(h.env, BuiltIn)
-	if err != nil {
-		h.Fatal(err)
-	}
+	check.Must(h, err)
 	return cfg
 }
 
 func (h home) agent(id string) Agent {
 	h.Helper()
 	agent, err := h.load().Agent(id)
-	if err != nil {
-		h.Fatal(err)
-	}
+	check.Must(h, err)
 	return agent
 }
 
@@ -87,23 +73,7 @@ func wantError(tb testing.TB, err error, want ...string) {
 		tb.Errorf("got %v, want an *Error with %q", err, want)
 		return
 	}
-	contains(tb, err.Error(), want...)
-}
-
-func contains(tb testing.TB, text string, want ...string) {
-	tb.Helper()
-	for _, part := range want {
-		if !strings.Contains(text, part) {
-			tb.Errorf("%q is not in %q", part, text)
-		}
-	}
-}
-
-func equal[T any](tb testing.TB, got, want T) {
-	tb.Helper()
-	if !reflect.DeepEqual(got, want) {
-		tb.Errorf("got  %#v\nwant %#v", got, want)
-	}
+	check.Contains(tb, err.Error(), want...)
 }
 
 func warnings(cfg *Config) string { return (&Error{Problems: cfg.Warnings}).Error() }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // withBots is a config with a bot on each platform, and one more setting at a dotted key.
@@ -33,9 +35,9 @@ func TestHarmlessKeysLeaveEveryChannelOn(t *testing.T) {
 }
 
 func TestIgnoredValuesFallBackToTheCautiousOnes(t *testing.T) {
-	equal(t, withBots(t, "messages.groupChat.historyLimit", "5000").load().Messages.GroupChat.HistoryLimit, 50)
-	equal(t, withBots(t, "messages.groupChat.mentionPatterns", `["(?<=a)b", "bot"]`).load().Messages.GroupChat.MentionPatterns, []string{"bot"})
-	equal(t, *withBots(t, "channels.discord.allowBots", `"mentions"`).load().ChannelKeys("discord").AllowBots, false)
+	check.Equal(t, withBots(t, "messages.groupChat.historyLimit", "5000").load().Messages.GroupChat.HistoryLimit, 50)
+	check.Equal(t, withBots(t, "messages.groupChat.mentionPatterns", `["(?<=a)b", "bot"]`).load().Messages.GroupChat.MentionPatterns, []string{"bot"})
+	check.Equal(t, *withBots(t, "channels.discord.allowBots", `"mentions"`).load().ChannelKeys("discord").AllowBots, false)
 	_, err := Set(newHome(t, "{}").env, BuiltIn, "messages.queue.mode", "odd")
 	wantError(t, err, "cannot be")
 }
@@ -78,6 +80,6 @@ func TestEveryChatKeyOfOpenClawIsClassified(t *testing.T) {
 
 func TestTopLevelMCPServersGetAHint(t *testing.T) {
 	cfg := newHome(t, `{mcpServers: {a: {command: "a", auth: "x", env: {A_TOKEN: "private-value"}}}}`).load()
-	contains(t, warnings(cfg), "mcpServers", "mcp.servers")
-	equal(t, cfg.Secrets, []string{"private-value"})
+	check.Contains(t, warnings(cfg), "mcpServers", "mcp.servers")
+	check.Equal(t, cfg.Secrets, []string{"private-value"})
 }

@@ -11,19 +11,19 @@ import (
 
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
+
+	"chela/internal/testkit/check"
 )
 
 func TestNoFileGivesDefaultsAndCreatesNothing(t *testing.T) {
 	root := t.TempDir()
 	cfg, err := Load(Env{"HOME": root}, BuiltIn)
-	if err != nil {
-		t.Fatal(err)
-	}
-	equal(t, cfg.Agents.Defaults.TimeoutSeconds, 600)
-	equal(t, cfg.Agents.Defaults.Workspace, filepath.Join(root, ".chela", "workspace"))
-	equal(t, cfg.Session.Reset, Reset{Mode: "none", AtHour: 4})
-	equal(t, []string{cfg.Gateway.Bind, cfg.Gateway.Auth.Mode, cfg.Messages.Queue.Mode}, []string{"loopback", "token", "steer"})
-	equal(t, cfg.Files, []string{cfg.Paths.Config, filepath.Join(cfg.Paths.State, ".env"), filepath.Join(cfg.Paths.State, "models.json")})
+	check.Must(t, err)
+	check.Equal(t, cfg.Agents.Defaults.TimeoutSeconds, 600)
+	check.Equal(t, cfg.Agents.Defaults.Workspace, filepath.Join(root, ".chela", "workspace"))
+	check.Equal(t, cfg.Session.Reset, Reset{Mode: "none", AtHour: 4})
+	check.Equal(t, []string{cfg.Gateway.Bind, cfg.Gateway.Auth.Mode, cfg.Messages.Queue.Mode}, []string{"loopback", "token", "steer"})
+	check.Equal(t, cfg.Files, []string{cfg.Paths.Config, filepath.Join(cfg.Paths.State, ".env"), filepath.Join(cfg.Paths.State, "models.json")})
 	if entries, _ := os.ReadDir(root); len(entries) > 0 {
 		t.Errorf("created %v", entries)
 	}
@@ -32,14 +32,14 @@ func TestNoFileGivesDefaultsAndCreatesNothing(t *testing.T) {
 func TestFindPaths(t *testing.T) {
 	root := t.TempDir()
 	paths, err := FindPaths(Env{"USERPROFILE": root, "CHELA_STATE_DIR": "~/state", "CHELA_CONFIG_PATH": "~/my.json"})
-	equal(t, err, nil)
-	equal(t, paths, Paths{root, filepath.Join(root, "state"), filepath.Join(root, "my.json")})
+	check.Equal(t, err, nil)
+	check.Equal(t, paths, Paths{root, filepath.Join(root, "state"), filepath.Join(root, "my.json")})
 	paths, err = FindPaths(Env{"CHELA_STATE_DIR": root})
-	equal(t, err, nil)
-	equal(t, paths.Config, filepath.Join(root, "chela.json"))
+	check.Equal(t, err, nil)
+	check.Equal(t, paths.Config, filepath.Join(root, "chela.json"))
 	_, err = Load(Env{}, BuiltIn)
 	wantError(t, err, "HOME", "CHELA_STATE_DIR")
-	equal(t, EnvFrom([]string{"B=x=y", "=C:=z", "A="}).List(), []string{"A=", "B=x=y"})
+	check.Equal(t, EnvFrom([]string{"B=x=y", "=C:=z", "A="}).List(), []string{"A=", "B=x=y"})
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -49,10 +49,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, saved := range []string{text, "\ufeff" + text, wide} {
 		h := newHome(t, saved)
 		cfg := h.load()
-		equal(t, fmt.Sprintln(h.agent("a").Name, cfg.Gateway.Bind, cfg.Gateway.Port, cfg.Warnings), "小助手 lan 4100 []\n")
+		check.Equal(t, fmt.Sprintln(h.agent("a").Name, cfg.Gateway.Bind, cfg.Gateway.Port, cfg.Warnings), "小助手 lan 4100 []\n")
 	}
 	newHome(t, chinese).refused("chela.json: line 2", "not in UTF-8")
-	equal(t, newHome(t, "// nothing yet").load().Gateway.Port, 18789)
+	check.Equal(t, newHome(t, "// nothing yet").load().Gateway.Port, 18789)
 }
 
 func TestErrorsGiveFileLineAndKey(t *testing.T) {
@@ -87,20 +87,20 @@ func TestOlderSpellingsNeedNoPrompt(t *testing.T) {
 		agents: {defaults: {model: "a/${TIER}", compaction: {reserveTokensFloor: 9}}},
 		session: {idleMinutes: 30, resetByType: {dm: {atHour: 2}}},
 		messages: {queue: {mode: "steer+backlog", byChannel: {Slack: "queue"}}}}`).load()
-	equal(t, warnings(cfg), "")
-	equal(t, cfg.Tools.Exec.TimeoutSeconds, 7)
-	equal(t, cfg.Agents.Defaults.Model, ModelChoice{Primary: "a/gold"})
-	equal(t, cfg.Agents.Defaults.Compaction.ReserveTokens, 9)
-	equal(t, cfg.Session.Reset, Reset{"idle", 4, 30})
-	equal(t, cfg.Session.ResetByType, map[string]Reset{"direct": {"idle", 2, 30}})
-	equal(t, cfg.Messages.Queue.Mode, "followup")
-	equal(t, cfg.Messages.Queue.ByChannel, map[string]string{"slack": "steer"})
+	check.Equal(t, warnings(cfg), "")
+	check.Equal(t, cfg.Tools.Exec.TimeoutSeconds, 7)
+	check.Equal(t, cfg.Agents.Defaults.Model, ModelChoice{Primary: "a/gold"})
+	check.Equal(t, cfg.Agents.Defaults.Compaction.ReserveTokens, 9)
+	check.Equal(t, cfg.Session.Reset, Reset{"idle", 4, 30})
+	check.Equal(t, cfg.Session.ResetByType, map[string]Reset{"direct": {"idle", 2, 30}})
+	check.Equal(t, cfg.Messages.Queue.Mode, "followup")
+	check.Equal(t, cfg.Messages.Queue.ByChannel, map[string]string{"slack": "steer"})
 
 	cfg = newHome(t, `{tools: {exec: {timeoutSeconds: 5, timeoutSec: 7}},
 		session: {reset: {atHour: 0}, resetByChannel: {slack: {mode: "idle"}}}}`).load()
-	equal(t, cfg.Tools.Exec.TimeoutSeconds, 5)
-	equal(t, cfg.Session.Reset, Reset{Mode: "daily"})
-	equal(t, cfg.Session.ResetByChannel["slack"], Reset{"idle", 4, 60})
+	check.Equal(t, cfg.Tools.Exec.TimeoutSeconds, 5)
+	check.Equal(t, cfg.Session.Reset, Reset{Mode: "daily"})
+	check.Equal(t, cfg.Session.ResetByChannel["slack"], Reset{"idle", 4, 60})
 }
 
 func TestUnknownKeysWarnOnce(t *testing.T) {
@@ -171,7 +171,7 @@ func TestFloodOfProblemsIsCut(t *testing.T) {
 		fmt.Fprintf(&config, "stray%d: 1,", i)
 	}
 	cfg := newHome(t, "{"+config.String()+"}").load()
-	equal(t, cfg.Warnings[maxProblems:], []Problem{{Message: "and 800 more", Typo: true, Kind: TooMany}})
+	check.Equal(t, cfg.Warnings[maxProblems:], []Problem{{Message: "and 800 more", Typo: true, Kind: TooMany}})
 	newHome(t, "{"+config.String()+"deny: ['exec']}").refused("deny")
 	newHome(t, "{session: {reset: {"+strings.Repeat("x: 1,", maxUnknownKeys+1)+"}}}").refused("5,000 unknown keys")
 }
@@ -182,11 +182,11 @@ func TestVariables(t *testing.T) {
 		gateway: {port: "${N}"}}`, "A=process", "NESTED=${A}")
 	h.write(".env", "A=file\nB=file\n")
 	cfg := h.load()
-	equal(t, cfg.Session.ResetTriggers, []string{"process file file!", "${A}", "${lower} process ${", "${A}", "${GONE}"})
-	equal(t, cfg.Gateway.Port, 5)
-	equal(t, cfg.Env["C"], "file!")
-	equal(t, h.env["B"], "")
-	contains(t, warnings(cfg), "GONE is not set")
+	check.Equal(t, cfg.Session.ResetTriggers, []string{"process file file!", "${A}", "${lower} process ${", "${A}", "${GONE}"})
+	check.Equal(t, cfg.Gateway.Port, 5)
+	check.Equal(t, cfg.Env["C"], "file!")
+	check.Equal(t, h.env["B"], "")
+	check.Contains(t, warnings(cfg), "GONE is not set")
 
 	big := "BIG=" + strings.Repeat("x", 1<<20)
 	newHome(t, `{env: {vars: {A: "${BIG}${BIG}${BIG}", B: "${A}${A}"}}}`, big).refused("more than 4 MiB")
@@ -195,13 +195,13 @@ func TestVariables(t *testing.T) {
 func TestDotenv(t *testing.T) {
 	vars, skipped := parseDotenv("# note\r\nexport A = 1 # why\r\nB=\"x\\n\\\"y\\\" #z\" # why\nC='a\nb\\n'\n" +
 		"stray\nD=a#b=$c\nE=\nF=“x”\nG=\"open\nH=C:\\new\nA=2")
-	equal(t, vars, Env{"A": "2", "B": "x\n\"y\" #z", "C": "a\nb\\n", "D": "a#b=$c", "E": "", "H": `C:\new`})
-	equal(t, skipped, []int{6, 9, 10})
+	check.Equal(t, vars, Env{"A": "2", "B": "x\n\"y\" #z", "C": "a\nb\\n", "D": "a#b=$c", "E": "", "H": `C:\new`})
+	check.Equal(t, skipped, []int{6, 9, 10})
 
 	h := newHome(t, "{}")
 	h.write(".env", "\ufeffA=1\nsk-private-key\n")
 	cfg := h.load()
-	equal(t, cfg.Env["A"], "1")
+	check.Equal(t, cfg.Env["A"], "1")
 	if text := warnings(cfg); !strings.Contains(text, ".env:2:") || strings.Contains(text, "private") {
 		t.Errorf("warned %q", text)
 	}
@@ -214,9 +214,9 @@ func TestInclude(t *testing.T) {
 	h.write("sub/c.json5", "{deny: ['write'],\nmaxResultLins: 1}")
 	h.write("list.json5", `[{id: "x"}]`)
 	cfg := h.load()
-	equal(t, fmt.Sprintln(cfg.Gateway.Port, cfg.Gateway.DrainSeconds, cfg.Gateway.Bind, cfg.Tools.Deny, cfg.AgentIDs()), "3 2 lan [exec write] [x]\n")
-	contains(t, warnings(cfg), h.path("sub/c.json5")+":2: tools.maxResultLins")
-	contains(t, strings.Join(cfg.Files, " "), h.path("sub/c.json5"))
+	check.Equal(t, fmt.Sprintln(cfg.Gateway.Port, cfg.Gateway.DrainSeconds, cfg.Gateway.Bind, cfg.Tools.Deny, cfg.AgentIDs()), "3 2 lan [exec write] [x]\n")
+	check.Contains(t, warnings(cfg), h.path("sub/c.json5")+":2: tools.maxResultLins")
+	check.Contains(t, strings.Join(cfg.Files, " "), h.path("sub/c.json5"))
 }
 
 func TestIncludeLimits(t *testing.T) {
@@ -258,10 +258,10 @@ func TestDecoderTakesAnyPlainField(t *testing.T) {
 	l := load(Env{"HOME": t.TempDir()}, BuiltIn, nil)
 	root := treeLoader{l}.parse("x", []byte(`{on: false, inner: {}, raw: {a: [0x10, 'b']}, free: {k: true}, id: 9007199254740993, ids: [123456789012345678901]}`), nil)
 	decoder{l}.decode(root, reflect.ValueOf(&got).Elem(), field{})
-	equal(t, l.err(), nil)
+	check.Equal(t, l.err(), nil)
 	data, err := json.Marshal(got)
-	equal(t, err, nil)
-	equal(t, string(data), `{"on":false,"inner":{"n":3},"raw":{"a":[16,"b"]},"free":{"k":true},"id":9007199254740993,"ids":["123456789012345678901"]}`)
+	check.Equal(t, err, nil)
+	check.Equal(t, string(data), `{"on":false,"inner":{"n":3},"raw":{"a":[16,"b"]},"free":{"k":true},"id":9007199254740993,"ids":["123456789012345678901"]}`)
 }
 
 func FuzzLoad(f *testing.F) {

@@ -1,6 +1,10 @@
 package config
 
-import "testing"
+import (
+	"testing"
+
+	"chela/internal/testkit/check"
+)
 
 // mailSettings are the keys of a platform that has no bot token, and has keys of its own.
 type mailSettings struct {
@@ -20,16 +24,14 @@ func (s mailSettings) Account() ChannelAccount {
 func TestAPlatformBringsItsOwnKeys(t *testing.T) {
 	registry := Registry{Platforms: Platforms{{ID: "mail", Name: "Mail", Settings: mailSettings{}}}}
 	cfg, err := Load(newHome(t, `{channels: {mail: {host: "a", port: 1, accounts: {default: {}, work: {port: 2}}}}}`).env, registry)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	var servers []any
 	for _, account := range cfg.ChannelAccounts() {
 		_, missing := account.MissingCredential()
-		equal(t, missing, false)
+		check.Equal(t, missing, false)
 		servers = append(servers, account.Options)
 	}
-	equal(t, servers, []any{MailServer{"a", 1}, MailServer{"a", 2}})
+	check.Equal(t, servers, []any{MailServer{"a", 1}, MailServer{"a", 2}})
 
 	_, err = Load(newHome(t, `{channels: {mail: {port: 70000}}}`).env, registry)
 	wantError(t, err, "channels.mail.port")
@@ -38,5 +40,5 @@ func TestAPlatformBringsItsOwnKeys(t *testing.T) {
 // A gateway relies on this to tell that a reload has changed nothing.
 func TestTwoLoadsOfOneConfigAreEqual(t *testing.T) {
 	h := typicalHome(t)
-	equal(t, h.load(), h.load())
+	check.Equal(t, h.load(), h.load())
 }

@@ -1,6 +1,10 @@
 package config
 
-import "testing"
+import (
+	"testing"
+
+	"chela/internal/testkit/check"
+)
 
 func TestExecRules(t *testing.T) {
 	for written, want := range map[string]string{
@@ -13,13 +17,13 @@ func TestExecRules(t *testing.T) {
 		"security: 'allowlist', ask: 'on-miss'": "allowlist on-miss",
 	} {
 		security, ask := newHome(t, "{tools: {exec: {"+written+"}}}").agent("").Tools.Exec.Rules()
-		equal(t, security+" "+ask, want)
+		check.Equal(t, security+" "+ask, want)
 	}
 }
 
 func TestAnAgentInheritsTheSandboxKeyByKey(t *testing.T) {
 	h := newHome(t, `{agents: {defaults: {sandbox: {network: false}}, entries: {a: {sandbox: {mode: "all"}}, b: {}}}}`)
 	a, b := h.agent("a").Sandbox, h.agent("b").Sandbox
-	equal(t, []string{a.Mode, b.Mode}, []string{"all", "native"})
-	equal(t, []bool{*a.Network, *b.Network}, []bool{false, false})
+	check.Equal(t, []string{a.Mode, b.Mode}, []string{"all", "native"})
+	check.Equal(t, []bool{*a.Network, *b.Network}, []bool{false, false})
 }

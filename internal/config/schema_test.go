@@ -10,19 +10,19 @@ import (
 	"testing"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"chela/internal/testkit/check"
 )
 
 var update = flag.Bool("update", false, "rewrite the key reference in the manual")
 
 func TestSchemaJudgesConfigs(t *testing.T) {
 	data, err := json.Marshal(Schema(BuiltIn))
-	equal(t, err, nil)
+	check.Equal(t, err, nil)
 	var parsed jsonschema.Schema
-	equal(t, json.Unmarshal(data, &parsed), nil)
+	check.Equal(t, json.Unmarshal(data, &parsed), nil)
 	resolved, err := parsed.Resolve(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	for config, valid := range map[string]bool{
 		`{"agents": {"defaults": {"model": "a/b"}}, "gateway": {"auth": {"token": {"source": "env", "id": "A"}}}}`: true,
 		`{"gateway": {"port": 0}}`:    false,
@@ -30,7 +30,7 @@ func TestSchemaJudgesConfigs(t *testing.T) {
 		`{"tools": {"deny": "exec"}}`: false,
 	} {
 		var value any
-		equal(t, json.Unmarshal([]byte(config), &value), nil)
+		check.Equal(t, json.Unmarshal([]byte(config), &value), nil)
 		if err := resolved.Validate(value); (err == nil) != valid {
 			t.Errorf("%s: got %v", config, err)
 		}
@@ -90,7 +90,7 @@ func TestManualListsEveryKey(t *testing.T) {
 		m.key(f.name, f)
 	}
 	if *update {
-		equal(t, os.WriteFile(path, []byte(intro+mark+m.String()), 0o600), nil)
+		check.Equal(t, os.WriteFile(path, []byte(intro+mark+m.String()), 0o600), nil)
 	} else if written != m.String() {
 		t.Error("the manual's key reference is out of date; run go test ./internal/config -update")
 	}

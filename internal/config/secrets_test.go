@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestEveryCredentialIsCollected(t *testing.T) {
@@ -15,15 +17,15 @@ func TestEveryCredentialIsCollected(t *testing.T) {
 		hooks: {token: "${HOOK}", defaultSessionKey: "plain"}}`, "ORG=org", "APP=app", "CHELA_GATEWAY_PASSWORD=door", "OTHER=plain")
 	h.write(".env", "HOOK=hook\nDISCORD_BOT_TOKEN=discord\nCOLOUR=plain")
 	cfg := h.load()
-	equal(t, cfg.Secrets, []string{"Bearer header", "app", "bot", "discord", "door", "header", "hook", "literal", "org", "second"})
-	equal(t, cfg.Models.Providers["p"].APIKeys, []string{"second"})
-	equal(t, cfg.Models.Providers["p"].Headers, map[string]string{"Authorization": "Bearer header", "X-Title": "plain", "X-Org": "org-org"})
-	equal(t, []string{cfg.Gateway.Auth.Mode, cfg.Gateway.Auth.Password}, []string{"password", "door"})
+	check.Equal(t, cfg.Secrets, []string{"Bearer header", "app", "bot", "discord", "door", "header", "hook", "literal", "org", "second"})
+	check.Equal(t, cfg.Models.Providers["p"].APIKeys, []string{"second"})
+	check.Equal(t, cfg.Models.Providers["p"].Headers, map[string]string{"Authorization": "Bearer header", "X-Title": "plain", "X-Org": "org-org"})
+	check.Equal(t, []string{cfg.Gateway.Auth.Mode, cfg.Gateway.Auth.Password}, []string{"password", "door"})
 }
 
 func TestGatewayAuthPrefersTheFile(t *testing.T) {
 	auth := newHome(t, `{gateway: {auth: {password: "file"}}}`, "OPENCLAW_GATEWAY_TOKEN=old", "CHELA_GATEWAY_PASSWORD=env").load().Gateway.Auth
-	equal(t, []string{auth.Mode, auth.Password, auth.Token}, []string{"password", "file", "old"})
+	check.Equal(t, []string{auth.Mode, auth.Password, auth.Token}, []string{"password", "file", "old"})
 }
 
 func TestMissingSecretIsNeverSent(t *testing.T) {
@@ -32,8 +34,8 @@ func TestMissingSecretIsNeverSent(t *testing.T) {
 		`{source: "file", provider: "x", id: "/a"}`: "secrets.providers.x", `{source: "store", id: "a"}`: "secret store",
 	} {
 		cfg := newHome(t, `{models: {providers: {p: {apiKey: `+value+`}}}}`).load()
-		equal(t, cfg.Models.Providers["p"].APIKey, "")
-		contains(t, warnings(cfg), "models.providers.p.apiKey", want)
+		check.Equal(t, cfg.Models.Providers["p"].APIKey, "")
+		check.Contains(t, warnings(cfg), "models.providers.p.apiKey", want)
 		newHome(t, `{gateway: {auth: {token: `+value+`}}}`).refused("gateway.auth.token", want)
 	}
 }
@@ -47,17 +49,17 @@ func withProvider(t *testing.T, source, settings, id string, vars ...string) hom
 func TestFileAndEnvProviders(t *testing.T) {
 	h := withProvider(t, "file", `path: "vault.json"`, "/a~1b/1")
 	h.write("vault.json", `{"a/b": ["no", "yes"]}`)
-	equal(t, h.load().Gateway.Auth.Token, "yes")
-	contains(t, strings.Join(h.load().Files, " "), h.path("vault.json"))
+	check.Equal(t, h.load().Gateway.Auth.Token, "yes")
+	check.Contains(t, strings.Join(h.load().Files, " "), h.path("vault.json"))
 	h.write("vault.json", `{}`)
 	h.refused("JSON pointer")
 
 	h = withProvider(t, "file", `path: "~/.chela/one", mode: "singleValue"`, "value")
 	h.refused("cannot be read")
 	h.write("one", "\ufeffwhole\r\n")
-	equal(t, h.load().Secrets, []string{"whole"})
+	check.Equal(t, h.load().Secrets, []string{"whole"})
 
-	equal(t, withProvider(t, "env", `allowlist: ["A"]`, "A", "A=a").load().Gateway.Auth.Token, "a")
+	check.Equal(t, withProvider(t, "env", `allowlist: ["A"]`, "A", "A=a").load().Gateway.Auth.Token, "a")
 	withProvider(t, "env", `allowlist: ["A"]`, "B", "B=b").refused("allowlist")
 }
 
@@ -69,8 +71,8 @@ func TestProgramProvider(t *testing.T) {
 		return withProvider(t, "exec", fmt.Sprintf(`command: "/bin/sh", args: ["-c", %q], %s`, script, more), "door", "GIVEN=a", "KEPT=b")
 	}
 	h := run(`echo "{\"protocolVersion\":1,\"values\":{\"door\":\"$GIVEN-$KEPT-$OWN\"}}"`, `passEnv: ["GIVEN"], env: {OWN: "c"}`)
-	equal(t, h.load().Gateway.Auth.Token, "a--c")
-	equal(t, run(`read -r request; echo "asked $request"`, "jsonOnly: false").load().Gateway.Auth.Token,
+	check.Equal(t, h.load().Gateway.Auth.Token, "a--c")
+	check.Equal(t, run(`read -r request; echo "asked $request"`, "jsonOnly: false").load().Gateway.Auth.Token,
 		`asked {"ids":["door"],"protocolVersion":1,"provider":"v"}`)
 	run("echo bare", "").refused("jsonOnly")
 	run("exit 3", "").refused("exit status 3")
@@ -103,10 +105,10 @@ func TestGetHidesSecrets(t *testing.T) {
 		models: {providers: {p: {apiKey: "private", apiKye: "private", apiKeys: ["private", "${K}"], headers: {A: "private"}, baseUrl: "http://u:private@h.invalid"}}},
 		channels: {discord: {token: "private"}}, hooks: {token: 99887766}}`, "K=private", "CHELA_GATEWAY_TOKEN=private")
 	value, err := Get(h.env, BuiltIn, "")
-	equal(t, err, nil)
+	check.Equal(t, err, nil)
 	data, _ := json.Marshal(value)
 	if text := string(data); strings.Contains(text, "private") || strings.Contains(text, "99887766") {
 		t.Errorf("a secret shows in %s", data)
 	}
-	contains(t, string(data), `"apiKeys":["[secret hidden]","${K}"]`)
+	check.Contains(t, string(data), `"apiKeys":["[secret hidden]","${K}"]`)
 }

@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestHandshake(t *testing.T) {
@@ -33,11 +34,11 @@ func TestHandshake(t *testing.T) {
 		{`,"pad":"` + strings.Repeat("x", 64<<10) + `"`, "64 KiB", websocket.StatusMessageTooBig},
 	} {
 		p := r.open()
-		wantText(t, p.hello(c.members).Get("error.message").Str, c.message)
+		check.Contains(t, p.hello(c.members).Get("error.message").Str, c.message)
 		p.closedWith(c.code)
 	}
 	p := r.open()
-	wantText(t, p.call("health", "{}").Get("error.message").Str, "invalid handshake")
+	check.Contains(t, p.call("health", "{}").Get("error.message").Str, "invalid handshake")
 	p.closedWith(websocket.StatusPolicyViolation)
 }
 
@@ -67,9 +68,8 @@ func TestATokenIsMadeOnceAndKeptOutOfTheLog(t *testing.T) {
 	r := &rig{Rig: apptest.New(t, apptest.Setup{Config: `logging: {level: "debug"}`})}
 	r.serve()
 	path := filepath.Join(r.State, tokenFile)
-	data, err := os.ReadFile(path)
-	r.Must(err)
-	made := strings.TrimSpace(string(data))
+	data := check.ReadFile(r, path)
+	made := strings.TrimSpace(data)
 	if info, _ := os.Stat(path); len(made) < 32 || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("a token of %d characters with the mode %v", len(made), info.Mode())
 	}
@@ -81,15 +81,15 @@ func TestATokenIsMadeOnceAndKeptOutOfTheLog(t *testing.T) {
 	want(t, p.hello(`,"auth":{"token":"`+made+`"}`), "ok", "true")
 	p.say("run-1", "confidential "+made)
 	p.finalEvent("run-1")
-	r.until("the log", func() bool { return strings.Contains(r.log(), `"msg":"run ended","runId":"run-1"`) })
-	wantText(t, r.log(), tokenFile)
+	check.Eventually(r, "the log", func() bool { return strings.Contains(r.log(), `"msg":"run ended","runId":"run-1"`) })
+	check.Contains(t, r.log(), tokenFile)
 	if all := r.log() + r.Model.Requests()[0].Said(); strings.Contains(all, made) || strings.Contains(r.log(), "confidential") {
 		t.Errorf("leaked: %s", all)
 	}
 	_, metrics := r.get("/metrics", bearer(made))
-	wantText(t, metrics, `chela_runs_total{status="ok"} 1`, `chela_tokens_total{kind="output"} 11`, "chela_run_duration_seconds_count 1", "chela_clients 1")
+	check.Contains(t, metrics, `chela_runs_total{status="ok"} 1`, `chela_tokens_total{kind="output"} 11`, "chela_run_duration_seconds_count 1", "chela_clients 1")
 	if _, err := os.Stat("/proc/self/stat"); err == nil {
-		wantText(t, metrics, "\nprocess_resident_memory_bytes ", "\nprocess_cpu_seconds_total ", "\nprocess_open_fds ", "\ngo_goroutines ")
+		check.Contains(t, metrics, "\nprocess_resident_memory_bytes ", "\nprocess_cpu_seconds_total ", "\nprocess_open_fds ", "\ngo_goroutines ")
 		if strings.Contains(metrics, "process_resident_memory_bytes 0") || strings.Contains(metrics, "process_io_") {
 			t.Errorf("the process's figures are wrong, or come from a file that only root can read:\n%s", metrics)
 		}
@@ -134,11 +134,9 @@ func TestHTTPNeedsTheTokenAndAKnownHostAndOrigin(t *testing.T) {
 func TestOversizeBodiesAndFramesAreRefusedByName(t *testing.T) {
 	r := start(t, `gateway: {maxBodyBytes: 1000}`)
 	status, body := r.request(http.MethodPost, "/v1/chat/completions", strings.Repeat("x", 2<<20), bearer(token))
-	if status != http.StatusRequestEntityTooLarge {
-		t.Errorf("status %d", status)
-	}
+	check.Equal(t, status, http.StatusRequestEntityTooLarge, "status")
 	p := r.connect()
-	wantText(t, body+p.say("k", strings.Repeat("x", 2000)).Raw, "request body is larger than the limit of 1000", "frame is larger than the limit of 1000")
+	check.Contains(t, body+p.say("k", strings.Repeat("x", 2000)).Raw, "request body is larger than the limit of 1000", "frame is larger than the limit of 1000")
 	p.closedWith(websocket.StatusMessageTooBig)
 }
 
@@ -183,7 +181,5 @@ func TestLimiterForgetsAndIsBounded(t *testing.T) {
 	for n := range maxTrackedAddresses + 100 {
 		l.attempt(netip.AddrFrom4([4]byte{10, 0, byte(n >> 8), byte(n)}), false, limits, now)
 	}
-	if len(l.records) != maxTrackedAddresses {
-		t.Errorf("%d records", len(l.records))
-	}
+	check.Equal(t, len(l.records), maxTrackedAddresses, "records")
 }

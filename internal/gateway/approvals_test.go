@@ -5,6 +5,7 @@ package gateway
 import (
 	"testing"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -19,7 +20,7 @@ func TestAClientApprovesACommand(t *testing.T) {
 	want(t, p.call("exec.approval.resolve", `{"id":%q,"decision":"allow-always"}`, id), "payload.ok", "true")
 	p.await("event", "exec.approval.resolved", "payload.id", id, "payload.decision", "allow-always")
 	p.finalEvent("k")
-	wantText(t, r.Read("made"), "x")
+	check.Contains(t, r.Read("made"), "x")
 	want(t, p.call("exec.approval.resolve", `{"id":%q,"decision":"deny"}`, id), "ok", "false")
 	want(t, p.call("exec.approvals.get", "{}"), "payload.file.agents.main.allowlist.0.command", "echo x >made", "payload.file.defaults.ask", "on-miss")
 }
@@ -31,5 +32,5 @@ func TestAClientAsksForItself(t *testing.T) {
 	p.await("event", "exec.approval.requested", "payload.id", id)
 	p.call("exec.approval.resolve", `{"id":%q,"decision":"allow-once"}`, id)
 	p.await("id", request, "payload.decision", "allow-once")
-	wantText(t, p.call("exec.approval.request", `{"command":"ls","timeoutMs":1}`).Raw, `"decision":null`)
+	check.Contains(t, p.call("exec.approval.request", `{"command":"ls","timeoutMs":1}`).Raw, `"decision":null`)
 }

@@ -14,6 +14,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -39,9 +40,7 @@ func TestATurnsFramesComeInTheDocumentedOrder(t *testing.T) {
 	for strings.Contains(got, "assistant, delta, assistant, delta") {
 		got = strings.Replace(got, "assistant, delta, ", "", 1)
 	}
-	if order := "accepted, lifecycle start, tool start, item start, tool result, item end, assistant, delta, lifecycle end, final, ok"; got != order {
-		t.Errorf("got %s\nwant %s", got, order)
-	}
+	check.Equal(t, got, "accepted, lifecycle start, tool start, item start, tool result, item end, assistant, delta, lifecycle end, final, ok")
 	if request := r.Model.Requests()[0]; request.Model != "b" || !strings.Contains(request.System, "Be brief.") {
 		t.Errorf("the model %s was sent %q", request.Model, request.System)
 	}
@@ -58,7 +57,7 @@ func TestNarrationAndACutStreamAreNotInTheFinalReply(t *testing.T) {
 	p.say("k", "go")
 	final := p.finalEvent("k")
 	want(t, final, replyText, "Found.", "notices.#", "1")
-	wantText(t, final.Get("message.content.1.text").Str, "claude/b")
+	check.Contains(t, final.Get("message.content.1.text").Str, "claude/b")
 	p.await("payload.state", "delta", "payload."+replyText, "Looking.")
 	p.await("payload.stream", "notice")
 
@@ -85,7 +84,7 @@ func TestSilenceAndFailure(t *testing.T) {
 
 	id = p.send("agent", `{"message":"go","idempotencyKey":"bad"}`)
 	want(t, p.await("id", id, "payload.status", "error"), "ok", "false", "error.code", "UNAVAILABLE")
-	wantText(t, p.finalEvent("bad").Get("errorMessage").Str, "bad key")
+	check.Contains(t, p.finalEvent("bad").Get("errorMessage").Str, "bad key")
 	p.await("payload.stream", "lifecycle", "payload.data.phase", "error")
 	want(t, p.call("agent.wait", `{"runId":"bad"}`), "payload.status", "error", "payload.retryable", "false")
 }
@@ -101,11 +100,7 @@ func TestNoMarkerReachesAClient(t *testing.T) {
 	want(t, p.call("agent.wait", `{"runId":"k"}`), "payload.terminalReply.text", shown)
 	want(t, p.call("chat.history", `{"sessionKey":"main"}`), "payload.messages.3.content.0.text", shown)
 	want(t, p.call("chela.conversation", `{"sessionKey":"main"}`), "ok", "true")
-	for _, marker := range []string{"NO_REPLY", "reply_to", "MEDIA", "HEARTBEAT_OK"} {
-		if all := fmt.Sprint(p.frames); strings.Contains(all, marker) {
-			t.Errorf("%s is in %s", marker, all)
-		}
-	}
+	check.Omits(t, fmt.Sprint(p.frames), "NO_REPLY", "reply_to", "MEDIA", "HEARTBEAT_OK")
 }
 
 func TestARepeatedKeyStartsNothing(t *testing.T) {
@@ -187,7 +182,7 @@ func TestStoppingAHungRunSparesTheNextMessage(t *testing.T) {
 			want(t, p.finalEvent("waits"), "state", "aborted")
 			want(t, p.finalEvent("next"), replyText, "pong")
 			if method == "chat.send" {
-				wantText(t, p.finalEvent("stop").Get(replyText).Str, "Stopped")
+				check.Contains(t, p.finalEvent("stop").Get(replyText).Str, "Stopped")
 			} else if p.indexOf("payload.runId", "hung", "payload.state", "aborted") > p.indexOf("id", stop, "payload.aborted", "true") {
 				t.Error("the response came before the aborted event")
 			}
@@ -243,7 +238,7 @@ func TestBadRequestsAreExplainedAndKeepTheConnection(t *testing.T) {
 	} {
 		answer := p.call(c[0], "%s", c[1])
 		want(t, answer, "error.code", "INVALID_REQUEST")
-		wantText(t, answer.Get("error.message").Str, c[2])
+		check.Contains(t, answer.Get("error.message").Str, c[2])
 	}
 	p.write(`{"id":"cut","type":`)
 	want(t, p.await("id", "cut"), "ok", "false")
@@ -274,7 +269,7 @@ func TestAClientThatDoesNotReadIsDroppedAndSlowsNoRun(t *testing.T) {
 	r := start(t, "")
 	r.connect() // and never reads again
 	notice := strings.Repeat("x", 1<<20)
-	r.until("the client to be dropped", func() bool {
+	check.Eventually(r, "the client to be dropped", func() bool {
 		r.server.hub.mu.Lock()
 		r.server.hub.broadcast("agent", object{"text": notice}, nil)
 		r.server.hub.mu.Unlock()
@@ -284,5 +279,5 @@ func TestAClientThatDoesNotReadIsDroppedAndSlowsNoRun(t *testing.T) {
 	p.say("k", "ping")
 	want(t, p.finalEvent("k"), replyText, "pong")
 	_, metrics := r.get("/metrics", bearer(token))
-	wantText(t, metrics, "chela_slow_clients_total 1")
+	check.Contains(t, metrics, "chela_slow_clients_total 1")
 }

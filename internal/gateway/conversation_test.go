@@ -11,6 +11,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -91,9 +92,9 @@ func TestSessionsAreSearchedByNameAndByMessage(t *testing.T) {
 	}
 	passage := p.call("chela.sessions.search", `{"words":"été"}`).Get("payload.sessions.0.passage")
 	want(t, passage, "seq", "2")
-	wantText(t, passage.Get("text").Str, "…İ", "ÉTÉ at")
+	check.Contains(t, passage.Get("text").Str, "…İ", "ÉTÉ at")
 	want(t, p.call("chela.sessions.search", `{"limit":1}`).Get("payload"), "sessions.#", "1", "more", "true")
-	wantText(t, p.call("chela.sessions.search", `{"words":%q}`, strings.Repeat("a ", 501)).Raw, "at most 1000 bytes")
+	check.Contains(t, p.call("chela.sessions.search", `{"words":%q}`, strings.Repeat("a ", 501)).Raw, "at most 1000 bytes")
 }
 
 func TestASearchMeetsEachSessionOnceAcrossPages(t *testing.T) {
@@ -112,11 +113,11 @@ func TestTextFilesAreAttachedAndOthersRefused(t *testing.T) {
 		return p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[{"fileName":"a\nb.txt","mimeType":"text/plain","content":%q}]}`,
 			base64.StdEncoding.EncodeToString([]byte(content))).Get("error.message").Str
 	}
-	wantText(t, attach("\x7fELF\x02\x01\x00\x00\x00\x00"), "neither text nor a picture")
-	wantText(t, attach(strings.Repeat("x", maxTextFileBytes+1)), fmt.Sprint(maxTextFileBytes>>10, " KiB"))
+	check.Contains(t, attach("\x7fELF\x02\x01\x00\x00\x00\x00"), "neither text nor a picture")
+	check.Contains(t, attach(strings.Repeat("x", maxTextFileBytes+1)), fmt.Sprint(maxTextFileBytes>>10, " KiB"))
 	tooMany := strings.Repeat(`{"mimeType":"text/plain","content":"aGk="},`, maxAttachments) + "{}"
-	wantText(t, p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[%s]}`, tooMany).Raw, "at most 100 attachments")
+	check.Contains(t, p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[%s]}`, tooMany).Raw, "at most 100 attachments")
 	attach("\ufeff``` 你好")
 	p.finalEvent("k")
-	wantText(t, r.Model.Requests()[0].Said(), "[Attached file: a b.txt]\n````\n``` 你好\n````")
+	check.Contains(t, r.Model.Requests()[0].Said(), "[Attached file: a b.txt]\n````\n``` 你好\n````")
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/gateway/logfile"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 const (
@@ -73,24 +73,13 @@ func (r *rig) serve(adjust ...func(*timing)) {
 	r.get("/healthz")
 }
 
-func (r *rig) until(what string, holds func() bool) {
-	r.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(end) {
-			r.Fatalf("timed out waiting for %s", what)
-		}
-	}
-}
-
 func (r *rig) modelAsked(times int) {
 	r.Helper()
-	r.until("the model", func() bool { return len(r.Model.Requests()) >= times })
+	check.Eventually(r, "the model", func() bool { return len(r.Model.Requests()) >= times })
 }
 
 func (r *rig) log() string {
-	data, err := os.ReadFile(logfile.Path(r.State))
-	r.Must(err)
-	return string(data)
+	return check.ReadFile(r, logfile.Path(r.State))
 }
 
 // get sends a request with headers given as "Name: value".
@@ -230,23 +219,12 @@ func (p *peer) closedWith(code websocket.StatusCode) {
 	for err == nil {
 		err = p.read()
 	}
-	if websocket.CloseStatus(err) != code {
-		p.Errorf("closed with %v, want %v", err, code)
-	}
+	check.Equal(p, websocket.CloseStatus(err), code, "closed with", err)
 }
 
 func want(t testing.TB, frame gjson.Result, pairs ...string) {
 	t.Helper()
 	if !matches(frame, pairs...) {
 		t.Errorf("want %q in %.2000s", pairs, frame.Raw)
-	}
-}
-
-func wantText(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from %.3000q", part, text)
-		}
 	}
 }

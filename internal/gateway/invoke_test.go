@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 )
 
 func TestInvokeObeysPolicyAndLeavesNoTrace(t *testing.T) {
@@ -14,7 +15,7 @@ func TestInvokeObeysPolicyAndLeavesNoTrace(t *testing.T) {
 	invoke := func(body string, wantStatus int, parts ...string) {
 		t.Helper()
 		status, text := r.request(http.MethodPost, "/tools/invoke", body, bearer(token))
-		if wantText(t, text, parts...); status != wantStatus {
+		if check.Contains(t, text, parts...); status != wantStatus {
 			t.Errorf("%s gave %d, want %d: %s", body, status, wantStatus, text)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -29,7 +30,7 @@ func TestDrainDeliversTheReplyAndRefusesNewWork(t *testing.T) {
 	id := p.send("agent", `{"message":"go","idempotencyKey":"k"}`)
 	r.modelAsked(1)
 	r.stop()
-	r.until("503", func() bool { status, _ := r.get("/readyz"); return status == http.StatusServiceUnavailable })
+	check.Eventually(r, "503", func() bool { status, _ := r.get("/readyz"); return status == http.StatusServiceUnavailable })
 	want(t, p.say("late", "more"), "error.code", "UNAVAILABLE", "error.retryable", "true")
 	close(gate)
 	p.await("id", id, "payload.result.payloads.0.text", "finished")
@@ -65,18 +66,16 @@ func TestABrokenConfigKeepsTheLastGoodOne(t *testing.T) {
 		if r.save("chela.json", c[0]); c[0] == "" {
 			r.Must(os.Remove(good.Paths.Config))
 		}
-		r.until(c[1], func() bool { return strings.Contains(r.configProblem(), c[1]) })
-		wantText(t, p.call("status", "{}").Get("payload.gateway.config.problem").Str, c[1])
-		wantText(t, r.log(), c[1])
+		check.Eventually(r, c[1], func() bool { return strings.Contains(r.configProblem(), c[1]) })
+		check.Contains(t, p.call("status", "{}").Get("payload.gateway.config.problem").Str, c[1])
+		check.Contains(t, r.log(), c[1])
 		if r.App.Config() != good {
 			t.Fatalf("%q was put in force", c[0])
 		}
 	}
 	r.save("later.json", `{agents: {defaults: {model: {primary: "fake/c"}}}}`)
-	r.until("the repair", func() bool { return r.configProblem() == "" })
-	if model := r.Say("ping").Model; model != "c" {
-		t.Errorf("the model is %s", model)
-	}
+	check.Eventually(r, "the repair", func() bool { return r.configProblem() == "" })
+	check.Equal(t, r.Say("ping").Model, "c", "the model")
 }
 
 func TestAReloadLetsTheRunFinishAndAnUnchangedSaveDoesNothing(t *testing.T) {
@@ -86,14 +85,14 @@ func TestAReloadLetsTheRunFinishAndAnUnchangedSaveDoesNothing(t *testing.T) {
 	p.say("k", "go")
 	r.modelAsked(1)
 	r.save("chela.json", "{")
-	r.until("the refusal", func() bool { return r.configProblem() != "" })
+	check.Eventually(r, "the refusal", func() bool { return r.configProblem() != "" })
 	r.Config("") // This restores the original config.
-	r.until("the repair", func() bool { return r.configProblem() == "" })
+	check.Eventually(r, "the repair", func() bool { return r.configProblem() == "" })
 	if r.App.Config() != first {
 		t.Error("the same settings were applied again")
 	}
 	r.save("chela.json", `{$include: "base.json", gateway: {port: 1}, logging: {level: "error"}}`)
-	r.until("the reload", func() bool { return len(r.server.configState.Load().NeedsRestart) > 0 })
+	check.Eventually(r, "the reload", func() bool { return len(r.server.configState.Load().NeedsRestart) > 0 })
 	want(t, p.call("status", "{}"), "payload.gateway.config.needsRestart", `["gateway.port"]`)
 	close(gate)
 	want(t, p.finalEvent("k"), replyText, "whole")
@@ -111,7 +110,7 @@ func TestWebhooksAnswerAcrossReloads(t *testing.T) {
 	for _, change := range []string{`channels: {telegram: {enabled: false, allowFrom: [1]}}`, `logging: {level: "warn"}`} {
 		before := r.App.Config()
 		r.Config(hooks + ", " + change)
-		r.until("the reload", func() bool { return r.App.Config() != before })
+		check.Eventually(r, "the reload", func() bool { return r.App.Config() != before })
 		for _, path := range []string{"/hooks/wake", "/hooks/mail"} {
 			if status, body := r.request(http.MethodPost, path, `{"text": "x", "mode": "next-heartbeat"}`, bearer("hook-secret")); status != http.StatusOK {
 				t.Errorf("%s after %s: %d %s", path, change, status, body)
@@ -147,9 +146,9 @@ func TestTooManyValuesAreRefusedAtEveryDoor(t *testing.T) {
 	body := `{"x":[` + strings.Repeat("0,", 250_001) + `0]}`
 	for _, path := range []string{"/v1/chat/completions", "/tools/invoke"} {
 		_, answer := r.request(http.MethodPost, path, body, bearer(token))
-		wantText(t, answer, "250000 JSON values")
+		check.Contains(t, answer, "250000 JSON values")
 	}
-	wantText(t, r.connect().call("chat.send", "%s", body).Raw, "250000 JSON values")
+	check.Contains(t, r.connect().call("chat.send", "%s", body).Raw, "250000 JSON values")
 }
 
 func TestIdleClientsDoNotHoldUpTheStop(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -29,7 +30,7 @@ func TestRunsAreListedInPagesAndMeasured(t *testing.T) {
 	if got, body := measured.Get("payload.bytes").Int(), p.call("chela.request", `{"runId":%q,"request":1}`, first).Get("payload").String(); int(got) != len(body) {
 		t.Errorf("measured %d bytes of a request of %d", got, len(body))
 	}
-	wantText(r, p.call("chela.run.context", `{"runId":%q,"request":2}`, first).Get("error.message").String(), "no such request")
+	check.Contains(r, p.call("chela.run.context", `{"runId":%q,"request":2}`, first).Get("error.message").String(), "no such request")
 
 	want(r, p.call("sessions.delete", `{"key":%q}`, mainKey), "ok", "true")
 	if left := p.call("chela.runs", `{}`); !left.Get("ok").Bool() || strings.Contains(left.Raw, "question") {
@@ -71,13 +72,13 @@ func TestASavedConfigIsInForceAtOnceWithItsSecrets(t *testing.T) {
 	send := func(method, tokens string) string {
 		return p.call(method, `{"version":%q,"files":[{"path":%q,"text":%s}]}`, opened.Get("version"), path, encode(strings.Replace(text, "1111", tokens, 1))).Raw
 	}
-	wantText(r, send("chela.config.check", "-1"), `"key":"spending.perRun.tokens"`)
-	wantText(r, send("chela.config.save", "-1"), `"key":"spending.perRun.tokens"`)
-	wantText(r, send("chela.config.save", "2222"), `"saved":true`)
+	check.Contains(r, send("chela.config.check", "-1"), `"key":"spending.perRun.tokens"`)
+	check.Contains(r, send("chela.config.save", "-1"), `"key":"spending.perRun.tokens"`)
+	check.Contains(r, send("chela.config.save", "2222"), `"saved":true`)
 	if cfg := r.App.Config(); cfg.Spending.PerRun.Tokens != 2222 || cfg.Models.Providers["fake"].APIKey != apptest.Key {
 		t.Errorf("in force: %+v", cfg.Spending)
 	}
-	wantText(r, send("chela.config.save", "3333"), `"stale":true`)
+	check.Contains(r, send("chela.config.save", "3333"), `"stale":true`)
 
 	r.Must(os.WriteFile(filepath.Join(r.State, "chela.json"), []byte("{ // "+apptest.Key+" "+token+"\n oops"), 0o600))
 	want(r, p.call("chela.config.open", `{}`), "payload.errors.0.line", "2")
@@ -92,7 +93,7 @@ func TestOnlyAnAdminEditsTheConfig(t *testing.T) {
 	p := start(t, "").open()
 	want(t, p.hello(`,"scopes":["operator.read","operator.write"]`), "ok", "true")
 	for _, method := range []string{"chela.config.open", "chela.config.check", "chela.config.save", "chela.setup.options", "chela.setup.models", "chela.setup.apply"} {
-		wantText(t, p.call(method, `{}`).Get("error.message").String(), "operator.admin")
+		check.Contains(t, p.call(method, `{}`).Get("error.message").String(), "operator.admin")
 	}
 	want(t, p.call("chela.config.schema", `{}`), "payload.properties.gateway.properties.port.type", "integer")
 }

@@ -3,6 +3,8 @@ package gateway
 import (
 	"net/http"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestChangesToJobsAreAnnounced(t *testing.T) {
@@ -18,13 +20,13 @@ func TestChangesToJobsAreAnnounced(t *testing.T) {
 func TestWakeGivesTheMainSessionATurnNowOrLater(t *testing.T) {
 	r := start(t, "")
 	p := r.connect()
-	wantText(t, p.call("wake", `{"mode":"now"}`).Get("error.message").Str, "text is required")
-	wantText(t, p.call("wake", `{"mode":"soon","text":"x"}`).Get("error.message").Str, "next-heartbeat")
+	check.Contains(t, p.call("wake", `{"mode":"now"}`).Get("error.message").Str, "text is required")
+	check.Contains(t, p.call("wake", `{"mode":"soon","text":"x"}`).Get("error.message").Str, "next-heartbeat")
 	want(t, p.call("wake", `{"mode":"next-heartbeat","text":"the bins"}`), "payload.ok", "true")
 	want(t, p.call("chat.history", `{"sessionKey":"main"}`), "payload.messages", "[]")
 	want(t, p.call("wake", `{"mode":"now","text":"the post"}`), "payload.ok", "true")
 	r.modelAsked(1)
-	wantText(t, r.Model.Requests()[0].Fresh(), "the bins", "the post")
+	check.Contains(t, r.Model.Requests()[0].Fresh(), "the bins", "the post")
 }
 
 func TestWebhooksAnswerAcrossAChangeOfAChannel(t *testing.T) {
@@ -33,7 +35,7 @@ func TestWebhooksAnswerAcrossAChangeOfAChannel(t *testing.T) {
 	r := start(t, hooks)
 	first := r.App.Config()
 	r.save("chela.json", `{$include: "base.json", channels: {slack: {enabled: false}}, `+hooks+`}`)
-	r.until("the reload", func() bool { return r.App.Config() != first })
+	check.Eventually(r, "the reload", func() bool { return r.App.Config() != first })
 	for path, body := range map[string]string{"agent": `{"message": "x"}`, "wake": `{"text": "x", "mode": "next-heartbeat"}`, "mail": `{}`} {
 		if status, text := r.request(http.MethodPost, "/hooks/"+path, body, bearer("hook-secret")); status != http.StatusOK {
 			t.Errorf("%s gave %d: %s", path, status, text)

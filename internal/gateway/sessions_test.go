@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -31,7 +32,7 @@ func TestSessionMethods(t *testing.T) {
 	}
 	want(t, p.call("sessions.archive", `{"key":"other"}`), "payload.entry.archived", "true")
 	want(t, p.call("sessions.list", `{}`), "payload.sessions.#.key", `["agent:main:main"]`)
-	wantText(t, p.call("chat.send", `{"sessionKey":"other","message":"x","idempotencyKey":"x"}`).Get("error.message").Str, "archived")
+	check.Contains(t, p.call("chat.send", `{"sessionKey":"other","message":"x","idempotencyKey":"x"}`).Get("error.message").Str, "archived")
 	want(t, p.call("sessions.patch", `{"key":"other","archived":false}`), "payload.entry.archived", "false")
 	want(t, p.call("sessions.delete", `{"key":"other"}`), "payload.deleted", "true")
 	want(t, p.call("sessions.delete", `{"key":"other"}`), "payload.deleted", "false")

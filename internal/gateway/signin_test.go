@@ -9,6 +9,8 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
+
+	"chela/internal/testkit/check"
 )
 
 // browser connects as the web app does, and returns the answer to the secret that it presents.
@@ -88,5 +90,5 @@ func TestTheWebAppCanBeSwitchedOff(t *testing.T) {
 			t.Errorf("%s: %d %s", path, status, body)
 		}
 	}
-	wantText(t, r.connect().call("chela.ticket", "{}").Get("error.message").Str, "switched off")
+	check.Contains(t, r.connect().call("chela.ticket", "{}").Get("error.message").Str, "switched off")
 }

@@ -12,6 +12,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 // countingBench also returns a function that says how many transactions the store has committed.
@@ -72,7 +73,7 @@ func TestEveryMethodRefusesAnEndedContext(t *testing.T) {
 			t.Errorf("%s returned %v", name, err)
 		}
 	}
-	b.equal("commits", commits(), before)
+	check.Equal(b.t, commits(), before, "commits")
 }
 
 func TestAWriteThatIsStillWaitingIsWithdrawn(t *testing.T) {
@@ -83,10 +84,10 @@ func TestAWriteThatIsStillWaitingIsWithdrawn(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		_, err := b.Reset(ctx, "agent:main:late")
-		b.equal("the error", err, context.DeadlineExceeded)
+		check.Equal(b.t, err, context.DeadlineExceeded, "the error")
 		<-b.writer.lock
 		b.begin("A", "the next write")
-		b.equal("sessions", b.count("sessions"), 1)
+		check.Equal(b.t, b.count("sessions"), 1, "sessions")
 	})
 }
 
@@ -112,7 +113,7 @@ func TestAWriteThatHasBegunIsCommitted(t *testing.T) {
 		b.ok(<-result)
 		session, err := b.Session(t.Context(), mainKey)
 		b.ok(err)
-		b.equal("the label", session.Settings.Label, "kept")
+		check.Equal(b.t, session.Settings.Label, "kept", "the label")
 	})
 }
 
@@ -130,7 +131,7 @@ func TestAStoppedRunStillRecordsWhatItDid(t *testing.T) {
 	run.AddModelCall(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 7, Total: 7}})
 	_, err = run.Finish(ctx, nil, work.Outcome{Status: work.Aborted})
 	b.ok(err)
-	b.equal("rows", []int{b.count("entries"), b.count("usage"), b.count("runs WHERE state = 'ended'")}, []int{3, 1, 1})
+	check.Equal(b.t, []int{b.count("entries"), b.count("usage"), b.count("runs WHERE state = 'ended'")}, []int{3, 1, 1}, "rows")
 }
 
 func TestALongReadStopsWhenItsContextEnds(t *testing.T) {
@@ -139,6 +140,6 @@ func TestALongReadStopsWhenItsContextEnds(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	err := b.reader(ctx).row(`WITH RECURSIVE endless(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM endless) SELECT count(*) FROM endless`).scan(new(int))
-	b.equal("the error", errors.Is(err, context.DeadlineExceeded), true)
-	b.equal("the next read", b.count("sessions"), 0)
+	check.Equal(b.t, errors.Is(err, context.DeadlineExceeded), true, "the error")
+	check.Equal(b.t, b.count("sessions"), 0, "the next read")
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -17,6 +16,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 const mainKey = "agent:main:main"
@@ -38,16 +38,7 @@ func newBench(t *testing.T, dir string, opts Options) bench {
 
 func (b bench) ok(err error) {
 	b.t.Helper()
-	if err != nil {
-		b.t.Fatal(err)
-	}
-}
-
-func (b bench) equal(what string, got, want any) {
-	b.t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		b.t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
+	check.Must(b.t, err)
 }
 
 func (b bench) offer(id, text string) (Accepted, error) {
@@ -92,10 +83,10 @@ func TestAnIDIsAcceptedOnce(t *testing.T) {
 	b.ok(err)
 	again, err := b.offer("A", "two")
 	b.ok(err)
-	b.equal("the repeat", again, Accepted{Seq: first.Seq, At: first.At, Duplicate: true})
+	check.Equal(b.t, again, Accepted{Seq: first.Seq, At: first.At, Duplicate: true}, "the repeat")
 	_, err = b.Accept(t.Context(), work.Input{ID: "A", SessionKey: "agent:main:other"}, QueueLimits{MaxWaiting: 1})
-	b.equal("another session", err, ErrIDTaken)
-	b.equal("rows", b.count("inputs")+b.count("sessions"), 2)
+	check.Equal(b.t, err, ErrIDTaken, "another session")
+	check.Equal(b.t, b.count("inputs")+b.count("sessions"), 2, "rows")
 }
 
 func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
@@ -109,16 +100,16 @@ func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 	b.ok(err)
 
 	run, _ := b.claim()
-	b.equal("open calls", run.Open, []Call{{ID: "started", Name: "exec", Started: true}, {ID: "requested", Name: "exec"}})
+	check.Equal(b.t, run.Open, []Call{{ID: "started", Name: "exec", Started: true}, {ID: "requested", Name: "exec"}}, "open calls")
 	old.AddModelCall(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 7, Total: 7}})
 	_, appendErr := old.Append(ctx, callsEntry("late"))
 	_, finishErr := old.Finish(ctx, nil, work.Outcome{})
 	for _, err := range []error{appendErr, finishErr, old.Start(ctx, "requested"), old.Park(ctx, "requested", nil), old.Suspend(ctx)} {
-		b.equal("a stale write", err, ErrStale)
+		check.Equal(b.t, err, ErrStale, "a stale write")
 	}
 	spent, err := b.DailyUsage(t.Context(), Day(time.Now()))
 	b.ok(err)
-	b.equal("what the stale run spent", spent.Tokens, 7)
+	check.Equal(b.t, spent.Tokens, 7, "what the stale run spent")
 
 	if err := run.Start(ctx, "finished"); err == nil {
 		t.Error("a finished call started again")
@@ -131,7 +122,7 @@ func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 	for _, e := range entries[2:] {
 		results = append(results, e.Message.Text())
 	}
-	b.equal("results", results, []string{"result", transcript.Interrupted, transcript.NotRun})
+	check.Equal(b.t, results, []string{"result", transcript.Interrupted, transcript.NotRun}, "results")
 }
 
 func TestThirdCrashEndsTheRunAndTheQueueGoesOn(t *testing.T) {
@@ -142,13 +133,13 @@ func TestThirdCrashEndsTheRunAndTheQueueGoesOn(t *testing.T) {
 	b.ok(err)
 	for range 2 {
 		run, _ := b.claim()
-		b.equal("resumed", run.ID == "A" && run.Crashed, true)
+		check.Equal(b.t, run.ID == "A" && run.Crashed, true, "resumed")
 	}
 	if run, ended := b.claim(); run != nil || len(ended) != 1 || ended[0].Outcome.Cause != work.CauseCrashed {
 		t.Fatalf("got %+v and %+v", run, ended)
 	}
 	run, _ := b.claim()
-	b.equal("the next run", run.ID, "B")
+	check.Equal(b.t, run.ID, "B", "the next run")
 }
 
 func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
@@ -173,20 +164,19 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 		}
 		<-b.writer.lock
 		group.Wait()
-		b.equal("errors", errs, []error{nil, nil, refusal, nil, nil})
-		b.equal("commits", hooks/2, 1)
-		b.equal("sessions", b.count("sessions"), 4)
-		b.equal("transcripts", b.count("transcripts"), 4)
+		check.Equal(b.t, errs, []error{nil, nil, refusal, nil, nil}, "errors")
+		check.Equal(b.t, hooks/2, 1, "commits")
+		check.Equal(b.t, b.count("sessions"), 4, "sessions")
+		check.Equal(b.t, b.count("transcripts"), 4, "transcripts")
 	})
 }
 
 func TestPanicInAWriteLeavesTheStoreUsable(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
-	if _, err := b.UpdateSettings(t.Context(), mainKey, func(*Settings) { panic("oops") }); err == nil || !strings.Contains(err.Error(), "oops") {
-		t.Errorf("got %v", err)
-	}
-	b.equal("sessions", b.count("sessions"), 0)
+	_, err := b.UpdateSettings(t.Context(), mainKey, func(*Settings) { panic("oops") })
+	check.ErrorContains(t, err, "oops")
+	check.Equal(b.t, b.count("sessions"), 0, "sessions")
 	b.begin("A", "hello")
 }
 
@@ -199,19 +189,18 @@ func TestFullDiskRefusesNewWorkAndARunWaitsForRoom(t *testing.T) {
 		}
 		run, large := b.begin("A", "go"), strings.Repeat("x", 100_000)
 		limit(1)
-		if _, err := b.offer("B", large); !errors.Is(err, ErrDiskFull) {
-			t.Errorf("got %v", err)
-		}
+		_, err := b.offer("B", large)
+		check.ErrorIs(t, err, ErrDiskFull)
 		finished := make(chan error)
 		go func() {
 			_, err := run.Finish(t.Context(), nil, work.Outcome{Status: work.OK, Reply: large})
 			finished <- err
 		}()
 		time.Sleep(3 * time.Second)
-		b.equal("ended runs", b.count("runs WHERE state = 'ended'"), 0)
+		check.Equal(b.t, b.count("runs WHERE state = 'ended'"), 0, "ended runs")
 		limit(1 << 20)
 		b.ok(<-finished)
-		b.equal("the refused id", b.begin("B", large).ID, "B")
+		check.Equal(b.t, b.begin("B", large).ID, "B", "the refused id")
 	})
 }
 
@@ -236,8 +225,8 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 	}
 	a, b := stores[0], stores[1]
 	defer b.Close()
-	b.equal("inputs", b.count("inputs"), 10)
-	b.equal("transcripts", b.count("transcripts"), 1)
+	check.Equal(b.t, b.count("inputs"), 10, "inputs")
+	check.Equal(b.t, b.count("transcripts"), 1, "transcripts")
 	locked := func(s bench) bool {
 		lock, err := s.SessionLock(t.Context(), mainKey)
 		s.ok(err)
@@ -245,9 +234,9 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 		s.ok(err)
 		return ok
 	}
-	b.equal("locks", []bool{locked(a), locked(b)}, []bool{true, false})
+	check.Equal(b.t, []bool{locked(a), locked(b)}, []bool{true, false}, "locks")
 	b.ok(a.Close())
-	b.equal("the lock of a closed store", locked(b), true)
+	check.Equal(b.t, locked(b), true, "the lock of a closed store")
 }
 
 func TestNewerOrForeignFileIsRefusedUntouched(t *testing.T) {
@@ -259,12 +248,11 @@ func TestNewerOrForeignFileIsRefusedUntouched(t *testing.T) {
 	b.ok(err)
 	for want, content := range map[error][]byte{ErrNewer: newer, ErrDamaged: bytes.Repeat([]byte("not a database"), 500)} {
 		b.ok(os.WriteFile(b.Path(), content, 0o600))
-		if _, err := Open(t.Context(), filepath.Dir(b.Path()), Options{}); !errors.Is(err, want) {
-			t.Errorf("got %v, want %v", err, want)
-		}
+		_, err := Open(t.Context(), filepath.Dir(b.Path()), Options{})
+		check.ErrorIs(t, err, want)
 		after, err := os.ReadFile(b.Path())
 		b.ok(err)
-		b.equal("untouched", bytes.Equal(after, content), true)
+		check.Equal(b.t, bytes.Equal(after, content), true, "untouched")
 	}
 }
 
@@ -273,9 +261,8 @@ func TestAnUnreleasedFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	b := newBench(t, dir, Options{})
 	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.script(`PRAGMA user_version = 6`) }))
-	if _, err := Open(t.Context(), dir, Options{}); err == nil || !strings.Contains(err.Error(), "format 6, from a build before the first release") {
-		t.Errorf("got %v", err)
-	}
+	_, err := Open(t.Context(), dir, Options{})
+	check.ErrorContains(t, err, "format 6, from a build before the first release")
 }
 
 func TestPruneForgetsEndedRunsOnly(t *testing.T) {
@@ -296,7 +283,7 @@ func TestPruneForgetsEndedRunsOnly(t *testing.T) {
 	}))
 	b.ok(b.Prune(t.Context(), time.Now().Add(time.Hour)))
 	for table, want := range map[string]int{"runs": 1, "inputs": 1, "calls": 1, "model_calls": 1, "entries": 5, "usage": 1} {
-		b.equal(table, b.count(table), want)
+		check.Equal(b.t, b.count(table), want, table)
 	}
 }
 
@@ -310,9 +297,9 @@ func TestDeleteLeavesNoWordOfTheSession(t *testing.T) {
 	b.ok(err)
 	again, err := b.offer("A", "again")
 	b.ok(err)
-	b.equal("its id is remembered", again.Duplicate, true)
+	check.Equal(b.t, again.Duplicate, true, "its id is remembered")
 	b.ok(b.Close())
 	content, err := os.ReadFile(b.Path())
 	b.ok(err)
-	b.equal("the words are in the file", bytes.Contains(content, []byte(words)), false)
+	check.Equal(b.t, bytes.Contains(content, []byte(words)), false, "the words are in the file")
 }

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 // converse has one turn in the main session, which costs ten tokens.
@@ -45,8 +46,8 @@ func TestDiscardSparesASessionThatWasUsedAfterItWasListed(t *testing.T) {
 		b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.exec(`UPDATE sessions SET updated_at = 1`) }))
 		listed := b.one(b.IdleSessions)
 		b.ok(use(b))
-		b.equal(name, errors.Is(b.Discard(t.Context(), listed), ErrUsedSince), true)
-		b.equal(name+": sessions", b.count("sessions"), 1)
+		check.Equal(b.t, errors.Is(b.Discard(t.Context(), listed), ErrUsedSince), true, name)
+		check.Equal(b.t, b.count("sessions"), 1, name+": sessions")
 	}
 }
 
@@ -58,12 +59,12 @@ func TestDiscardOfAResetConversationLeavesTheCurrentOne(t *testing.T) {
 	b.ok(err)
 	b.converse("B", "after-the-reset")
 	b.ok(b.Discard(t.Context(), b.one(b.ResetConversations)))
-	b.equal("transcripts", b.count("transcripts"), 1)
+	check.Equal(b.t, b.count("transcripts"), 1, "transcripts")
 	b.ok(b.Close())
 	content, err := os.ReadFile(b.Path())
 	b.ok(err)
-	b.equal("the old words", bytes.Contains(content, []byte("before-the-reset")), false)
-	b.equal("the new words", bytes.Contains(content, []byte("after-the-reset")), true)
+	check.Equal(b.t, bytes.Contains(content, []byte("before-the-reset")), false, "the old words")
+	check.Equal(b.t, bytes.Contains(content, []byte("after-the-reset")), true, "the new words")
 }
 
 func TestTotalsOutliveTheUsageOfADeletedSession(t *testing.T) {
@@ -73,17 +74,17 @@ func TestTotalsOutliveTheUsageOfADeletedSession(t *testing.T) {
 	later := time.Now().AddDate(0, 0, 3)
 	due, err := b.HasRunBefore(t.Context(), later)
 	b.ok(errors.Join(err, b.Prune(t.Context(), later)))
-	b.equal("due", due, true)
-	b.equal("while the session lasts", b.count("usage"), 1)
+	check.Equal(b.t, due, true, "due")
+	check.Equal(b.t, b.count("usage"), 1, "while the session lasts")
 	_, err = b.Delete(t.Context(), mainKey)
 	b.ok(errors.Join(err, b.Prune(t.Context(), later)))
-	b.equal("after it", b.count("usage"), 0)
+	check.Equal(b.t, b.count("usage"), 0, "after it")
 	report, err := b.Usage(t.Context(), "2000-01-01")
 	b.ok(err)
-	b.equal("the total", report.Total.Tokens, 10)
+	check.Equal(b.t, report.Total.Tokens, 10, "the total")
 	due, err = b.HasRunBefore(t.Context(), later)
 	b.ok(err)
-	b.equal("due again", due, false)
+	check.Equal(b.t, due, false, "due again")
 }
 
 func TestPruneEmptiesAnOutboxOfAnyLength(t *testing.T) {
@@ -94,7 +95,7 @@ func TestPruneEmptiesAnOutboxOfAnyLength(t *testing.T) {
 			INSERT INTO outbox (run_id, chat, digest, state, created_at, body) SELECT '', '', '', iif(i = 1, 'pending', 'sent'), 1, '{}' FROM c`)
 	}))
 	b.ok(b.Prune(t.Context(), time.Now()))
-	b.equal("what is still to be sent", b.count("outbox"), 1)
+	check.Equal(b.t, b.count("outbox"), 1, "what is still to be sent")
 }
 
 func TestReadsGoOnWhileAWriteIsUnderWay(t *testing.T) {
@@ -106,7 +107,7 @@ func TestReadsGoOnWhileAWriteIsUnderWay(t *testing.T) {
 			return err
 		}
 		session, err := b.Session(t.Context(), mainKey)
-		b.equal("the label", session.Settings.Label, "")
+		check.Equal(b.t, session.Settings.Label, "", "the label")
 		return err
 	}))
 }
@@ -126,7 +127,7 @@ func TestATurnScansNoTableThatGrows(t *testing.T) {
 	_, outcomeErr := b.Outcome(t.Context(), "B")
 	b.ok(errors.Join(peekErr, liveErr, spentErr, appendErr, finishErr, outcomeErr))
 
-	b.equal("statements were found", len(b.writer.statements) > 20, true)
+	check.Equal(b.t, len(b.writer.statements) > 20, true, "statements were found")
 	for query := range b.writer.statements {
 		b.ok(b.reader(t.Context()).each("EXPLAIN QUERY PLAN "+query, make([]any, 20), func(scan func(...any) error) error {
 			var step string
@@ -154,6 +155,6 @@ func TestTheTotalOfSessionsAgreesWithTheList(t *testing.T) {
 	} {
 		page, total, err := b.Sessions(t.Context(), filter)
 		b.ok(err)
-		b.equal("listed and counted", []int{len(page), total}, []int{want, want})
+		check.Equal(b.t, []int{len(page), total}, []int{want, want}, "listed and counted")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"chela/internal/core/approval"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/testkit/check"
 )
 
 // openFormat7 opens a database of format 7 in which a run has one call, with the columns as that format's chela wrote them.
@@ -49,12 +50,12 @@ func TestWaitsOfFormat7AreLoadedAndResolved(t *testing.T) {
 			b := openFormat7(t, "parked", "waiting", question, nil)
 			waits, err := b.Waits(t.Context())
 			b.ok(err)
-			b.equal("wait", waits[0].Wait, want)
+			check.Equal(b.t, waits[0].Wait, want, "wait")
 
 			answers := map[string]tool.Answer{"c0": {Why: "first"}}
 			b.ok(b.Resolve(t.Context(), waits[0], answers, nil))
-			b.equal("a second answer", b.Resolve(t.Context(), waits[0], map[string]tool.Answer{"c0": {Why: "second"}}, nil), ErrNotFound)
-			b.equal("answer", *b.storedAnswer(), answers["c0"])
+			check.Equal(b.t, b.Resolve(t.Context(), waits[0], map[string]tool.Answer{"c0": {Why: "second"}}, nil), ErrNotFound, "a second answer")
+			check.Equal(b.t, *b.storedAnswer(), answers["c0"], "answer")
 		})
 	}
 }
@@ -70,6 +71,6 @@ func TestAnswersOfFormat7AreLoaded(t *testing.T) {
 		string(result): {Content: content},
 	} {
 		b := openFormat7(t, "ready", "requested", nil, answer)
-		b.equal(answer, *b.storedAnswer(), want)
+		check.Equal(b.t, *b.storedAnswer(), want, answer)
 	}
 }

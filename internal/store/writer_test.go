@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestTheWritingLockIsHeldForTheWholeOfAWrite(t *testing.T) {
@@ -12,10 +14,10 @@ func TestTheWritingLockIsHeldForTheWholeOfAWrite(t *testing.T) {
 	var writing sync.Mutex
 	b := newBench(t, t.TempDir(), Options{Writing: &writing})
 	b.ok(b.write(t.Context(), func(*tx) error {
-		b.equal("free during a write", writing.TryLock(), false)
+		check.Equal(b.t, writing.TryLock(), false, "free during a write")
 		return nil
 	}))
-	b.equal("free after it", writing.TryLock(), true)
+	check.Equal(b.t, writing.TryLock(), true, "free after it")
 	writing.Unlock()
 }
 
@@ -28,8 +30,8 @@ func TestWorkOutsideTheDatabaseFollowsOnlyACommit(t *testing.T) {
 			tx.afterCommit = append(tx.afterCommit, func() { done++ })
 			return failure
 		})
-		b.equal("the error", err, failure)
-		b.equal("done once", done == 1, failure == nil)
+		check.Equal(b.t, err, failure, "the error")
+		check.Equal(b.t, done == 1, failure == nil, "done once")
 	}
 }
 
@@ -37,12 +39,12 @@ func TestNoStatementRunsAfterOneHasFailed(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, t.TempDir(), Options{})
 	err := b.write(t.Context(), func(tx *tx) error {
-		b.equal("rows changed before", tx.exec(insertRule, "main", "first", 1), int64(1))
+		check.Equal(b.t, tx.exec(insertRule, "main", "first", 1), int64(1), "rows changed before")
 		tx.exec(`DELETE FROM missing`)
-		b.equal("rows changed after", tx.exec(insertRule, "main", "second", 1), int64(0))
-		b.equal("a later query finds a row", tx.exists(`SELECT 1`), false)
+		check.Equal(b.t, tx.exec(insertRule, "main", "second", 1), int64(0), "rows changed after")
+		check.Equal(b.t, tx.exists(`SELECT 1`), false, "a later query finds a row")
 		return errors.New("a later error")
 	})
-	b.equal("the first error is returned", strings.Contains(err.Error(), "no such table"), true)
-	b.equal("rules", b.count("allowlist"), 0)
+	check.Equal(b.t, strings.Contains(err.Error(), "no such table"), true, "the first error is returned")
+	check.Equal(b.t, b.count("allowlist"), 0, "rules")
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"chela/internal/testkit/check"
 )
 
 type programs struct{ node, script, chromium string }
@@ -66,9 +68,7 @@ func startDriver(t testing.TB, p programs, origin string) *driver {
 	cmd.Stderr = os.Stderr
 	input, _ := cmd.StdinPipe() // Start fails too if there is no pipe to be had
 	output, _ := cmd.StdoutPipe()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, cmd.Start())
 	d := &driver{t, input, json.NewDecoder(output)}
 	t.Cleanup(func() {
 		defer func() { _, _ = input.Close(), cmd.Wait() }()

@@ -24,6 +24,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -93,9 +94,7 @@ func TestRoundTrip(t *testing.T) {
 	r.Must(err)
 	got := strings.Join([]string{read(r.State, ".env"), read(r.State, "workspace/笔记.sh"), read(r.State, "workspace/Cargo.lock"),
 		read(restored.SetAside, "workspace/笔记.sh"), link, script.Mode().String()}, " ")
-	if want := "A=1 old old new " + filepath.Dir(outside) + " -rwx------"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	check.Equal(t, got, "A=1 old old new "+filepath.Dir(outside)+" -rwx------")
 	if db := read(r.State, store.FileName); db[18] != 2 || !strings.Contains(read(restored.SetAside, store.FileName), "after") {
 		t.Error("the database is not in WAL mode, or the old one was not set aside")
 	}
@@ -137,8 +136,7 @@ func TestUnfinishedWorkIsNotRunAgain(t *testing.T) {
 		}
 	}
 	r.Say("what happened?")
-	requests := r.Model.Requests()
-	last := requests[len(requests)-1]
+	last := r.Model.LastRequest()
 	if last.Results()[1] != transcript.Interrupted || !strings.Contains(last.Said(), "and then this") ||
 		!strings.Contains(last.Said(), "Do not resume") || r.Read("ledger") != "paid\n" {
 		t.Errorf("the ledger is %q, and the model heard %+v", r.Read("ledger"), last.Messages)
@@ -236,9 +234,8 @@ func TestBadArchivesChangeNothing(t *testing.T) {
 		{"cannot be restored", with(db, member{"state/a", outside, fs.ModeSymlink}, member{"state/a/escaped", "x", fs.ModeSymlink})},
 	} {
 		r.Must(os.WriteFile(archive, c.data, 0o600))
-		if _, err := Restore(t.Context(), archive, r.State, 0); err == nil || !strings.Contains(err.Error(), c.says) {
-			t.Errorf("got %v, want %q", err, c.says)
-		}
+		_, err := Restore(t.Context(), archive, r.State, 0)
+		check.ErrorContains(t, err, c.says)
 		escaped, _ := os.ReadDir(outside)
 		litter, _ := filepath.Glob(filepath.Join(r.State, ".chela-*"))
 		if len(escaped)+len(litter) > 0 || read(r.State, store.FileName) != before {

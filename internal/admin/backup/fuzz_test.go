@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // FuzzUnpack checks that whatever two entries are called and hold, nothing is written beside their folder.
@@ -33,9 +35,7 @@ func FuzzUnpack(f *testing.F) {
 			t.Skip()
 		}
 		root, err := os.OpenRoot(inside)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		defer root.Close()
 		for _, file := range archive.File {
 			_ = unpack(t.Context(), root, file) // a refusal is as good

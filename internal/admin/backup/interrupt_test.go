@@ -15,6 +15,7 @@ import (
 	"chela/internal/host/sandbox"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 // halfReplaced returns a state folder as a restore leaves it that was killed after some of its five moves.
@@ -114,24 +115,22 @@ func TestRestoreBoundsWhatItUnpacks(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{})
 	put(r, filepath.Join(r.State, "zeros"), strings.Repeat("\x00", 3<<20))
 	archive, _ := save(r)
-	if _, err := Restore(t.Context(), archive, t.TempDir(), 2<<20); err == nil || !strings.Contains(err.Error(), "over the limit of 2 MB") {
-		t.Errorf("over the limit: %v", err)
-	}
+	_, err := Restore(t.Context(), archive, t.TempDir(), 2<<20)
+	check.ErrorContains(t, err, "over the limit of 2 MB", "over the limit")
 	if _, err := Restore(t.Context(), archive, t.TempDir(), 4<<20); err != nil {
 		t.Errorf("under the limit: %v", err)
 	}
 
 	var huge bytes.Buffer
 	w := zip.NewWriter(&huge)
-	_, err := w.CreateRaw(&zip.FileHeader{Name: "state/huge", Method: zip.Deflate, UncompressedSize64: 2 << 30})
+	_, err = w.CreateRaw(&zip.FileHeader{Name: "state/huge", Method: zip.Deflate, UncompressedSize64: 2 << 30})
 	r.Must(err)
 	manifest, err := w.Create(manifestName)
 	r.Must(err)
 	_, err = manifest.Write([]byte(`{"format": 1, "files": 1}`))
 	r.Must(errors.Join(err, w.Close(), os.WriteFile(archive, huge.Bytes(), 0o600)))
-	if _, err := Restore(t.Context(), archive, t.TempDir(), 0); err == nil || !strings.Contains(err.Error(), "2049 MB, over the limit of 1024 MB") {
-		t.Errorf("by default: %v", err)
-	}
+	_, err = Restore(t.Context(), archive, t.TempDir(), 0)
+	check.ErrorContains(t, err, "2049 MB, over the limit of 1024 MB", "by default")
 }
 
 func TestABackupIsKnownByItsContentAndLeftOutOfTheNext(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -25,6 +24,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/cron"
 )
@@ -37,9 +37,7 @@ type installation struct {
 
 func listening(t *testing.T) (net.Listener, int) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	t.Cleanup(func() { _ = l.Close() })
 	return l, l.Addr().(*net.TCPAddr).Port
 }
@@ -56,9 +54,7 @@ func newPatient(t *testing.T) installation {
 func (p installation) path(name string) string { return filepath.Join(p.State, name) }
 
 func (p installation) file(name string) string {
-	data, err := os.ReadFile(p.path(name))
-	p.Must(err)
-	return string(data)
+	return check.ReadFile(p, p.path(name))
 }
 
 // add puts members at the end of the config, whether or not they are valid.
@@ -112,8 +108,7 @@ func TestAllIsWellInAFewLinesAndAtNoCost(t *testing.T) {
 
 func TestAnEmptyHomeStaysEmpty(t *testing.T) {
 	p := newPatient(t)
-	nobody := httptest.NewServer(http.NotFoundHandler())
-	defer nobody.Close()
+	nobody := check.Serve(t, http.NotFoundHandler())
 	p.opts.Env = config.Env{"HOME": t.TempDir(), "CHELA_CONFIG_PATH": filepath.Join(t.TempDir(), "chela.json"), "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL}
 	l, port := listening(t)
 	p.Must(l.Close())

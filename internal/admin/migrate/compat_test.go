@@ -9,6 +9,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/base/texts"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/cron"
 )
 
@@ -27,18 +28,18 @@ func TestHarmlessKeysSwitchNothingOff(t *testing.T) {
 		r := newRig(t, `{$include: "bot.json", `+settings+`}`)
 		r.theirs("bot.json", `{channels: {telegram: {botToken: "bot-token-123456"}}}`)
 		report, err := OpenClaw(t.Context(), Options{Env: r.env})
-		r.must(err)
-		r.has(report, "!switched off", "!Failed")
+		check.Must(r, err)
+		check.Matches(r, report, "!switched off", "!Failed")
 		cfg := r.config()
-		r.equal(settings, fmt.Sprint(len(cfg.ChannelAccounts()), cfg.Tools.Deny, cfg.Warnings), "1 [] []")
+		check.EqualText(r, fmt.Sprint(len(cfg.ChannelAccounts()), cfg.Tools.Deny, cfg.Warnings), "1 [] []", settings)
 	}
 }
 
 func TestALimitOnGroupsThatCannotBeKeptClosesOnlyGroups(t *testing.T) {
 	r := newRig(t, `{channels: {discord: {token: "bot-token-123456", guildPolicy: "disabled", guilds: {"1": {groupPolicy: "open"}}}}}`)
-	r.has(r.move(), "groups are not answered")
+	check.Matches(r, r.move(), "groups are not answered")
 	account := r.config().ChannelAccounts()[0]
-	r.equal("policies", []string{account.DMPolicy, account.GroupPolicy, account.Places["1"].GroupPolicy}, "[pairing disabled disabled]")
+	check.EqualText(r, []string{account.DMPolicy, account.GroupPolicy, account.Places["1"].GroupPolicy}, "[pairing disabled disabled]", "policies")
 }
 
 func TestOneOddValueCostsOnlyItsField(t *testing.T) {
@@ -56,17 +57,17 @@ func TestOneOddValueCostsOnlyItsField(t *testing.T) {
 		job("agent", `"agentId": "gone",`, ``, ``),
 		job("tools", ``, ``, `"toolsAllow": {"read": true}`),
 		`{"id": "once", "schedule": {"kind": "at", "atMs": 32472144000000}, "payload": {"kind": "systemEvent", "text": "tea"}}`))
-	r.has(r.move().WillNotWork, "words does without its tz", "its thinking", "its wakeMode", "own fallbacks", "delivery reports nowhere", "older reports to whatsapp", "lacks its agent")
-	r.has(r.jobs(), "numbers on", "words on", "delivery on", "older on", "agent off", "tools off", "once on")
+	check.Matches(r, r.move().WillNotWork, "words does without its tz", "its thinking", "its wakeMode", "own fallbacks", "delivery reports nowhere", "older reports to whatsapp", "lacks its agent")
+	check.Matches(r, r.jobs(), "numbers on", "words on", "delivery on", "older on", "agent off", "tools off", "once on")
 	r.using(func(a *app.App, _ *store.Store) {
 		job, err := a.Jobs.Get(t.Context(), cron.Query{ID: "numbers"})
-		r.must(err)
-		r.equal("the time limit", job.Payload.TimeoutSeconds, 90)
+		check.Must(r, err)
+		check.EqualText(r, job.Payload.TimeoutSeconds, 90, "the time limit")
 	})
 	cfg := r.config()
 	models := cfg.Models.Providers["p"].Models
-	r.equal("what is left", fmt.Sprintln(models[0].ID, models[1].ID, models[1].Input, len(cfg.Agents.List), len(cfg.Hooks.Mappings)), "a b [text] 1 1\n")
-	r.equal("jobs that a second move changes", r.move().Jobs.Updated, 0)
+	check.EqualText(r, fmt.Sprintln(models[0].ID, models[1].ID, models[1].Input, len(cfg.Agents.List), len(cfg.Hooks.Mappings)), "a b [text] 1 1\n", "what is left")
+	check.EqualText(r, r.move().Jobs.Updated, 0, "jobs that a second move changes")
 }
 
 func TestTheReportNamesWhatWillNotWork(t *testing.T) {
@@ -87,11 +88,11 @@ func TestTheReportNamesWhatWillNotWork(t *testing.T) {
 	r.theirs("cron/jobs.json", jobsFile(daily))
 	for _, dry := range []bool{true, false} {
 		report, err := OpenClaw(t.Context(), Options{Env: r.env, DryRun: dry})
-		r.must(err)
-		r.has(report.WillNotWork, "model openai-codex/gpt-5.2", "model groq/unpaid", "model nowhere/tick", "model google/eyes", "!claude-opus",
+		check.Must(r, err)
+		check.Matches(r, report.WillNotWork, "model openai-codex/gpt-5.2", "model groq/unpaid", "model nowhere/tick", "model google/eyes", "!claude-opus",
 			"skill weather", "skill surfer", "shopper mentions SHOP_TOKEN", "homesick names a path", "`openclaw message`", "not in UTF-8", "!skill fine", "!unwanted",
 			"job daily its model x/y")
-		r.has(report, "Will not work as before", "!private-", "!chela-migrate-")
+		check.Matches(r, report, "Will not work as before", "!private-", "!chela-migrate-")
 	}
 }
 
@@ -99,21 +100,21 @@ func TestSourcesThatAreNotUTF8AreNamed(t *testing.T) {
 	for _, name := range []string{"openclaw.json", ".env", "cron/jobs.json", "agents/main/agent/auth-profiles.json"} {
 		r := newRig(t, `{}`)
 		r.theirs(name, "{\"a\": \"Gr\xfc\xdfe\"}")
-		r.has(r.try().Failed, filepath.Base(name), "not in UTF-8")
+		check.Matches(r, r.try().Failed, filepath.Base(name), "not in UTF-8")
 	}
 	r := newRig(t, `{}`)
 	r.session("s1", `"type":"message","message":{"role":"user","content":"Gr`+"\xfc"+`n"}`, reply("yes"))
-	r.has(r.move(), "s1.jsonl: is not all in UTF-8")
+	check.Matches(r, r.move(), "s1.jsonl: is not all in UTF-8")
 }
 
 func TestAMoveKeepsTheEncodingOfChelasFiles(t *testing.T) {
 	wide := func(text string) string { return string(texts.EncodeLike([]byte("\xff\xfe"), text)) }
 	r := newRig(t, `{}`)
-	r.must(os.Rename(filepath.Join(r.source, "openclaw.json"), filepath.Join(r.source, "moltbot.json")))
+	check.Must(r, os.Rename(filepath.Join(r.source, "openclaw.json"), filepath.Join(r.source, "moltbot.json")))
 	r.theirs(".env", "B=你好\n")
 	r.ours(".env", wide("A=Grüße\r\n"))
 	r.ours("chela.json", wide("{} // Grüße\r\n"))
 	r.move()
-	r.equal(".env", r.read(".env"), wide("A=Grüße\r\nB=你好\r\n"))
-	r.has(r.read("chela.json"), wide("{"), wide("// Grüße\r\n")[2:], wide("memoryInPrompt")[2:])
+	check.EqualText(r, r.read(".env"), wide("A=Grüße\r\nB=你好\r\n"), ".env")
+	check.Matches(r, r.read("chela.json"), wide("{"), wide("// Grüße\r\n")[2:], wide("memoryInPrompt")[2:])
 }

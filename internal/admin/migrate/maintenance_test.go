@@ -1,10 +1,14 @@
 package migrate
 
-import "testing"
+import (
+	"testing"
+
+	"chela/internal/testkit/check"
+)
 
 func TestAMoveNeverArmsTheDeletingOfSessions(t *testing.T) {
 	r := newRig(t, `{session: {maintenance: {mode: "enforce", pruneAfter: "30d"}}}`)
-	r.has(r.move(), "session.maintenance", "only warns")
+	check.Matches(r, r.move(), "session.maintenance", "only warns")
 	limits := r.config().Session.Maintenance
-	r.equal("the limits", []any{limits.Mode, limits.PruneAfter}, "[warn 30d]")
+	check.EqualText(r, []any{limits.Mode, limits.PruneAfter}, "[warn 30d]", "the limits")
 }

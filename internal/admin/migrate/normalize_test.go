@@ -1,15 +1,19 @@
 package migrate
 
-import "testing"
+import (
+	"testing"
+
+	"chela/internal/testkit/check"
+)
 
 func TestTheSingleAgentOfEarlyReleasesComesOver(t *testing.T) {
 	r := newRig(t, `{agent: {model: "ollama/small", userTimezone: "Asia/Tokyo"}}`)
-	r.has(r.move(), "!chela lacks")
-	r.equal("the model", r.config().Agents.Defaults.Model.Primary, "ollama/small")
+	check.Matches(r, r.move(), "!chela lacks")
+	check.EqualText(r, r.config().Agents.Defaults.Model.Primary, "ollama/small", "the model")
 
 	r = newRig(t, `{agent: {model: "ollama/old"}, agents: {defaults: {model: "ollama/new"}}}`)
 	r.move()
-	r.equal("the model", r.config().Agents.Defaults.Model.Primary, "ollama/new")
+	check.EqualText(r, r.config().Agents.Defaults.Model.Primary, "ollama/new", "the model")
 }
 
 func TestAVariablesNameIsNeverTakenForTheKey(t *testing.T) {
@@ -20,11 +24,11 @@ func TestAVariablesNameIsNeverTakenForTheKey(t *testing.T) {
 		r := newRig(t, `{models: {providers: {p: {baseUrl: "http://127.0.0.1:1", apiKey: "`+written+`"}}},
 			channels: {telegram: {botToken: "$BOT"}}, messages: {responsePrefix: "$BOT"}}`)
 		r.theirs(".env", "WORK_KEY=private-work-key\nBOT=private-bot-token\n")
-		r.has(r.move(), "!private-")
+		check.Matches(r, r.move(), "!private-")
 		cfg := r.config()
-		r.equal(written, cfg.Models.Providers["p"].APIKey, want)
-		r.equal("the token and the prefix", []string{cfg.ChannelKeys("telegram").Credentials["botToken"], cfg.Messages.ResponsePrefix}, "[private-bot-token $BOT]")
-		r.has(r.read("chela.json"), "!private-")
+		check.EqualText(r, cfg.Models.Providers["p"].APIKey, want, written)
+		check.EqualText(r, []string{cfg.ChannelKeys("telegram").Credentials["botToken"], cfg.Messages.ResponsePrefix}, "[private-bot-token $BOT]", "the token and the prefix")
+		check.Matches(r, r.read("chela.json"), "!private-")
 	}
 }
 
@@ -32,6 +36,6 @@ func TestAModelOrAChannelInTheWrongPlaceIsNamed(t *testing.T) {
 	r := newRig(t, `{model: {provider: "ollama", name: "small"},
 		plugins: {entries: {telegram: {config: {botToken: "bot-token-123456"}}, unused: {enabled: false}, used: {enabled: true}}}}`)
 	report := r.move()
-	r.has(report.WillNotWork, "the model small", "the channel telegram")
-	r.has(report, "You had used", "!unused")
+	check.Matches(r, report.WillNotWork, "the model small", "the channel telegram")
+	check.Matches(r, report, "You had used", "!unused")
 }

@@ -20,6 +20,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -39,21 +40,10 @@ func newRig(t testing.TB, settings string) *rig {
 	return r
 }
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
+func (r *rig) theirs(name, content string) {
+	check.WriteFile(r, filepath.Join(r.source, name), content)
 }
-
-func (r *rig) write(path, content string) {
-	r.Helper()
-	r.must(os.MkdirAll(filepath.Dir(path), 0o700))
-	r.must(os.WriteFile(path, []byte(content), 0o600))
-}
-
-func (r *rig) theirs(name, content string) { r.write(filepath.Join(r.source, name), content) }
-func (r *rig) ours(name, content string)   { r.write(filepath.Join(r.state, name), content) }
+func (r *rig) ours(name, content string) { check.WriteFile(r, filepath.Join(r.state, name), content) }
 
 func (r *rig) read(name string) string {
 	data, _ := os.ReadFile(filepath.Join(r.state, name))
@@ -65,19 +55,19 @@ func (r *rig) try() *Report {
 	r.Helper()
 	source, state := survey(r.source), survey(r.state)
 	dry, err := OpenClaw(r.Context(), Options{Env: r.env, Dir: r.source, DryRun: true})
-	r.must(err)
-	r.equal("chela's folder after a dry run", survey(r.state), state)
+	check.Must(r, err)
+	check.EqualText(r, survey(r.state), state, "chela's folder after a dry run")
 	report, err := OpenClaw(r.Context(), Options{Env: r.env, Dir: r.source})
-	r.must(err)
-	r.equal("the source", survey(r.source), source)
-	r.equal("the dry run's counts", counts(dry), counts(report))
+	check.Must(r, err)
+	check.EqualText(r, survey(r.source), source, "the source")
+	check.EqualText(r, counts(dry), counts(report), "the dry run's counts")
 	return report
 }
 
 func (r *rig) move() *Report {
 	r.Helper()
 	report := r.try()
-	r.equal("failures", report.Failed, "[]")
+	check.EqualText(r, report.Failed, "[]", "failures")
 	return report
 }
 
@@ -100,27 +90,10 @@ func survey(dir string) (all string) {
 	return all
 }
 
-func (r *rig) equal(what string, got, want any) {
-	r.Helper()
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		r.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func (r *rig) has(text any, parts ...string) {
-	r.Helper()
-	for _, part := range parts {
-		unwanted, negated := strings.CutPrefix(part, "!")
-		if strings.Contains(fmt.Sprint(text), unwanted) == negated {
-			r.Errorf("%q does not hold for:\n%v", part, text)
-		}
-	}
-}
-
 func (r *rig) config() *config.Config {
 	r.Helper()
 	cfg, err := config.Load(r.env, builtin.Registry())
-	r.must(err)
+	check.Must(r, err)
 	return cfg
 }
 
@@ -128,7 +101,7 @@ func (r *rig) config() *config.Config {
 func (r *rig) using(do func(*app.App, *store.Store)) {
 	r.Helper()
 	a, db, err := app.Open(r.Context(), r.config(), app.Options{})
-	r.must(err)
+	check.Must(r, err)
 	defer a.Close()
 	do(a, db)
 }
@@ -138,9 +111,9 @@ func (r *rig) context(key string) (said string) {
 	r.Helper()
 	r.using(func(a *app.App, db *store.Store) {
 		session, err := a.Sessions.Get(r.Context(), key)
-		r.must(err)
+		check.Must(r, err)
 		entries, err := db.LiveEntries(r.Context(), session)
-		r.must(err)
+		check.Must(r, err)
 		var parts []string
 		for _, m := range transcript.Messages(entries) {
 			parts = append(parts, m.Text())
@@ -153,7 +126,7 @@ func (r *rig) context(key string) (said string) {
 func (r *rig) keys() (keys []string) {
 	r.using(func(_ *app.App, db *store.Store) {
 		sessions, _, err := db.Sessions(r.Context(), store.SessionFilter{Archived: true})
-		r.must(err)
+		check.Must(r, err)
 		for _, s := range sessions {
 			keys = append(keys, s.Key+strings.Repeat(" (archived)", map[bool]int{true: 1}[s.Archived()]))
 		}
@@ -166,27 +139,27 @@ func (r *rig) continueSessions(keys ...string) {
 	r.Helper()
 	model := fakemodel.New(r.TB)
 	path := filepath.Join(r.home, "turns.json")
-	r.write(path, fmt.Sprintf(`{models: {mode: "replace", providers: {
+	check.WriteFile(r, path, fmt.Sprintf(`{models: {mode: "replace", providers: {
 			fake: {baseUrl: "%[1]s/v1", apiKey: "key-0123456789", models: [{id: "a", contextWindow: 1000000}]},
 			claude: {baseUrl: %[1]q, apiKey: "key-0123456789", api: "anthropic-messages", models: [{id: "a", contextWindow: 1000000}]}}},
 		agents: {defaults: {model: "fake/a"}, list: [{id: %[2]q}]}}`, model.URL, work.AgentOf(keys[0])))
 	cfg, err := config.Load(config.Env{"HOME": r.home, "CHELA_CONFIG_PATH": path}, builtin.Registry())
-	r.must(err)
+	check.Must(r, err)
 	a, _, err := app.Open(r.Context(), cfg, app.Options{})
-	r.must(err)
+	check.Must(r, err)
 	defer a.Close()
 	for _, key := range keys {
 		for _, ref := range []string{"fake/a", "claude/a"} {
 			in := work.Input{SessionKey: key, Message: llm.UserText("go on"), From: work.Sender{Channel: "cli", Owner: true}}
 			in.Options.Model = ref
 			receipt, err := a.Turns.Send(r.Context(), in)
-			r.must(err)
+			check.Must(r, err)
 			outcome, err := a.Turns.Wait(r.Context(), receipt.ID)
-			r.must(err)
-			r.equal("the reply in "+key, outcome.Reply+outcome.Error, "pong")
+			check.Must(r, err)
+			check.EqualText(r, outcome.Reply+outcome.Error, "pong", "the reply in "+key)
 		}
 	}
-	r.equal("violations", model.Violations(), "[]")
+	check.EqualText(r, model.Violations(), "[]", "violations")
 }
 
 // chain makes a transcript of entries, each of which is some JSON members and follows the one before.
@@ -220,15 +193,15 @@ func (r *rig) session(id string, entries ...string) {
 // database opens one of the source's and leaves it open, with all that is written to it still in its log.
 func (r *rig) database(name, schema string) func(statement string, args ...any) {
 	path := filepath.Join(r.source, name)
-	r.must(os.MkdirAll(filepath.Dir(path), 0o700))
+	check.Must(r, os.MkdirAll(filepath.Dir(path), 0o700))
 	db, err := sql.Open("sqlite", path)
-	r.must(err)
+	check.Must(r, err)
 	db.SetMaxOpenConns(1)
 	r.Cleanup(func() { _ = db.Close() })
 	exec := func(statement string, args ...any) {
 		r.Helper()
 		_, err := db.Exec(statement, args...)
-		r.must(err)
+		check.Must(r, err)
 	}
 	exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF; PRAGMA wal_autocheckpoint = 0;` + schema)
 	return exec
@@ -236,7 +209,7 @@ func (r *rig) database(name, schema string) func(statement string, args ...any) 
 
 func (r *rig) packed(text string) []byte {
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<16))
-	r.must(err)
+	check.Must(r, err)
 	defer encoder.Close()
 	return encoder.EncodeAll([]byte(text), nil)
 }

@@ -14,6 +14,7 @@ import (
 	"chela/internal/app"
 	"chela/internal/config/json5"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 )
 
 func TestSessionsComeFromFiles(t *testing.T) {
@@ -33,15 +34,15 @@ func TestSessionsComeFromFiles(t *testing.T) {
 	}
 
 	report := r.move()
-	r.equal("counts", []int{report.Sessions.Added, report.Earlier.Added, report.Messages, report.Compactions}, "[2 1 9 1]")
-	r.has(report.NotCarried, "sendPolicy of the session agent:main:cron:j")
-	r.equal("sessions", r.keys(), "[agent:main:archive:old-id (archived) agent:main:main agent:main:cron:j]")
-	r.has(r.context(mainKey), "greetings|it is [secret hidden]", "interrupted", "!hello")
-	r.has(r.context("agent:main:cron:j"), "Sender (untrusted", "UTC] hello|done", "!orders")
+	check.EqualText(r, []int{report.Sessions.Added, report.Earlier.Added, report.Messages, report.Compactions}, "[2 1 9 1]", "counts")
+	check.Matches(r, report.NotCarried, "sendPolicy of the session agent:main:cron:j")
+	check.EqualText(r, r.keys(), "[agent:main:archive:old-id (archived) agent:main:main agent:main:cron:j]", "sessions")
+	check.Matches(r, r.context(mainKey), "greetings|it is [secret hidden]", "interrupted", "!hello")
+	check.Matches(r, r.context("agent:main:cron:j"), "Sender (untrusted", "UTC] hello|done", "!orders")
 	r.using(func(a *app.App, _ *store.Store) {
 		s, err := a.Sessions.Get(t.Context(), mainKey)
-		r.must(err)
-		r.equal("the session", []any{s.ID, s.Title, s.UpdatedAt.UnixMilli(), s.Settings}, "[new-id hello 1772359200000 {Home fake/a high collect}]")
+		check.Must(r, err)
+		check.EqualText(r, []any{s.ID, s.Title, s.UpdatedAt.UnixMilli(), s.Settings}, "[new-id hello 1772359200000 {Home fake/a high collect}]", "the session")
 	})
 	r.continueSessions(mainKey, "agent:main:cron:j")
 }
@@ -83,21 +84,21 @@ func TestSessionsComeFromALiveDatabase(t *testing.T) {
 	r.theirs("agents/main/sessions/cold/c.jsonl.zst", string(r.packed(cold)))
 
 	report := r.move()
-	r.equal("counts", []int{report.Sessions.Added, report.Earlier.Added}, "[3 2]")
-	r.has(report.Check, "put-away line 3: dropped")
-	r.equal("sessions", r.keys(), "[agent:main:main agent:main:put-away (archived) agent:main:idle]")
-	r.equal("the context", r.context(mainKey), `packed|kept|[From "Ada"] hi`)
-	r.equal("the cold session", r.context("agent:main:idle"), "thawed")
+	check.EqualText(r, []int{report.Sessions.Added, report.Earlier.Added}, "[3 2]", "counts")
+	check.Matches(r, report.Check, "put-away line 3: dropped")
+	check.EqualText(r, r.keys(), "[agent:main:main agent:main:put-away (archived) agent:main:idle]", "sessions")
+	check.EqualText(r, r.context(mainKey), `packed|kept|[From "Ada"] hi`, "the context")
+	check.EqualText(r, r.context("agent:main:idle"), "thawed", "the cold session")
 	r.using(func(_ *app.App, db *store.Store) {
 		for id, title := range map[string]string{"before": "an earlier window", "reset": "before a reset", "deleted": ""} {
 			s, _ := db.Transcript(t.Context(), id)
-			r.equal(id, s.Title, title)
+			check.EqualText(r, s.Title, title, id)
 		}
 	})
 
 	exec(`INSERT INTO transcript_events VALUES ('now', 20, ?, NULL, 2)`, `{`+reply("later")+`,"id":"x","parentId":"e7"}`)
-	r.equal("sessions", r.move().Sessions, Count{Found: 3, Updated: 1, Unchanged: 2})
-	r.has(r.context(mainKey), "hi|later")
+	check.EqualText(r, r.move().Sessions, Count{Found: 3, Updated: 1, Unchanged: 2}, "sessions")
+	check.Matches(r, r.context(mainKey), "hi|later")
 	r.continueSessions(mainKey, "agent:main:idle")
 }
 
@@ -106,30 +107,30 @@ func TestASessionFollowsOpenClawUntilItGoesOnInChela(t *testing.T) {
 	r.session("one", user("a"), call) // in the middle of a turn
 	r.move()
 	r.session("one", user("a"), call, result, reply("b"))
-	r.equal("a finished turn", r.move().Sessions.Updated, 1)
-	r.equal("the context", r.context(mainKey), "a||read it|b")
+	check.EqualText(r, r.move().Sessions.Updated, 1, "a finished turn")
+	check.EqualText(r, r.context(mainKey), "a||read it|b", "the context")
 
-	r.must(os.Rename(filepath.Join(r.source, "agents/main/sessions/one.jsonl"), filepath.Join(r.source, "agents/main/sessions/one.jsonl.reset.1")))
+	check.Must(r, os.Rename(filepath.Join(r.source, "agents/main/sessions/one.jsonl"), filepath.Join(r.source, "agents/main/sessions/one.jsonl.reset.1")))
 	r.session("two", user("c"), reply("d"))
-	r.equal("after a reset", r.move().Earlier, Count{Found: 1, Unchanged: 1})
-	r.equal("the context", r.context(mainKey), "c|d")
+	check.EqualText(r, r.move().Earlier, Count{Found: 1, Unchanged: 1}, "after a reset")
+	check.EqualText(r, r.context(mainKey), "c|d", "the context")
 
 	r.continueSessions(mainKey)
 	r.session("two", user("c"), reply("d"), user("in OpenClaw"))
-	r.equal("both went on", r.move().Kept, "[the session agent:main:main]")
-	r.has(r.context(mainKey), "pong", "!in OpenClaw")
+	check.EqualText(r, r.move().Kept, "[the session agent:main:main]", "both went on")
+	check.Matches(r, r.context(mainKey), "pong", "!in OpenClaw")
 
 	r.session("three", user("afresh"))
 	r.move()
-	r.has(r.context(mainKey), "pong")
-	r.equal("the one beside it", r.context("agent:main:openclaw:main"), "afresh")
+	check.Matches(r, r.context(mainKey), "pong")
+	check.EqualText(r, r.context("agent:main:openclaw:main"), "afresh", "the one beside it")
 
 	r.using(func(a *app.App, _ *store.Store) {
 		_, err := a.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: "agent:main:openclaw:main", Action: api.Delete})
-		r.must(err)
+		check.Must(r, err)
 	})
 	r.move()
-	r.equal("sessions after a delete", r.keys(), "[agent:main:main]")
+	check.EqualText(r, r.keys(), "[agent:main:main]", "sessions after a delete")
 }
 
 func TestAnInterruptedMoveShowsNoHalfSessionAndGoesOn(t *testing.T) {
@@ -143,15 +144,15 @@ func TestAnInterruptedMoveShowsNoHalfSessionAndGoesOn(t *testing.T) {
 				cancel()
 			}
 		}}})
-		r.equal("it was interrupted", errors.Is(err, context.Canceled), true)
+		check.EqualText(r, errors.Is(err, context.Canceled), true, "it was interrupted")
 		_, err = a.Sessions.Get(t.Context(), mainKey)
-		r.equal("the session so far", err, store.ErrNotFound)
+		check.EqualText(r, err, store.ErrNotFound, "the session so far")
 
 		_, err = OpenClaw(t.Context(), Options{Env: r.env})
-		r.must(err)
+		check.Must(r, err)
 		session, err := a.Sessions.Get(t.Context(), mainKey)
-		r.must(err)
-		r.equal("the session", []any{session.ID, session.Entries, session.Title}, "[big 3 a]")
+		check.Must(r, err)
+		check.EqualText(r, []any{session.ID, session.Entries, session.Title}, "[big 3 a]", "the session")
 	})
 }
 
@@ -167,27 +168,27 @@ func TestDamagedFilesStopNothingElse(t *testing.T) {
 	r.theirs("workspace/MEMORY.md", "notes")
 
 	report := r.try()
-	r.has(report.Failed, "the config", "sessions.json", "bad.jsonl", "openclaw-agent.sqlite", "auth-profiles.json", "telegram-allowFrom.json", "!half-written")
-	r.equal("the workspace", r.read("workspace/MEMORY.md"), "notes")
-	r.equal("sessions", r.keys(), "[agent:main:archive:good (archived)]")
-	r.equal("a job with no config to limit it", r.jobs(), "[daily off]")
+	check.Matches(r, report.Failed, "the config", "sessions.json", "bad.jsonl", "openclaw-agent.sqlite", "auth-profiles.json", "telegram-allowFrom.json", "!half-written")
+	check.EqualText(r, r.read("workspace/MEMORY.md"), "notes", "the workspace")
+	check.EqualText(r, r.keys(), "[agent:main:archive:good (archived)]", "sessions")
+	check.EqualText(r, r.jobs(), "[daily off]", "a job with no config to limit it")
 
 	r.theirs("openclaw.json", `{tools: {deny: ["exec"]}}`)
 	r.session("good", user("fine"))
 	r.try()
-	r.equal("sessions once mended", r.keys(), "[agent:main:main]")
-	r.equal("the job once mended", r.jobs(), "[daily on]")
+	check.EqualText(r, r.keys(), "[agent:main:main]", "sessions once mended")
+	check.EqualText(r, r.jobs(), "[daily on]", "the job once mended")
 
 	r.theirs("openclaw.json", "")
 	r.theirs("cron/jobs.json", "")
-	r.has(r.try().Failed, "the config it is empty", "jobs.json it is empty")
-	r.equal("what empty files leave alone", []any{r.jobs(), r.config().Tools.Deny}, "[[daily on] [exec]]")
+	check.Matches(r, r.try().Failed, "the config it is empty", "jobs.json it is empty")
+	check.EqualText(r, []any{r.jobs(), r.config().Tools.Deny}, "[[daily on] [exec]]", "what empty files leave alone")
 }
 
 func TestADumpInPlaceOfADatabaseIsNotTakenForNoSessions(t *testing.T) {
 	r := newRig(t, `{}`)
 	r.theirs("agents/main/agent/openclaw-agent.sql", "CREATE TABLE session_nodes (session_key TEXT);")
-	r.has(r.try().Failed, "only a dump", "openclaw-agent.sqlite < ")
+	check.Matches(r, r.try().Failed, "only a dump", "openclaw-agent.sqlite < ")
 }
 
 // TestARealFolder moves the state folder that CHELA_TEST_OPENCLAW_DIR names, and goes on with each
@@ -202,10 +203,9 @@ func TestARealFolder(t *testing.T) {
 	first := r.move()
 	t.Log(first)
 	if want := os.Getenv("CHELA_TEST_OPENCLAW_COUNTS"); want != "" {
-		r.equal("sessions, messages, compactions, jobs, senders and approvals",
-			fmt.Sprint(first.Sessions.Added, first.Messages, first.Compactions, first.Jobs.Added, first.Senders.Added, first.Approvals.Added), want)
+		check.EqualText(r, fmt.Sprint(first.Sessions.Added, first.Messages, first.Compactions, first.Jobs.Added, first.Senders.Added, first.Approvals.Added), want, "sessions, messages, compactions, jobs, senders and approvals")
 	}
-	r.equal("sessions the second time", r.move().Sessions, Count{Found: first.Sessions.Found, Unchanged: first.Sessions.Found})
+	check.EqualText(r, r.move().Sessions, Count{Found: first.Sessions.Found, Unchanged: first.Sessions.Found}, "sessions the second time")
 	for _, key := range r.keys() {
 		if !strings.HasSuffix(key, " (archived)") {
 			t.Log(key, "goes on from", strings.Count(r.context(key), "|")+1, "messages")
@@ -225,9 +225,9 @@ func BenchmarkALongTranscript(b *testing.B) {
 	b.SetBytes(int64(file.Len()))
 	b.ReportAllocs()
 	for b.Loop() {
-		r.must(os.RemoveAll(r.state))
+		check.Must(r, os.RemoveAll(r.state))
 		report, err := OpenClaw(b.Context(), Options{Env: r.env})
-		r.must(err)
-		r.equal("messages", report.Messages, 10_000)
+		check.Must(r, err)
+		check.EqualText(r, report.Messages, 10_000, "messages")
 	}
 }

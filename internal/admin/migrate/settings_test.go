@@ -17,6 +17,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/host/workspace"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/cron"
 )
 
@@ -41,20 +42,20 @@ func TestTheConfigComesWithItsCommentsKeysAndFiles(t *testing.T) {
 
 	report := r.move()
 	cfg := r.config()
-	r.equal("warnings", cfg.Warnings, "[]")
-	r.has(r.read("chela.json"), "// my own words", "// and these", "${P_KEY}", "/usr/bin:/x/.openclaw/bin", "!browser", "!$include")
-	r.equal("the key", cfg.Models.Providers["p"].APIKey, `key with "quotes" and $igns`)
-	r.equal("the token", cfg.ChannelKeys("discord").Credentials["token"], "discord-token-123456")
-	r.equal("paths", []string{cfg.ChannelKeys("telegram").TokenFile, cfg.MCP.Servers["s"].Args[0], cfg.Agents.List[0].Workspace, cfg.Agents.List[2].Workspace},
-		[]string{filepath.Join(r.state, "bot.txt"), filepath.Join(r.state, "tools/s.js"), filepath.Join(r.state, "workspace"), filepath.Join(r.home, "elsewhere")})
-	r.equal("voice", []any{cfg.Speech.Speak.APIKey, cfg.Speech.Voice, cfg.Speech.Auto, cfg.Speech.Transcribe.BaseURL, cfg.Speech.Transcribe.Model},
-		"[voice-key-123456 nova always http://p.invalid ears]")
-	r.equal("MEMORY.md in the prompt", cfg.Agents.Defaults.MemoryInPrompt, true)
-	r.equal("files", []any{report.Files.Added, report.Skills, r.read("workspace-work/SOUL.md"), r.read("identity/device.json")}, "[6 1 workspace-work/SOUL.md ]")
-	r.has(r.read("agents/main/agent/auth-profiles.json"), "profile-key-123456", `"p:b"`)
-	r.has(r.read(".env"), "!GATEWAY_URL")
-	r.has(report, "lacks: browser", "The sandbox is on", "elsewhere lies outside", "port 18789", "!123456", "!quotes")
-	r.has(counts(r.move()), fmt.Sprint(Count{Found: report.Settings.Found, Unchanged: report.Settings.Found}))
+	check.EqualText(r, cfg.Warnings, "[]", "warnings")
+	check.Matches(r, r.read("chela.json"), "// my own words", "// and these", "${P_KEY}", "/usr/bin:/x/.openclaw/bin", "!browser", "!$include")
+	check.EqualText(r, cfg.Models.Providers["p"].APIKey, `key with "quotes" and $igns`, "the key")
+	check.EqualText(r, cfg.ChannelKeys("discord").Credentials["token"], "discord-token-123456", "the token")
+	check.EqualText(r, []string{cfg.ChannelKeys("telegram").TokenFile, cfg.MCP.Servers["s"].Args[0], cfg.Agents.List[0].Workspace, cfg.Agents.List[2].Workspace},
+		[]string{filepath.Join(r.state, "bot.txt"), filepath.Join(r.state, "tools/s.js"), filepath.Join(r.state, "workspace"), filepath.Join(r.home, "elsewhere")}, "paths")
+	check.EqualText(r, []any{cfg.Speech.Speak.APIKey, cfg.Speech.Voice, cfg.Speech.Auto, cfg.Speech.Transcribe.BaseURL, cfg.Speech.Transcribe.Model},
+		"[voice-key-123456 nova always http://p.invalid ears]", "voice")
+	check.EqualText(r, cfg.Agents.Defaults.MemoryInPrompt, true, "MEMORY.md in the prompt")
+	check.EqualText(r, []any{report.Files.Added, report.Skills, r.read("workspace-work/SOUL.md"), r.read("identity/device.json")}, "[6 1 workspace-work/SOUL.md ]", "files")
+	check.Matches(r, r.read("agents/main/agent/auth-profiles.json"), "profile-key-123456", `"p:b"`)
+	check.Matches(r, r.read(".env"), "!GATEWAY_URL")
+	check.Matches(r, report, "lacks: browser", "The sandbox is on", "elsewhere lies outside", "port 18789", "!123456", "!quotes")
+	check.Matches(r, counts(r.move()), fmt.Sprint(Count{Found: report.Settings.Found, Unchanged: report.Settings.Found}))
 }
 
 func TestWhatCannotBeEnforcedIsShutAndSaid(t *testing.T) {
@@ -86,9 +87,9 @@ func TestWhatCannotBeEnforcedIsShutAndSaid(t *testing.T) {
 	} {
 		r := newRig(t, "{"+c.settings+"}")
 		report, err := OpenClaw(t.Context(), Options{Env: r.env})
-		r.must(err)
-		r.has(report, c.said, "!Failed")
-		r.equal(c.settings, c.look(r.config()), c.want)
+		check.Must(r, err)
+		check.Matches(r, report, c.said, "!Failed")
+		check.EqualText(r, c.look(r.config()), c.want, c.settings)
 	}
 }
 
@@ -103,10 +104,10 @@ func TestOnlyTheUserIsTheOwner(t *testing.T) {
 		r := newRig(t, "{"+strings.Replace(c.settings, "telegram: {", `telegram: {botToken: "bot-token-123456", `, 1)+"}")
 		r.theirs("credentials/telegram-default-allowFrom.json", `{"allowFrom": [`+c.paired+`]}`)
 		report, err := OpenClaw(t.Context(), Options{Env: r.env})
-		r.must(err)
+		check.Must(r, err)
 		cfg := r.config()
-		r.equal(c.settings, report.Owners, c.want)
-		r.equal(c.settings, cfg.Owners(cfg.ChannelAccounts()[0]), strings.ReplaceAll(c.want, "telegram:", ""))
+		check.EqualText(r, report.Owners, c.want, c.settings)
+		check.EqualText(r, cfg.Owners(cfg.ChannelAccounts()[0]), strings.ReplaceAll(c.want, "telegram:", ""), c.settings)
 	}
 
 	r := newRig(t, `{channels: {telegram: {botToken: "bot-token-123456"}}}`)
@@ -114,37 +115,37 @@ func TestOnlyTheUserIsTheOwner(t *testing.T) {
 	r.move()
 	r.using(func(a *app.App, _ *store.Store) {
 		pairings, err := a.Pairings.List(t.Context(), api.PairingQuery{})
-		r.must(err)
+		check.Must(r, err)
 		for _, p := range pairings {
-			r.equal("whether "+p.Sender+" is the owner", p.Owner, p.Sender == "7")
+			check.EqualText(r, p.Owner, p.Sender == "7", "whether "+p.Sender+" is the owner")
 		}
-		r.equal("pairings", len(pairings), 2)
+		check.EqualText(r, len(pairings), 2, "pairings")
 	})
 	r.theirs("credentials/telegram-allowFrom.json", `{"allowFrom": ["8"]}`)
-	r.equal("owners once the first has gone", r.move().Owners, "[]")
+	check.EqualText(r, r.move().Owners, "[]", "owners once the first has gone")
 }
 
 func TestApprovalsOnlyTighten(t *testing.T) {
 	r := newRig(t, `{agents: {list: [{id: "main"}, {id: "b", tools: {exec: {security: "deny"}}}]}}`)
 	r.theirs("exec-approvals.json", `{"defaults": {"security": "allowlist"}, "agents": {"b": {"security": "full"}, "main": {"ask": "always", "allowlist": [
 		{"pattern": "/usr/bin/date"}, "/bin/ls", {"pattern": "/usr/bin/python3", "argPattern": "^safe$"}]}}}`)
-	r.has(r.move().NotCarried, "python3")
+	check.Matches(r, r.move().NotCarried, "python3")
 	policy := func(agent string) (said string) {
 		r.using(func(a *app.App, _ *store.Store) {
 			p, err := a.Approvals.ExecPolicy(t.Context(), agent)
-			r.must(err)
+			check.Must(r, err)
 			said = fmt.Sprint(p.Security, " ", p.Ask, " ", len(p.Allowlist))
 		})
 		return said
 	}
-	r.equal("main", policy("main"), "allowlist always 2")
-	r.equal("b", policy("b"), "deny off 0")
+	check.EqualText(r, policy("main"), "allowlist always 2", "main")
+	check.EqualText(r, policy("b"), "deny off 0", "b")
 	r.theirs("exec-approvals.json", `{"agents": `)
 	r.try()
-	r.equal("main, with the file damaged", policy("main"), "allowlist on-miss 2")
+	check.EqualText(r, policy("main"), "allowlist on-miss 2", "main, with the file damaged")
 	r.theirs("exec-approvals.json", `{"agents": {"main": {"allowlist": ["/bin/ls"]}}}`)
 	r.move()
-	r.equal("main, with the file mended", policy("main"), "full off 1")
+	check.EqualText(r, policy("main"), "full off 1", "main, with the file mended")
 }
 
 const daily = `{"id": "daily", "enabled": true, "schedule": {"kind": "cron", "expr": "0 7 * * *"}, "payload": {"kind": "agentTurn", "message": "brief", "model": "x/y"},
@@ -155,10 +156,10 @@ func jobsFile(jobs ...string) string { return `{"jobs": [` + strings.Join(jobs, 
 func (r *rig) jobs() (all []string) {
 	r.using(func(a *app.App, _ *store.Store) {
 		listing, err := a.Jobs.List(r.Context(), cron.Query{IncludeDisabled: true})
-		r.must(err)
+		check.Must(r, err)
 		for _, j := range listing.Jobs {
 			all = append(all, j.ID+map[bool]string{true: " on", false: " off"}[j.Enabled])
-			r.equal("whether "+j.ID+" is due for the past", j.Enabled && j.State.NextRunAtMs < j.CreatedAtMs, false)
+			check.EqualText(r, j.Enabled && j.State.NextRunAtMs < j.CreatedAtMs, false, "whether "+j.ID+" is due for the past")
 		}
 	})
 	return all
@@ -171,19 +172,19 @@ func TestJobsNeverFireForThePastAndFollowOpenClaw(t *testing.T) {
 	}
 	r.theirs("cron/jobs.json", jobsFile(daily, once("past", "2020-01-01T00:00:00Z"), once("sent", "2999-01-01T00:00:00Z"), once("mine", "2999-01-01T00:00:00Z"),
 		`{"id": "shell", "schedule": {"kind": "every", "everyMs": 60000}, "payload": {"kind": "command"}}`))
-	r.has(r.move(), "its time has passed", "the job shell: chela has no payload", "run twice")
-	r.has(r.jobs(), "daily on", "past off", "sent on")
+	check.Matches(r, r.move(), "its time has passed", "the job shell: chela has no payload", "run twice")
+	check.Matches(r, r.jobs(), "daily on", "past off", "sent on")
 	r.using(func(a *app.App, _ *store.Store) {
 		_, err := a.Jobs.UpdateAs(t.Context(), "mine", cron.Fields{"enabled": false}, nil)
-		r.must(err)
+		check.Must(r, err)
 	})
 	r.theirs("cron/jobs.json", jobsFile(strings.Replace(daily, `"brief", "model": "x/y"`, `"longer"`, 1), once("past", "2020-01-01T00:00:00Z"), once("mine", "2998-01-01T00:00:00Z")))
-	r.equal("jobs", r.move().Jobs, Count{Found: 3, Updated: 1, Unchanged: 1, Kept: 1, Removed: 1})
-	r.has(r.jobs(), "mine off", "!sent")
+	check.EqualText(r, r.move().Jobs, Count{Found: 3, Updated: 1, Unchanged: 1, Kept: 1, Removed: 1}, "jobs")
+	check.Matches(r, r.jobs(), "mine off", "!sent")
 	r.using(func(a *app.App, _ *store.Store) {
 		job, err := a.Jobs.Get(t.Context(), cron.Query{ID: "daily"})
-		r.must(err)
-		r.equal("the payload", job.Payload.Message+job.Payload.Model, "longer")
+		check.Must(r, err)
+		check.EqualText(r, job.Payload.Message+job.Payload.Model, "longer", "the payload")
 	})
 }
 
@@ -206,12 +207,12 @@ func TestTheStateDatabaseGivesJobsSendersApprovalsAndKeys(t *testing.T) {
 	r.theirs("cron/jobs.json", jobsFile(strings.Replace(daily, "daily", "left-over", 1)))
 
 	report := r.move()
-	r.has(r.jobs(), "daily on", "guest off", "!left-over", "!beat")
-	r.equal("counts", []any{report.Senders.Added, report.Approvals.Added, report.Profiles.Added, report.Owners}, "[2 1 1 [telegram:9]]")
-	r.equal("the checklist", r.read("workspace/HEARTBEAT.md"), "- water the plants")
-	r.equal("the token", r.config().ChannelKeys("telegram").Credentials["botToken"], "stored-123456")
-	r.has(r.read(".env"), "!unused")
-	r.has(report, "paired on whatsapp", "!123456")
+	check.Matches(r, r.jobs(), "daily on", "guest off", "!left-over", "!beat")
+	check.EqualText(r, []any{report.Senders.Added, report.Approvals.Added, report.Profiles.Added, report.Owners}, "[2 1 1 [telegram:9]]", "counts")
+	check.EqualText(r, r.read("workspace/HEARTBEAT.md"), "- water the plants", "the checklist")
+	check.EqualText(r, r.config().ChannelKeys("telegram").Credentials["botToken"], "stored-123456", "the token")
+	check.Matches(r, r.read(".env"), "!unused")
+	check.Matches(r, report, "paired on whatsapp", "!123456")
 }
 
 func TestWhatIsTheUsersInChelaStays(t *testing.T) {
@@ -220,7 +221,7 @@ func TestWhatIsTheUsersInChelaStays(t *testing.T) {
 	r := newRig(t, fmt.Sprintf(settings, 1, `, locked: {tools: {deny: ["*"]}}`))
 	r.ours("chela.json", "{ // mine\n"+`models: {providers: {p: {baseUrl: "http://ours.invalid"}}}, tools: {deny: ["write"]}}`)
 	r.ours(".env", "SHARED=ours")
-	r.must(workspace.Prepare(filepath.Join(r.state, "workspace"), true))
+	check.Must(r, workspace.Prepare(filepath.Join(r.state, "workspace"), true))
 	r.ours("workspace/USER.md", "mine")
 	fill := func(content string) {
 		r.theirs(".env", "SHARED=theirs\nFOLLOWS="+content)
@@ -229,30 +230,30 @@ func TestWhatIsTheUsersInChelaStays(t *testing.T) {
 		}
 	}
 	fill("first")
-	r.has(r.move().Kept, "models.providers.p", "USER.md", "SHARED")
-	r.equal("the starter files", []string{r.read("workspace/IDENTITY.md"), r.read("workspace/BOOTSTRAP.md")}, "[first ]")
+	check.Matches(r, r.move().Kept, "models.providers.p", "USER.md", "SHARED")
+	check.EqualText(r, []string{r.read("workspace/IDENTITY.md"), r.read("workspace/BOOTSTRAP.md")}, "[first ]", "the starter files")
 
 	r.ours("workspace/edited", "mine")
-	r.must(os.Remove(filepath.Join(r.state, "workspace/deleted")))
+	check.Must(r, os.Remove(filepath.Join(r.state, "workspace/deleted")))
 	_, err := config.Set(r.env, builtin.Registry(), "agents.defaults.timeoutSeconds", "50")
-	r.must(err)
+	check.Must(r, err)
 	_, err = config.Unset(r.env, builtin.Registry(), "agents.defaults.maxConcurrent")
-	r.must(err)
+	check.Must(r, err)
 	fill("second")
 	r.theirs("openclaw.json", fmt.Sprintf(settings, 2, ""))
 	r.move()
 
 	cfg := r.config()
 	d := cfg.Agents.Defaults
-	r.equal("settings", []any{d.TimeoutSeconds, d.MaxConcurrent, d.BootstrapMaxChars, cfg.Tools.Deny, cfg.AgentIDs()}, "[50 4 2 [write exec] [main]]")
-	r.has(r.read("chela.json"), "// mine", "ours.invalid", "!their-key")
-	r.equal(".env", r.read(".env"), "SHARED=ours\nFOLLOWS=second\n")
-	r.equal("files", []string{r.read("workspace/USER.md"), r.read("workspace/edited"), r.read("workspace/deleted"), r.read("workspace/follows")}, "[mine mine  second]")
+	check.EqualText(r, []any{d.TimeoutSeconds, d.MaxConcurrent, d.BootstrapMaxChars, cfg.Tools.Deny, cfg.AgentIDs()}, "[50 4 2 [write exec] [main]]", "settings")
+	check.Matches(r, r.read("chela.json"), "// mine", "ours.invalid", "!their-key")
+	check.EqualText(r, r.read(".env"), "SHARED=ours\nFOLLOWS=second\n", ".env")
+	check.EqualText(r, []string{r.read("workspace/USER.md"), r.read("workspace/edited"), r.read("workspace/deleted"), r.read("workspace/follows")}, "[mine mine  second]", "files")
 }
 
 func TestLinksAreCopiedAndNotFollowed(t *testing.T) {
 	r := newRig(t, `{}`)
-	r.write(filepath.Join(r.home, "private", "key"), chain("outside", user("private")))
+	check.WriteFile(r, filepath.Join(r.home, "private", "key"), chain("outside", user("private")))
 	r.theirs("skills/tide/SKILL.md", "tide")
 	r.theirs("workspace/real", "real")
 	r.theirs("workspace-b/file", "b")
@@ -267,12 +268,12 @@ func TestLinksAreCopiedAndNotFollowed(t *testing.T) {
 		}
 	}
 	report := r.try()
-	r.has(report.Failed, "s.jsonl it is reached by a link")
-	r.equal("kept", report.Kept, "[workspace-b]")
+	check.Matches(r, report.Failed, "s.jsonl it is reached by a link")
+	check.EqualText(r, report.Kept, "[workspace-b]", "kept")
 	for name, want := range map[string]string{"out": filepath.Join(r.home, "private"), "tide": filepath.FromSlash("../skills/tide")} {
 		target, err := os.Readlink(filepath.Join(r.state, "workspace", name))
-		r.must(err)
-		r.equal(name, target, want)
+		check.Must(r, err)
+		check.EqualText(r, target, want, name)
 	}
 }
 
@@ -285,10 +286,10 @@ func TestAMoveThatCannotBeginWritesNothing(t *testing.T) {
 		"must lie apart":             {Env: config.Env{"HOME": r.home, "CHELA_STATE_DIR": filepath.Join(r.source, "chela")}},
 	} {
 		_, err := OpenClaw(t.Context(), opts)
-		r.equal(said, errors.Is(err, ErrNotStarted), true)
-		r.has(err, said)
+		check.EqualText(r, errors.Is(err, ErrNotStarted), true, said)
+		check.Matches(r, err, said)
 	}
-	r.equal("the home folder", survey(r.home), before)
+	check.EqualText(r, survey(r.home), before, "the home folder")
 }
 
 func FuzzRewordSaysWhatIsWanted(f *testing.F) {

@@ -3,7 +3,6 @@
 package service
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -19,6 +18,7 @@ import (
 	"chela/internal/app/builtin"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 // user is a home folder whose PATH has only the stand-ins that a test writes.
@@ -33,18 +33,11 @@ func newUser(t *testing.T) *user {
 	return &user{t, home, config.Env{"HOME": home, "PATH": filepath.Join(home, "bin")}}
 }
 
-func (u *user) must(err error) {
-	u.Helper()
-	if err != nil {
-		u.Fatal(err)
-	}
-}
-
 func (u *user) write(name, text string) string {
 	u.Helper()
 	path := filepath.Join(u.home, name)
-	u.must(os.MkdirAll(filepath.Dir(path), 0o700))
-	u.must(os.WriteFile(path, []byte(text), 0o700))
+	check.Must(u, os.MkdirAll(filepath.Dir(path), 0o700))
+	check.Must(u, os.WriteFile(path, []byte(text), 0o700))
 	return path
 }
 
@@ -61,31 +54,22 @@ func (u *user) fake(name, script string) {
 func (u *user) service(system string) *Service {
 	u.Helper()
 	s, err := forSystem(system, u.env)
-	u.must(err)
+	check.Must(u, err)
 	return s
 }
 
 func (u *user) config() *config.Config {
 	u.Helper()
 	cfg, err := config.Load(u.env, builtin.Registry())
-	u.must(err)
+	check.Must(u, err)
 	return cfg
 }
 
 func (u *user) install(s *Service, program string) (changed bool) {
 	u.Helper()
 	changed, err := s.Install(u.Context(), program, u.config())
-	u.must(err)
+	check.Must(u, err)
 	return changed
-}
-
-func (u *user) has(text string, parts ...string) {
-	u.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			u.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
 }
 
 func awkwardNames() []string {
@@ -104,7 +88,7 @@ func TestTheUnit(t *testing.T) {
 		}
 		status := s.Status(t.Context())
 		unit := u.read(status.File)
-		u.has(unit, "RestartPreventExitStatus=2\n", "TimeoutStopSec=120\n", `/a b%%c$d\""`+"\n", `"PATH=`+u.env["PATH"]+":/usr/local/bin:")
+		check.Contains(u, unit, "RestartPreventExitStatus=2\n", "TimeoutStopSec=120\n", `/a b%%c$d\""`+"\n", `"PATH=`+u.env["PATH"]+":/usr/local/bin:")
 		if status.Program != program || strings.Contains(unit, "sk-0") {
 			t.Errorf("got %+v from\n%s", status, unit)
 		}
@@ -129,18 +113,14 @@ func TestThePropertyList(t *testing.T) {
 	u.install(s, program)
 	status := s.Status(t.Context())
 	out, err := exec.Command(python, "-c", "import json,plistlib,sys; print(json.dumps(plistlib.load(open(sys.argv[1],'rb'))))", status.File).Output()
-	u.must(err)
+	check.Must(u, err)
 	for path, want := range map[string]string{
 		"Label": status.Name, "ProgramArguments.0": program, "ProgramArguments.3": "--launchd", "ExitTimeOut": "45",
 		"EnvironmentVariables.CHELA_STATE_DIR": u.env["CHELA_STATE_DIR"], "KeepAlive.SuccessfulExit": "false",
 	} {
-		if got := gjson.GetBytes(out, path).String(); got != want {
-			t.Errorf("%s is %q, want %q", path, got, want)
-		}
+		check.Equal(t, gjson.GetBytes(out, path).String(), want, path)
 	}
-	if status.Program != program {
-		t.Errorf("the program is read back as %q", status.Program)
-	}
+	check.Equal(t, status.Program, program, "the program is read back as")
 }
 
 func TestLaunchdLoadsAndUnloadsTheAgent(t *testing.T) {
@@ -153,18 +133,18 @@ bootout*) echo no >"$HOME/loaded"; echo "Boot-out failed: 36: Operation now in p
 esac`)
 	s, ctx := u.service("darwin"), t.Context()
 	u.install(s, u.write("chela", ""))
-	u.must(errors.Join(s.Start(ctx), s.Start(ctx), s.Restart(ctx)))
+	check.Must(u, s.Start(ctx), s.Start(ctx), s.Restart(ctx))
 	if calls := u.read(filepath.Join(u.home, "calls")); strings.Count(calls, "kickstart -k gui/") != 1 || strings.Contains(calls, "bootout") {
 		t.Errorf("a restart with the same file unloaded the agent:\n%s", calls)
 	}
 	u.install(s, u.write("newer-chela", ""))
-	u.must(errors.Join(s.Restart(ctx), s.Restart(ctx)))
-	u.has(u.read(s.Status(ctx).File), "<key>ProcessType</key><string>Interactive</string>")
+	check.Must(u, s.Restart(ctx), s.Restart(ctx))
+	check.Contains(u, u.read(s.Status(ctx).File), "<key>ProcessType</key><string>Interactive</string>")
 	if status := s.Status(ctx); status.State != Running || status.PID != 42 {
 		t.Errorf("got %+v", status)
 	}
 	u.write(".chela/logs/launchd.log", "chela: no\n")
-	u.has(s.Output(ctx, time.Now()), "chela: no")
+	check.Contains(u, s.Output(ctx, time.Now()), "chela: no")
 	removed, err := s.Uninstall(ctx)
 	calls := u.read(filepath.Join(u.home, "calls"))
 	if !removed || err != nil || strings.Count(calls, "bootstrap") != 2 || strings.Count(calls, "bootout") != 2 || s.Status(ctx).Installed {
@@ -187,11 +167,11 @@ func TestSystemdsStates(t *testing.T) {
 	} {
 		u.env["UNIT"] = `UnitFileState=enabled\n` + unit
 		status := s.Status(t.Context())
-		u.has(fmt.Sprint(status.State, " ", status.PID, status.ExitStatus), want)
-		u.has(status.Hint, "enable-linger")
+		check.Contains(u, fmt.Sprint(status.State, " ", status.PID, status.ExitStatus), want)
+		check.Contains(u, status.Hint, "enable-linger")
 	}
 	u.env["LINGER"] = "yes"
-	u.must(os.Remove(program))
+	check.Must(u, os.Remove(program))
 	if status := s.Status(t.Context()); status.Hint != "" || !strings.Contains(status.Problem, "is gone") {
 		t.Errorf("got %+v", status)
 	}
@@ -199,7 +179,7 @@ func TestSystemdsStates(t *testing.T) {
 
 func TestEachStateFolderHasOneName(t *testing.T) {
 	u := newUser(t)
-	u.must(os.Symlink(u.home, filepath.Join(u.home, "link")))
+	check.Must(u, os.Symlink(u.home, filepath.Join(u.home, "link")))
 	name := func(state string) string {
 		u.env["CHELA_STATE_DIR"] = state
 		return u.service("linux").Status(t.Context()).Name
@@ -207,25 +187,22 @@ func TestEachStateFolderHasOneName(t *testing.T) {
 	if name("") != "chela-gateway.service" || name("~/link/.chela/") != name("") || name("~/a/Work") == name("~/b/Work") || name("~/link/工作") != name("~/工作") {
 		t.Error(name(""), name("~/link/.chela/"), name("~/a/Work"), name("~/b/Work"), name("~/link/工作"), name("~/工作"))
 	}
-	u.has(name("~/.chela-work"), "chela-gateway-work-")
+	check.Contains(u, name("~/.chela-work"), "chela-gateway-work-")
 }
 
 func TestRefusalsLeaveNothingBehind(t *testing.T) {
 	u, ctx := newUser(t), t.Context()
 	for _, system := range []string{"linux", "darwin", "windows"} {
-		if _, err := u.service(system).Install(ctx, "/bin/sh", u.config()); !errors.Is(err, ErrNoManager) {
-			t.Errorf("%s: %v", system, err)
-		}
+		_, err := u.service(system).Install(ctx, "/bin/sh", u.config())
+		check.ErrorIs(t, err, ErrNoManager, system)
 	}
 	u.fake("systemctl", `[ "$2" != enable ] || { echo "Access denied" >&2; exit 1; }`)
 	s := u.service("linux")
 	for program, want := range map[string]string{"/a\nExecStartPre=/b": "control character", "/\xff": "UTF-8", "/bin/sh": "Access denied"} {
 		_, err := s.Install(ctx, program, u.config())
-		u.has(fmt.Sprint(err), want)
+		check.Contains(u, fmt.Sprint(err), want)
 	}
-	if err := s.Start(ctx); !errors.Is(err, ErrNotInstalled) {
-		t.Error(err)
-	}
+	check.ErrorIs(t, s.Start(ctx), ErrNotInstalled)
 	theirs := u.write(".config/systemd/user/chela-gateway.service", "[Service]\n")
 	_, installErr := s.Install(ctx, "/bin/sh", u.config())
 	_, uninstallErr := s.Uninstall(ctx)
@@ -251,11 +228,11 @@ func TestProgram(t *testing.T) {
 	u := newUser(t)
 	for _, temporary := range []string{"go-build123/b001/exe/chela", "cache/ab/" + strings.Repeat("ab", 32) + "-d/chela"} {
 		_, err := Program(u.env, u.write(temporary, ""))
-		u.has(fmt.Sprint(err), "go install")
+		check.Contains(u, fmt.Sprint(err), "go install")
 	}
 	versioned, other := u.write("1.0/chela", ""), u.write("2.0/chela", "")
 	link := filepath.Join(filepath.Dir(u.write("bin/x", "")), "chela")
-	u.must(os.Symlink(versioned, link))
+	check.Must(u, os.Symlink(versioned, link))
 	for executable, want := range map[string]string{versioned: link, other: other} {
 		if got, err := Program(u.env, executable); got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)

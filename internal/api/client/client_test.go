@@ -23,6 +23,7 @@ import (
 	"chela/internal/gateway"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -110,9 +111,7 @@ func TestErrorsKeepTheirIdentity(t *testing.T) {
 	is := func(want error) func(any, error) {
 		return func(_ any, err error) {
 			t.Helper()
-			if !errors.Is(err, want) {
-				t.Errorf("got %v, want %v", err, want)
-			}
+			check.ErrorIs(t, err, want)
 		}
 	}
 	ignore := func(event.Event) {}
@@ -165,7 +164,6 @@ func TestATurnGivesUpOnAGatewayThatStaysAway(t *testing.T) {
 	r.reconnectTimeout = 100 * time.Millisecond
 	r.Model.Play(fakemodel.Reply{Hang: true})
 	r.onceAsked(func() { _ = r.tunnel.Close(); r.tunnel.cut() })
-	if _, err := api.RunTurn.Call(t.Context(), r.Client, api.TurnRequest{Input: apptest.Input("ping"), OnEvent: func(event.Event) {}}); err == nil || !strings.Contains(err.Error(), "will still answer") {
-		t.Errorf("got %v", err)
-	}
+	_, err := api.RunTurn.Call(t.Context(), r.Client, api.TurnRequest{Input: apptest.Input("ping"), OnEvent: func(event.Event) {}})
+	check.ErrorContains(t, err, "will still answer")
 }

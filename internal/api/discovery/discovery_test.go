@@ -3,8 +3,9 @@ package discovery
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestOnlyALiveGatewayIsFound(t *testing.T) {
@@ -21,17 +22,12 @@ func TestOnlyALiveGatewayIsFound(t *testing.T) {
 	}
 	for _, url := range []string{"ws://first", "ws://second"} {
 		b, err := Claim(dir)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		finds("") // not the address that the last one left
-		if err := b.Announce(Info{URL: url}); err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, b.Announce(Info{URL: url}))
 		finds(url)
-		if _, err := Claim(dir); err == nil || !strings.Contains(err.Error(), url) {
-			t.Errorf("a second claim got %v", err)
-		}
+		_, err = Claim(dir)
+		check.ErrorContains(t, err, url, "a second claim")
 		_ = b.locks.Close() // as kill -9 does
 		finds("")
 	}

@@ -1,12 +1,12 @@
 package builtin
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 func TestAPolicyIsCheckedAgainstTheDeclaredTools(t *testing.T) {
@@ -16,9 +16,7 @@ func TestAPolicyIsCheckedAgainstTheDeclaredTools(t *testing.T) {
 		"fs": "did you mean group:fs?", "group:wbe": "there is no group",
 	} {
 		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, "chela.json"), []byte(`{tools: {deny: ["`+entry+`"]}}`), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		check.WriteFile(t, filepath.Join(dir, "chela.json"), `{tools: {deny: ["`+entry+`"]}}`)
 		_, err := config.Load(config.Env{"HOME": dir, "CHELA_STATE_DIR": dir}, Registry())
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", entry, err, want)

@@ -7,13 +7,12 @@ import (
 
 	"chela/internal/chat/channel"
 	"chela/internal/core/approval"
+	"chela/internal/testkit/check"
 )
 
 func TestACommandIsShownLineByLineWithNothingHidden(t *testing.T) {
 	got := approval.Request{Summary: "run a command", Command: "ls\nrm x\r", Cwd: "/a\nb"}.Markdown()
-	if want := "```\n# run a command\nls\n" + `rm x\r` + "\n" + `# in /a\nb` + "\n```"; !strings.Contains(got, want) {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	check.Contains(t, got, "```\n# run a command\nls\n"+`rm x\r`+"\n"+`# in /a\nb`+"\n```")
 }
 
 func TestOnlyTheOwnersPressAnswersARequest(t *testing.T) {

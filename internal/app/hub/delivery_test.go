@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -201,7 +201,7 @@ func TestAFailureIsToldInFullOnlyToTheOwner(t *testing.T) {
 }
 
 func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
-	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	service := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		var spoken struct {
 			Model, Voice, Input string
 			Format              string `json:"response_format"`
@@ -215,7 +215,6 @@ func TestAVoiceNoteIsTranscribedAndAnsweredAloud(t *testing.T) {
 			http.Error(w, "bad request", http.StatusBadRequest)
 		}
 	}))
-	defer service.Close()
 	endpoint := `{baseUrl: "` + service.URL + `/v1", apiKey: "speech-key"}`
 	r := &rig{Rig: apptest.New(t, apptest.Setup{Config: telegram(``) + `, speech: {transcribe: ` + endpoint + `, speak: ` + endpoint + `}`}), platform: &platform{}}
 	r.Model.Play(fakemodel.Reply{Text: "noon"})

@@ -19,6 +19,7 @@ import (
 	"chela/internal/chat/channel"
 	"chela/internal/core/llm"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 )
 
 func TestPairingFromStrangerToOwnerToRevoked(t *testing.T) {
@@ -49,9 +50,7 @@ func TestPairingFromStrangerToOwnerToRevoked(t *testing.T) {
 		if asked := r.requests(); len(asked) != 2 || len(asked[1].Messages) != 1 || len(asked[1].Tools) >= len(asked[0].Tools) {
 			t.Errorf("the guest shares the owner's session or tools")
 		}
-		if waiting := r.status().Requests; waiting != 0 {
-			t.Errorf("%d codes have outlived their hour", waiting)
-		}
+		check.Equal(t, r.status().Requests, 0, "codes older than an hour")
 		_, err := r.App.Pairings.Revoke(r.Context(), api.PairingQuery{Who: "2"})
 		r.Must(err)
 		if r.write("2", "hello"); len(r.requests()) != 2 {
@@ -158,20 +157,14 @@ func attachment(name string, data []byte) channel.Attachment {
 
 func TestFilesAreSavedAndNamed(t *testing.T) {
 	var picture bytes.Buffer
-	if err := png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
 	test(t, telegram(`mediaMaxMb: 0.001`), func(r *rig) {
 		m, voice := r.direct(owner, ""), attachment("voice.ogg", []byte("OggS"))
 		voice.Voice = true
 		m.Files = []channel.Attachment{attachment(`..\../报告 1.png`, picture.Bytes()), voice, attachment("huge.bin", make([]byte, 2000))}
 		r.take(m)
 		got := r.requests()[0].Messages[0]
-		for _, want := range []string{"-报告_1.png", "voice note voice.ogg: saved as inbox/", "no transcription service", "larger than 0.001 MB"} {
-			if !strings.Contains(got.Text(), want) {
-				t.Errorf("%q is not in %q", want, got.Text())
-			}
-		}
+		check.Contains(t, got.Text(), "-报告_1.png", "voice note voice.ogg: saved as inbox/", "no transcription service", "larger than 0.001 MB")
 		m = r.direct(guest, "mine")
 		m.Files = []channel.Attachment{voice}
 		r.take(m)

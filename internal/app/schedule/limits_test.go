@@ -11,6 +11,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/cron"
 )
 
@@ -78,9 +79,7 @@ func TestTheUnattendedCeilingStopsJobsButNotChat(t *testing.T) {
 	}, func(w *world) {
 		w.add(`{"schedule": {"everyMs": 60000}, "payload": {"message": "look"}}`)
 		w.after(210*time.Second, 1)
-		if alert := w.outbox(1)[0].Message.Text; !strings.Contains(alert, "spending.unattendedPerDay") {
-			w.Error(alert)
-		}
+		check.Contains(w, w.outbox(1)[0].Message.Text, "spending.unattendedPerDay")
 		w.Say("hello")
 		w.after(0, 2)
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +20,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/cron"
 )
 
@@ -252,10 +252,9 @@ func TestAnEventWaitsForTheNextHeartbeat(t *testing.T) {
 
 func TestResultsArePostedButNotToPrivateAddressesThatAModelChose(t *testing.T) {
 	got := make(chan string, 2)
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	server := check.Serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		got <- r.Header.Get("Authorization") + " " + r.Header.Get("Idempotency-Key")
 	}))
-	defer server.Close()
 	sender := Webhook{Config: apptest.New(t, apptest.Setup{Config: `cron: {webhookToken: "outward-secret", sessionRetention: false}`}).App.Config}
 	for _, account := range []string{"", cron.GuardedAccount} {
 		_, err := sender.Send(t.Context(), work.Route{To: server.URL, Account: account}, channel.Part{Text: "{}", Key: "k"})

@@ -27,7 +27,7 @@ const (
 // Check asks the chosen model for one word, which costs a fraction of a cent, and saves nothing. It
 // returns the model as provider/model. The error is a *Failure, or the context's.
 func Check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, err error) {
-	ref, _, err = check(ctx, cfg, choice)
+	ref, _, err = checkChoice(ctx, cfg, choice)
 	return ref, err
 }
 
@@ -36,13 +36,13 @@ func Check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, 
 // again, and returns a note that says so.
 func CheckAndFit(ctx context.Context, cfg *config.Config, choice *Choice) (note string, err error) {
 	choice.ContextTokens = 0
-	_, allowance, err := check(ctx, cfg, *choice)
+	_, allowance, err := checkChoice(ctx, cfg, *choice)
 	if allowance < smallestWindow {
 		return "", err
 	}
 	fitted := *choice
 	fitted.ContextTokens = allowance
-	if _, _, err := check(ctx, cfg, fitted); err != nil {
+	if _, _, err := checkChoice(ctx, cfg, fitted); err != nil {
 		return "", err
 	}
 	*choice = fitted
@@ -50,8 +50,8 @@ func CheckAndFit(ctx context.Context, cfg *config.Config, choice *Choice) (note 
 		"With a larger plan, remove the model's contextTokens from the config.", allowance), nil
 }
 
-// check also returns the plan's allowance, if the request was refused for exceeding it.
-func check(ctx context.Context, cfg *config.Config, choice Choice) (ref string, allowance int, err error) {
+// checkChoice does the work of Check. It also returns the plan's allowance, if the request was refused for exceeding it.
+func checkChoice(ctx context.Context, cfg *config.Config, choice Choice) (ref string, allowance int, err error) {
 	t, err := newTrial(cfg, choice)
 	if err != nil {
 		return "", 0, err

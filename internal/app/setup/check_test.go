@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -20,7 +21,7 @@ func TestAFreeGeminiKeyWorksWithTheDefaultModel(t *testing.T) {
 	h := newHome(t, fakemodel.FreeGemini)
 	choice := Choice{Provider: "google", Key: key, BaseURL: h.model.Model(fakemodel.Gemini).BaseURL}
 	_, err := Check(t.Context(), h.load(), choice)
-	h.must(err)
+	check.Must(h, err)
 	choice.Model = "gemini-3.1-pro-preview"
 	_, err = Check(t.Context(), h.load(), choice)
 	h.blames(err, FieldModel, "plan does not include gemini-3.1-pro-preview")
@@ -42,7 +43,7 @@ func TestTheWindowIsFittedToASmallPlan(t *testing.T) {
 	_, err := Check(t.Context(), h.load(), choice)
 	h.blames(err, "", "8000 tokens a minute")
 	note, err := CheckAndFit(t.Context(), h.load(), &choice)
-	h.must(err)
+	check.Must(h, err)
 	h.apply(Plan{Model: &choice})
 	if saved := h.load().Models.Providers["groq"].Models; len(saved) != 1 || saved[0].ContextTokens != 8000 || !strings.Contains(note, "8000") {
 		t.Errorf("got %+v with the note %q", saved, note)

@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/app/builtin"
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -36,23 +37,16 @@ func newHome(t *testing.T, options ...fakemodel.Option) *home {
 	return h
 }
 
-func (h *home) must(err error) {
-	h.Helper()
-	if err != nil {
-		h.Fatal(err)
-	}
-}
-
 func (h *home) load() *config.Config {
 	h.Helper()
 	cfg, err := config.Load(h.env, builtin.Registry())
-	h.must(err)
+	check.Must(h, err)
 	return cfg
 }
 
 func (h *home) write(name, text string) {
-	h.must(os.MkdirAll(h.state, 0o700))
-	h.must(os.WriteFile(filepath.Join(h.state, name), []byte(text), 0o644))
+	check.Must(h, os.MkdirAll(h.state, 0o700))
+	check.Must(h, os.WriteFile(filepath.Join(h.state, name), []byte(text), 0o644))
 }
 
 func (h *home) read(name string) string {
@@ -63,7 +57,7 @@ func (h *home) read(name string) string {
 func (h *home) apply(plan Plan) Saved {
 	h.Helper()
 	saved, err := Apply(h.Context(), h.load(), plan)
-	h.must(err)
+	check.Must(h, err)
 	return saved
 }
 
@@ -71,20 +65,18 @@ func (h *home) apply(plan Plan) Saved {
 func (h *home) keyInForce() string {
 	h.Helper()
 	ref, err := Current(h.Context(), h.load())
-	h.must(err)
+	check.Must(h, err)
 	provider, model, _ := strings.Cut(ref, "/")
 	_, err = Check(h.Context(), h.load(), Choice{Provider: provider, Model: model})
-	h.must(err)
-	requests := h.model.Requests()
-	return requests[len(requests)-1].Key
+	check.Must(h, err)
+	return h.model.LastRequest().Key
 }
 
 func TestWhatIsFoundComesFirst(t *testing.T) {
 	h := newHome(t)
-	ollama := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	ollama := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"models": [{"name": "qwen3:8b"}, {"name": "nomic-embed-text"}]}`)
 	}))
-	defer ollama.Close()
 	h.env["GROQ_API_KEY"], h.env["OLLAMA_HOST"] = key, ollama.URL
 	all := Providers(t.Context(), h.load())
 	if all[0].KeySource != "GROQ_API_KEY" || all[1].ID != "ollama" || !all[1].Running || all[2].Found() || all[len(all)-1].ID != Another {
@@ -111,7 +103,7 @@ func TestACheckIsOneSmallCallAndSavesNothing(t *testing.T) {
 	h := newHome(t)
 	h.model.Play(fakemodel.Reply{Finish: fakemodel.Length}) // a reasoning model may get no further
 	ref, err := Check(t.Context(), h.load(), Choice{Provider: "Anthropic", Key: ` export ANTHROPIC_API_KEY="` + key + "\"\r\n"})
-	h.must(err)
+	check.Must(h, err)
 	requests := h.model.Requests()
 	if ref != "anthropic/claude-sonnet-5" || len(requests) != 1 || requests[0].Key != key || requests[0].Get("tools").Exists() {
 		t.Errorf("got %s after %+v", ref, requests)

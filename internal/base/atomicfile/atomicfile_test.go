@@ -11,34 +11,29 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func check(t *testing.T, path, text string, mode fs.FileMode) {
+func expectFile(t *testing.T, path, text string, mode fs.FileMode) {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	info, statErr := os.Lstat(path)
-	if must(t, err, statErr); string(data) != text || info.Mode() != mode {
+	if check.Must(t, err, statErr); string(data) != text || info.Mode() != mode {
 		t.Errorf("%s holds %q with mode %v, want %q with %v", path, data, info.Mode(), text, mode)
 	}
 }
 
 func TestKeepsModeAndOwner(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
-	must(t, Write(path, []byte("one"), 0o600))
-	check(t, path, "one", 0o600)
+	check.Must(t, Write(path, []byte("one"), 0o600))
+	expectFile(t, path, "one", 0o600)
 	owner := os.Getuid()
 	if owner == 0 {
 		owner = 1234
 	}
-	must(t, os.Chown(path, owner, -1), os.Chmod(path, 0o777), Write(path, []byte("two"), 0o600))
-	check(t, path, "two", 0o777)
+	check.Must(t, os.Chown(path, owner, -1), os.Chmod(path, 0o777), Write(path, []byte("two"), 0o600))
+	expectFile(t, path, "two", 0o777)
 	if info, _ := os.Stat(path); int(info.Sys().(*syscall.Stat_t).Uid) != owner {
 		t.Error("the file changed hands")
 	}
@@ -46,24 +41,22 @@ func TestKeepsModeAndOwner(t *testing.T) {
 
 func TestWritesThroughLinks(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.MkdirAll("deep/er", 0o700), os.Symlink("deep/er", "short"), os.Symlink("../real", "deep/er/link"), os.Symlink("short/link", "first"))
+	check.Must(t, os.MkdirAll("deep/er", 0o700), os.Symlink("deep/er", "short"), os.Symlink("../real", "deep/er/link"), os.Symlink("short/link", "first"))
 	for _, text := range []string{"made through a dangling link", "replaced"} {
-		must(t, Write("first", []byte(text), 0o600))
-		check(t, "deep/real", text, 0o600)
+		check.Must(t, Write("first", []byte(text), 0o600))
+		expectFile(t, "deep/real", text, 0o600)
 	}
 }
 
 func TestRefusalsNameThePathAndLeaveNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.Mkdir("folder", 0o700), syscall.Mkfifo("pipe", 0o600), os.Symlink("loop", "loop"))
+	check.Must(t, os.Mkdir("folder", 0o700), syscall.Mkfifo("pipe", 0o600), os.Symlink("loop", "loop"))
 	for _, path := range []string{"folder", "pipe", "loop", "missing/file"} {
 		if err := Write(path, []byte("x"), 0o600); err == nil || !strings.Contains(err.Error(), path) || strings.Contains(err.Error(), ".tmp") {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	if err := Write("missing/file", nil, 0o600); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("the cause is lost: %v", err)
-	}
+	check.ErrorIs(t, Write("missing/file", nil, 0o600), fs.ErrNotExist, "the cause is lost")
 	if left, _ := os.ReadDir("."); len(left) != 3 || left[2].Type() != fs.ModeNamedPipe {
 		t.Errorf("the folder holds %v", left)
 	}
@@ -72,7 +65,7 @@ func TestRefusalsNameThePathAndLeaveNothing(t *testing.T) {
 func TestReaderNeverSeesHalf(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	const size = 1 << 18
-	must(t, Write(path, make([]byte, size), 0o600))
+	check.Must(t, Write(path, make([]byte, size), 0o600))
 	done := make(chan error, 1)
 	go func() {
 		var err error
@@ -87,13 +80,13 @@ func TestReaderNeverSeesHalf(t *testing.T) {
 			break
 		}
 	}
-	must(t, <-done)
+	check.Must(t, <-done)
 }
 
 func TestAPrivateFileGetsItsFolderAndLosesItsOldMode(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "file")
-	must(t, WritePrivate(path, []byte("one")), os.Chmod(path, 0o644), WritePrivate(path, []byte("two")))
-	check(t, path, "two", 0o600)
+	check.Must(t, WritePrivate(path, []byte("one")), os.Chmod(path, 0o644), WritePrivate(path, []byte("two")))
+	expectFile(t, path, "two", 0o600)
 	if WritePrivate(filepath.Dir(path), nil) == nil {
 		t.Error("a folder was replaced")
 	}

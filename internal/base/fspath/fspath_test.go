@@ -3,11 +3,12 @@
 package fspath
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestInsideAFolder(t *testing.T) {
@@ -26,15 +27,11 @@ func TestInsideAFolder(t *testing.T) {
 
 func TestLinks(t *testing.T) {
 	dir := Resolved(t.TempDir())
-	if err := errors.Join(os.Symlink(".", dir+"/here"), os.Symlink("gone", dir+"/dangling"), os.Symlink("loop", dir+"/loop")); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, os.Symlink(".", dir+"/here"), os.Symlink("gone", dir+"/dangling"), os.Symlink("loop", dir+"/loop"))
 	if got, err := Real(dir + "/here/dangling/new"); got != dir+"/gone/new" {
 		t.Errorf("real: %q, %v", got, err)
 	}
-	if got := Resolved(dir + "/here/dangling/new"); got != dir+"/dangling/new" {
-		t.Errorf("resolved: %q", got)
-	}
+	check.Equal(t, Resolved(dir+"/here/dangling/new"), dir+"/dangling/new", "resolved")
 	if _, err := Real(dir + "/loop"); err == nil {
 		t.Error("a loop was followed")
 	}
@@ -45,11 +42,7 @@ func TestLinks(t *testing.T) {
 
 func TestAProgramIsNeverTakenFromWhereTheProcessIs(t *testing.T) {
 	near, plain, bin := t.TempDir(), t.TempDir(), t.TempDir()
-	if err := errors.Join(os.WriteFile(near+"/x", nil, 0o700), os.WriteFile(plain+"/x", nil, 0o600), os.WriteFile(bin+"/x", nil, 0o700)); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, os.WriteFile(near+"/x", nil, 0o700), os.WriteFile(plain+"/x", nil, 0o600), os.WriteFile(bin+"/x", nil, 0o700))
 	t.Chdir(near)
-	if got := FindProgram([]string{"", ".", "../" + filepath.Base(near), plain, bin}, "x"); got != bin+"/x" {
-		t.Errorf("found %q", got)
-	}
+	check.Equal(t, FindProgram([]string{"", ".", "../" + filepath.Base(near), plain, bin}, "x"), bin+"/x", "found")
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"chela/internal/testkit/check"
 )
 
 var testJob = Job{Name: "chela-test-job", Convert: func(input []byte, args []string) ([]byte, error) {
@@ -70,24 +72,19 @@ func TestEachLimitEndsTheChild(t *testing.T) {
 		"grow":  roomy,
 		"upper": {CPU: time.Minute, Memory: 1 << 30, Output: 1000},
 	} {
-		if _, err := testJob.Run(t.Context(), make(Queue, 1), limits, make([]byte, 1<<20), task); !errors.Is(err, ErrLimit) {
-			t.Errorf("%s: %v", task, err)
-		}
+		_, err := testJob.Run(t.Context(), make(Queue, 1), limits, make([]byte, 1<<20), task)
+		check.ErrorIs(t, err, ErrLimit, task)
 	}
 }
 
 // expectCall returns an address, and a function that waits for a child to call it.
 func expectCall(t *testing.T) (string, func() net.Conn) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener.Addr().String(), func() net.Conn {
 		conn, err := listener.Accept()
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		return conn
 	}
@@ -111,13 +108,10 @@ func TestAContextEndsTheChildAndTheWaitForAPlace(t *testing.T) {
 	child := called()
 	impatient, stop := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer stop()
-	if _, err := testJob.Run(impatient, queue, roomy, nil, "upper"); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("a second conversion did not wait: %v", err)
-	}
+	_, err := testJob.Run(impatient, queue, roomy, nil, "upper")
+	check.ErrorIs(t, err, context.DeadlineExceeded, "a second conversion did not wait")
 	cancel()
-	if err := <-ended; !errors.Is(err, context.Canceled) {
-		t.Error(err)
-	}
+	check.ErrorIs(t, <-ended, context.Canceled)
 	expectEnd(t, child)
 }
 
@@ -125,9 +119,7 @@ func TestAChildEndsWithItsParent(t *testing.T) {
 	address, called := expectCall(t)
 	parent := exec.Command(os.Args[0])
 	parent.Env = append(os.Environ(), "ISOLATE_TEST_PARENT="+address)
-	if err := parent.Start(); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, parent.Start())
 	child := called()
 	_, _ = parent.Process.Kill(), parent.Wait()
 	expectEnd(t, child)

@@ -8,14 +8,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func open(t *testing.T, path string) *File {
 	t.Helper()
 	f, err := Open(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	t.Cleanup(func() { _ = f.Close() })
 	return f
 }
@@ -35,17 +35,14 @@ func TestLocksExcludeByName(t *testing.T) {
 	expect(t, b.TryShare, "x", false)
 	expect(t, b.TryLock, "y", true)
 	b.Unlock("x") // not b's to give up
-	if _, err := os.ReadFile(path); err != nil {
-		t.Fatal(err)
-	}
+	_, err := os.ReadFile(path)
+	check.Must(t, err)
 	expect(t, b.TryLock, "x", false)
 	a.Unlock("x")
 	expect(t, b.TryShare, "x", true)
 	expect(t, a.TryLock, "x", false)
 	expect(t, a.TryShare, "x", true)
-	if err := b.Close(); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, b.Close())
 	expect(t, a.TryLock, "y", true)
 }
 
@@ -61,17 +58,13 @@ func TestLockDiesWithItsProcess(t *testing.T) {
 	holder.Env = append(os.Environ(), "OSLOCK_TEST_HOLD="+path)
 	_, _ = holder.StdinPipe() // these fail only after Start
 	out, _ := holder.StdoutPipe()
-	if err := holder.Start(); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, holder.Start())
 	if line, err := bufio.NewReader(out).ReadString('\n'); line != "held\n" {
 		t.Fatalf("the holder said %q, %v", line, err)
 	}
 	f := open(t, path)
 	expect(t, f.TryLock, "x", false)
-	if err := holder.Process.Kill(); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, holder.Process.Kill())
 	_ = holder.Wait() // reports the kill
 	expect(t, f.TryLock, "x", true)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestWhichProxyARequestGets(t *testing.T) {
@@ -58,11 +60,10 @@ func TestAnOpenHTTP2ConnectionDoesNotGoAroundANewProxy(t *testing.T) {
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	defer server.Close()
-	refuser := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	refuser := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		proxied.Add(1)
 		w.WriteHeader(http.StatusBadGateway)
 	}))
-	defer refuser.Close()
 
 	// Variables do not apply to this machine's addresses, so the server goes by the name in its certificate.
 	template := server.Client().Transport.(*http.Transport)

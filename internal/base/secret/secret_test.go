@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestMask(t *testing.T) {
@@ -16,18 +18,14 @@ func TestMask(t *testing.T) {
 		"key=sk-short1-and-longer": "key=" + Placeholder,
 		"ollama is a dummy key":    "ollama is a dummy key",
 	} {
-		if got := s.Mask(text); got != want {
-			t.Errorf("Mask(%q) = %q", text, got)
-		}
+		check.Equal(t, s.Mask(text), want, text)
 	}
 }
 
 func TestNilSetIsEmpty(t *testing.T) {
 	var s *Set
 	s.Add("sk-12345678")
-	if s.Mask("sk-12345678") != "sk-12345678" {
-		t.Error("a nil set hid something")
-	}
+	check.Equal(t, s.Mask("sk-12345678"), "sk-12345678", "a nil set hid something")
 }
 
 func TestConcurrentUse(t *testing.T) {
@@ -54,9 +52,7 @@ func TestASecretIsMaskedInEverySpelling(t *testing.T) {
 		{s.MaskTruncated(`use pa"ss/word…`), "use " + Placeholder},
 		{s.MaskTruncated(`use pa…`), "use pa…"},
 	} {
-		if c.got != c.want {
-			t.Errorf("got %s, want %s", c.got, c.want)
-		}
+		check.Equal(t, c.got, c.want)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"chela/internal/testkit/check"
 )
 
 func TestDecodeAndEncodeBack(t *testing.T) {
@@ -58,9 +60,7 @@ func TestDecodeNamesTheCause(t *testing.T) {
 
 func TestLossyMarksWhatItCannotRead(t *testing.T) {
 	for data, want := range map[string]string{"Gr\xf6\xdfe": "Gr\uFFFD\uFFFDe", "\xef\xbb\xbfcaf\xe9": "caf\uFFFD", "你好\xe4\xb8": "你好\uFFFD"} {
-		if got := DecodeLossy([]byte(data)); got != want {
-			t.Errorf("Lossy(%q) = %q", data, got)
-		}
+		check.Equal(t, DecodeLossy([]byte(data)), want, data)
 	}
 }
 

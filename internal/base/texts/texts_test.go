@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"chela/internal/testkit/check"
 )
 
 func TestCuts(t *testing.T) {
@@ -17,9 +19,7 @@ func TestCuts(t *testing.T) {
 		{Line("a"+strings.Repeat(" ", 100)+"b", 5), "a…"},
 		{Printable("a\x1b[2J\r\a\u009b\tb\n"), "a[2J\tb\n"},
 	} {
-		if c[0] != c[1] {
-			t.Errorf("got %q, want %q", c[0], c[1])
-		}
+		check.Equal(t, c[0], c[1])
 	}
 }
 
@@ -29,9 +29,7 @@ func TestNearest(t *testing.T) {
 		"lst": "list", "shwo": "show", "SESIONS": "sessions", "timeoutsecond": "timeoutSeconds",
 		"banana": "", "": "", strings.Repeat("x", 1<<20): "",
 	} {
-		if got := Nearest(word, choices); got != want {
-			t.Errorf("Nearest(%.20q) = %q, want %q", word, got, want)
-		}
+		check.Equal(t, Nearest(word, choices), want, word)
 	}
 }
 

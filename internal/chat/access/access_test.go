@@ -1,25 +1,21 @@
 package access
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
 	"chela/internal/app/builtin"
 	"chela/internal/chat/channel"
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 func load(t *testing.T, members string) (*config.Config, config.ChannelAccount) {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "chela.json"), []byte("{"+members+"}"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.WriteFile(t, filepath.Join(dir, "chela.json"), "{"+members+"}")
 	cfg, err := config.Load(config.Env{"HOME": dir, "CHELA_STATE_DIR": dir}, builtin.Registry())
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	accounts := cfg.ChannelAccounts()
 	return cfg, accounts[len(accounts)-1]
 }
@@ -102,8 +98,6 @@ func TestSessionsAndBindings(t *testing.T) {
 			inGuild, false, "agent:b:discord:channel:c"},
 	} {
 		cfg, account := load(t, c.config)
-		if got := SessionKey(cfg, account, c.m, c.owner); got != c.want {
-			t.Errorf("%s: got %s, want %s", c.config, got, c.want)
-		}
+		check.Equal(t, SessionKey(cfg, account, c.m, c.owner), c.want, c.config)
 	}
 }

@@ -5,13 +5,11 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"chela/internal/chat/channel"
 	"chela/internal/chat/link/linktest"
+	"chela/internal/testkit/check"
 )
-
-const patience = 30 * time.Second
 
 // Rig is an adapter that is connected to a fake, and the inbox that it fills.
 type Rig struct {
@@ -31,7 +29,7 @@ func Connect(t *testing.T, factory channel.Factory, fake Fake) *Rig {
 	t.Cleanup(client.CloseIdleConnections)
 	adapter, err := factory(fake.Account(), client)
 	r := &Rig{T: t, Fake: fake, Adapter: adapter, inbox: &inbox{Inbox: linktest.NewInbox()}}
-	r.must(err)
+	check.Must(r, err)
 	r.receive()
 	return r
 }
@@ -50,7 +48,7 @@ func (r *Rig) receive() {
 		cancel()
 		<-ended
 	})
-	r.until("a sign of life", func() bool { return r.inbox.Signs.Load() > 0 && r.Fake.Connections() > 0 || len(ended) > 0 })
+	check.Eventually(r, "a sign of life", func() bool { return r.inbox.Signs.Load() > 0 && r.Fake.Connections() > 0 || len(ended) > 0 })
 	if len(ended) > 0 {
 		r.Fatalf("Receive ended: %v", <-ended)
 	}
@@ -59,32 +57,16 @@ func (r *Rig) receive() {
 // Next waits for the next message that the adapter hands over.
 func (r *Rig) Next() channel.Message {
 	r.Helper()
-	r.until("a message", func() bool { return len(r.inbox.Taken) > 0 })
+	check.Eventually(r, "a message", func() bool { return len(r.inbox.Taken) > 0 })
 	return <-r.inbox.Taken
 }
 
 // end waits for Receive to return, and for its connection to be gone.
 func (r *Rig) end() error {
 	r.Helper()
-	r.until("Receive to return", func() bool { return len(r.ended) > 0 })
-	r.until("the connection to close", func() bool { return r.Fake.Connections() == 0 })
+	check.Eventually(r, "Receive to return", func() bool { return len(r.ended) > 0 })
+	check.Eventually(r, "the connection to close", func() bool { return r.Fake.Connections() == 0 })
 	return <-r.ended
-}
-
-func (r *Rig) until(what string, done func() bool) {
-	r.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.Fatalf("waited in vain for %s", what)
-		}
-	}
-}
-
-func (r *Rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 // inbox can be told to refuse the next message.

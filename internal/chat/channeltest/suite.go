@@ -14,6 +14,7 @@ import (
 
 	"chela/internal/chat/channel"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 // Run tries an adapter against the contract in package channel. newFake starts a server that ends with the test.
@@ -41,7 +42,7 @@ func (r *Rig) chat() work.Route {
 func (r *Rig) send(to work.Route, part channel.Part) string {
 	r.Helper()
 	id, err := r.Adapter.Send(r.Context(), to, part)
-	r.must(err)
+	check.Must(r, err)
 	return id
 }
 
@@ -69,7 +70,7 @@ func places(r *Rig) {
 			r.expectScreen(posted.Route, "a<b")
 		}
 		if typist, ok := r.Adapter.(channel.TypingIndicator); ok {
-			r.must(typist.Typing(r.Context(), posted.Route))
+			check.Must(r, typist.Typing(r.Context(), posted.Route))
 		}
 	}
 }
@@ -101,7 +102,7 @@ func acknowledgement(r *Rig) {
 	if again := r.Next(); again.Key != first.Key {
 		r.Errorf("%+v came back as %+v", first, again)
 	}
-	r.until("the acknowledgement", func() bool { return r.Fake.Acknowledged(posted) })
+	check.Eventually(r, "the acknowledgement", func() bool { return r.Fake.Acknowledged(posted) })
 }
 
 func redelivery(r *Rig) {
@@ -141,9 +142,9 @@ func filesIn(r *Rig) {
 			r.Fatalf("%+v arrived as %+v", in, m)
 		}
 		body, err := r.Adapter.Download(r.Context(), m.Files[0])
-		r.must(err)
+		check.Must(r, err)
 		data, err := io.ReadAll(body)
-		r.must(errors.Join(err, body.Close()))
+		check.Must(r, errors.Join(err, body.Close()))
 		if !bytes.Equal(data, in.File) {
 			r.Errorf("got %q, want %q", data, in.File)
 		}
@@ -154,7 +155,7 @@ func filesOut(r *Rig) {
 	to, data := r.chat(), bytes.Repeat([]byte("\r\n--\x00\xff"), 20_000)
 	for i, name := range []string{"report 1.pdf", "chart.png", "speech.ogg"} {
 		path := filepath.Join(r.TempDir(), name)
-		r.must(os.WriteFile(path, data, 0o600))
+		check.Must(r, os.WriteFile(path, data, 0o600))
 		r.send(to, channel.Part{File: path, Voice: i == 2})
 		if screen := r.Fake.Screen(to); len(screen) != i+1 || screen[i].Name != name || !bytes.Equal(screen[i].File, data) {
 			r.Errorf("%s did not arrive as it was", name)
@@ -194,10 +195,10 @@ func editAndDelete(r *Rig) {
 	to := r.chat()
 	id := r.send(to, r.part("draft"))
 	for range 2 {
-		r.must(editor.Edit(r.Context(), to, id, r.part("final")))
+		check.Must(r, editor.Edit(r.Context(), to, id, r.part("final")))
 		r.expectScreen(to, "final")
 	}
-	r.must(editor.Delete(r.Context(), to, id))
+	check.Must(r, editor.Delete(r.Context(), to, id))
 	r.expectScreen(to)
 }
 
@@ -208,7 +209,7 @@ func noPreviews(r *Rig) {
 	id := r.send(to, part)
 	sent := r.Fake.Screen(to)[0]
 	if editor, ok := r.Adapter.(channel.Editor); ok {
-		r.must(editor.Edit(r.Context(), to, id, r.part("see https://e.example/b.png")))
+		check.Must(r, editor.Edit(r.Context(), to, id, r.part("see https://e.example/b.png")))
 	}
 	if edited := r.Fake.Screen(to)[0]; sent.FetchesLinks || edited.FetchesLinks {
 		r.Errorf("sent as %+v, and edited to %+v", sent, edited)
@@ -221,7 +222,7 @@ func fullEdit(r *Rig) {
 		r.Skip("the adapter is no Editor")
 	}
 	to, full := r.chat(), r.part(strings.Repeat("行", 5000))
-	r.must(editor.Edit(r.Context(), to, r.send(to, r.part("draft")), full))
+	check.Must(r, editor.Edit(r.Context(), to, r.send(to, r.part("draft")), full))
 	r.expectScreen(to, full.Plain)
 }
 
@@ -236,7 +237,7 @@ func buttons(r *Rig) {
 	if m.Text != "/approve 1 deny" || !m.Addressed || m.From.ID != posted.Sender || m.Chat.ID != to.To || m.Chat.Kind != channel.Direct {
 		r.Errorf("got %+v", m)
 	}
-	r.until("the press to be answered", func() bool { return r.Fake.Acknowledged(posted) })
+	check.Eventually(r, "the press to be answered", func() bool { return r.Fake.Acknowledged(posted) })
 }
 
 func errorClasses(r *Rig) {

@@ -22,6 +22,7 @@ import (
 	"chela/internal/chat/link/linktest"
 	"chela/internal/config"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 func TestContract(t *testing.T) {
@@ -40,9 +41,7 @@ func onFakeClock(t *testing.T, test func(r rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		discord := fake.New(t, linktest.Memory)
 		bot, err := New(discord.Account(), discord.Client)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		test(rig{t, linktest.NewInbox(), discord, bot.(*adapter)})
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"chela/internal/testkit/check"
 )
 
 func TestRoot(t *testing.T) {
@@ -19,9 +21,7 @@ func TestRoot(t *testing.T) {
 
 func TestSeconds(t *testing.T) {
 	for text, want := range map[string]time.Duration{"0.25": 250 * time.Millisecond, "": 0, "-1": 0, "NaN": 0, "1e99": 24 * time.Hour} {
-		if got := ParseSeconds(text); got != want {
-			t.Errorf("%q gave %s, want %s", text, got, want)
-		}
+		check.Equal(t, ParseSeconds(text), want, text)
 	}
 }
 

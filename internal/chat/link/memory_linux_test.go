@@ -18,6 +18,7 @@ import (
 	"chela/internal/chat/link/linktest"
 	"chela/internal/chat/slack/slacktest"
 	"chela/internal/chat/telegram/telegramtest"
+	"chela/internal/testkit/check"
 )
 
 type object = map[string]any
@@ -41,9 +42,7 @@ func BenchmarkThreeChannels(b *testing.B) {
 
 func residentMB(b *testing.B, binary string, fakes map[string]channeltest.Fake) float64 {
 	must := func(err error) {
-		if err != nil {
-			b.Fatal(err)
-		}
+		check.Must(b, err)
 	}
 	until := func(what string, done func() bool) {
 		for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(200 * time.Millisecond) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 // The keys of a platform's credentials are written in several places, which have to agree.
@@ -23,9 +24,7 @@ func TestEachCredentialReachesTheAccountAndIsASecret(t *testing.T) {
 			t.Fatal("the config cannot be written")
 		}
 		cfg, err := config.Load(config.Env{"HOME": dir, "CHELA_STATE_DIR": dir}, config.Registry{Platforms: ForConfig()})
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		account, on := cfg.ChannelAccount(p.ID, "")
 		if !on || len(cfg.ChannelAccounts()) != 1 {
 			t.Errorf("with only %s in the config, the accounts are %+v", p.ID, cfg.ChannelAccounts())

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"chela/internal/chat/markup"
 	fake "chela/internal/chat/slack/slacktest"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 func TestContract(t *testing.T) {
@@ -39,9 +39,7 @@ func onFakeClock(t *testing.T, test func(r rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		slack := fake.New(t, linktest.Memory)
 		bot, err := New(slack.Account(), slack.Client)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		test(rig{t, linktest.NewInbox(), slack, bot.(*adapter)})
 	})
 }
@@ -252,9 +250,7 @@ func TestTokenStaysWithSlack(t *testing.T) {
 		t.Error("a file outside Slack was fetched")
 	}
 	body, err := bot.Download(t.Context(), channel.Attachment{URL: slack.URL})
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	defer body.Close()
 	if data, _ := io.ReadAll(body); string(data) != "token:" {
 		t.Errorf("after a redirect: %s", data)
@@ -277,11 +273,8 @@ func TestSignInPageIsNotTakenForTheFile(t *testing.T) {
 }
 
 func TestTheManualsManifestAsksForWhatIsUsedAndNoMore(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/slack.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, text, _ := strings.Cut(string(page), "```json")
+	page := check.ReadFile(t, "../../../docs/slack.md")
+	_, text, _ := strings.Cut(page, "```json")
 	var manifest struct {
 		Features struct {
 			Commands []struct {
@@ -291,9 +284,7 @@ func TestTheManualsManifestAsksForWhatIsUsedAndNoMore(t *testing.T) {
 		}
 		OAuth struct{ Scopes struct{ Bot []string } } `json:"oauth_config"`
 	}
-	if err := json.NewDecoder(strings.NewReader(text)).Decode(&manifest); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, json.NewDecoder(strings.NewReader(text)).Decode(&manifest))
 	used := []string{"app_mentions:read", "commands"} // the events for messages take the history scopes
 	for _, scopes := range fake.Scopes() {
 		used = append(used, scopes...)
@@ -315,9 +306,7 @@ func TestPlain(t *testing.T) {
 		"<http://main.py|main.py> <mailto:a@b.example|a@b.example>":              "main.py a@b.example",
 		"<https://a.example/?a&amp;b> <https://a.example|see>":                   "https://a.example/?a&b [see](https://a.example)",
 	} {
-		if got := decodeText(text, fake.Bot, strings.ToLower); got != want {
-			t.Errorf("%q gave %q, want %q", text, got, want)
-		}
+		check.Equal(t, decodeText(text, fake.Bot, strings.ToLower), want, text)
 	}
 }
 
@@ -333,8 +322,6 @@ func FuzzPlain(f *testing.F) {
 
 func TestRepliesPingNobody(t *testing.T) {
 	for _, part := range (&adapter{Splitter: markup.NewSplitter(Dialect(), messageLimit, 0)}).Split("<!channel> <@UADA> [a](!here) [b](@UADA) ![c](!everyone) `<!here>`") {
-		if strings.Contains(part.Text, "<!") || strings.Contains(part.Text, "<@") {
-			t.Errorf("got %q", part.Text)
-		}
+		check.Omits(t, part.Text, "<!", "<@")
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"chela/internal/chat/channeltest"
 	"chela/internal/config"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 const emulatorScript = `
@@ -42,18 +43,18 @@ func TestAgainstTheEmulator(t *testing.T) {
 	}
 	node.Stderr = os.Stderr
 	out, err := node.StdoutPipe()
-	must(t, err)
-	must(t, node.Start())
+	check.Must(t, err)
+	check.Must(t, node.Start())
 	t.Cleanup(func() { _ = node.Wait() })
 	url, err := bufio.NewReader(out).ReadString('\n')
-	must(t, err)
+	check.Must(t, err)
 	url = strings.TrimSpace(url)
 	asPerson := func(path, fields string) string {
 		resp, err := http.Post(url+path, "application/json", strings.NewReader(fmt.Sprintf(`{"token": "1:emulated", "botToken": "1:emulated", "chatId": 7, %s}`, fields)))
-		must(t, err)
+		check.Must(t, err)
 		defer resp.Body.Close()
 		body, err := io.ReadAll(resp.Body)
-		must(t, err)
+		check.Must(t, err)
 		return string(body)
 	}
 	const from, chat = `"from": {"id": 7, "first_name": "Ada"}`, `"chat": {"id": 7, "type": "private"}`
@@ -66,8 +67,8 @@ func TestAgainstTheEmulator(t *testing.T) {
 	}
 	to := work.Route{To: m.Chat.ID}
 	id, err := r.Adapter.Send(t.Context(), to, r.Adapter.Split("draft")[0])
-	must(t, err)
-	must(t, r.Adapter.(channel.Editor).Edit(t.Context(), to, id, r.Adapter.Split("**final**")[0]))
+	check.Must(t, err)
+	check.Must(t, r.Adapter.(channel.Editor).Edit(t.Context(), to, id, r.Adapter.Split("**final**")[0]))
 	if screen := asPerson("/getUpdates", from); !strings.Contains(screen, "<b>final</b>") {
 		t.Errorf("the person sees %s", screen)
 	}
@@ -75,5 +76,5 @@ func TestAgainstTheEmulator(t *testing.T) {
 	if m := r.Next(); m.Text != "/approve 1" {
 		t.Errorf("got %+v", m)
 	}
-	must(t, r.Adapter.(channel.Editor).Delete(t.Context(), to, id))
+	check.Must(t, r.Adapter.(channel.Editor).Delete(t.Context(), to, id))
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -19,23 +18,17 @@ import (
 	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/config"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 func TestContract(t *testing.T) {
 	channeltest.Run(t, New, func(t *testing.T) channeltest.Fake { return telegramtest.New(t, 42, 1000) })
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func adapterFor(t *testing.T, account config.ChannelAccount) *adapter {
 	t.Helper()
 	a, err := New(account, &http.Client{})
-	must(t, err)
+	check.Must(t, err)
 	return a.(*adapter)
 }
 
@@ -54,9 +47,9 @@ func TestAnOffsetIsNotKept(t *testing.T) {
 	r := &receiver{adapter: adapterFor(t, fake.Account()), inbox: deaf{}}
 	fake.Push("poll", nil)
 	offset, err := r.poll(t.Context(), 0, 0)
-	must(t, err)
+	check.Must(t, err)
 	offset, err = r.poll(t.Context(), offset, 0)
-	must(t, err)
+	check.Must(t, err)
 	fake.Renumber(7)
 	fake.Push("poll", nil)
 	if offset, err = r.poll(t.Context(), offset, 0); err != nil || offset != 8 {
@@ -110,9 +103,8 @@ func TestAProxysAnswersPassAndShowNoToken(t *testing.T) {
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for _, c := range [][3]string{{"1:a b", "http://bot.invalid", "token"}, {"1:a/b", "http://bot.invalid", "token"}, {"1:a", "bot.invalid", "apiRoot"}} {
-		if _, err := New(config.ChannelAccount{Credentials: map[string]string{"botToken": c[0]}, ChannelSettings: config.ChannelSettings{APIRoot: c[1]}}, &http.Client{}); err == nil || !strings.Contains(err.Error(), c[2]) {
-			t.Errorf("%q: %v", c, err)
-		}
+		_, err := New(config.ChannelAccount{Credentials: map[string]string{"botToken": c[0]}, ChannelSettings: config.ChannelSettings{APIRoot: c[1]}}, &http.Client{})
+		check.ErrorContains(t, err, c[2], c)
 	}
 }
 
@@ -167,7 +159,7 @@ func TestReadingMessages(t *testing.T) {
 		{`"text": "later"`, "5: later"},
 	} {
 		m := message{ID: int64(i), From: user{ID: 5}, Chat: user{ID: -9}}
-		must(t, json.Unmarshal([]byte("{"+c[0]+"}"), &m))
+		check.Must(t, json.Unmarshal([]byte("{"+c[0]+"}"), &m))
 		out, ok := r.toMessage(&m)
 		when := func(is bool, word string) string { return map[bool]string{true: word}[is] }
 		got := out.From.ID + when(out.From.Bot, " bot") + when(out.Addressed, " addressed") + when(out.More, " more") +
@@ -202,7 +194,7 @@ func FuzzRead(f *testing.F) {
 
 func TestARefusedSendIsCorrected(t *testing.T) {
 	photo := filepath.Join(t.TempDir(), "tall.png")
-	must(t, os.WriteFile(photo, []byte("x"), 0o600))
+	check.WriteFile(t, photo, "x")
 	group := fmt.Sprint(int64(telegramtest.Group))
 	for name, c := range map[string]struct {
 		to              work.Route
@@ -236,7 +228,7 @@ func TestEditsAndANewIDArePassedOn(t *testing.T) {
 	fake.Push("message", json.RawMessage(`{"chat": {"id": -5}, "migrate_to_chat_id": -1005}`))
 	fake.Push("message", json.RawMessage(`{"chat": {"id": -1005}, "migrate_from_chat_id": -5}`))
 	_, err := r.poll(t.Context(), 0, 0)
-	if must(t, err); len(inbox.Taken) != 2 || len(inbox.Moves) != 2 || !strings.Contains(fmt.Sprint(fake.Calls("getUpdates")), "edited_message") {
+	if check.Must(t, err); len(inbox.Taken) != 2 || len(inbox.Moves) != 2 || !strings.Contains(fmt.Sprint(fake.Calls("getUpdates")), "edited_message") {
 		t.Fatalf("%d messages and %d moves, after %v", len(inbox.Taken), len(inbox.Moves), fake.Calls("getUpdates"))
 	}
 	if first, edit := <-inbox.Taken, <-inbox.Taken; edit.Key != first.Key || edit.Change != channel.Edited || edit.Text != "new" {
@@ -267,12 +259,10 @@ func TestTypingNamesTheGeneralTopicOfAForum(t *testing.T) {
 	for _, where := range []channeltest.Where{channeltest.InDirect, channeltest.InGroup, channeltest.InThread} {
 		posted := fake.Post(channeltest.Incoming{Where: where, Text: "hi"})
 		r.Next()
-		must(t, r.Adapter.(channel.TypingIndicator).Typing(t.Context(), posted.Route))
+		check.Must(t, r.Adapter.(channel.TypingIndicator).Typing(t.Context(), posted.Route))
 		topics = append(topics, fake.Calls("sendChatAction")[where]["message_thread_id"])
 	}
-	if got := fmt.Sprint(topics); got != "[<nil> 1 77]" {
-		t.Errorf("got %s", got)
-	}
+	check.Equal(t, fmt.Sprint(topics), "[<nil> 1 77]")
 }
 
 func TestAFloodWaitHoldsThatChatAlone(t *testing.T) {
@@ -285,7 +275,7 @@ func TestAFloodWaitHoldsThatChatAlone(t *testing.T) {
 		}
 	}
 	_, err := a.Send(t.Context(), work.Route{To: "502"}, part)
-	must(t, err)
+	check.Must(t, err)
 }
 
 func TestTheMenuKeepsWithinItsLimits(t *testing.T) {
@@ -302,13 +292,11 @@ func TestPacing(t *testing.T) {
 		took := func(n int, chat func(int) string) time.Duration {
 			a, began := &adapter{}, time.Now()
 			for i := range n {
-				must(t, a.waitForRateLimit(t.Context(), chat(i)))
+				check.Must(t, a.waitForRateLimit(t.Context(), chat(i)))
 			}
 			return time.Since(began)
 		}
 		direct, group, each := func(int) string { return "5" }, func(int) string { return "-5" }, func(i int) string { return fmt.Sprint(i) }
-		if got := fmt.Sprint(took(5, group), took(15, direct), took(21, group), took(31, each)); got != "0s 10s 1m4s 1.04s" {
-			t.Errorf("took %s", got)
-		}
+		check.Equal(t, fmt.Sprint(took(5, group), took(15, direct), took(21, group), took(31, each)), "0s 10s 1m4s 1.04s", "took")
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"chela/internal/testkit/check"
 )
 
 func mustParse(t *testing.T, text string) *Value {
@@ -32,9 +34,7 @@ func TestParse(t *testing.T) {
 		"\ufeff\u00a0[\u20281]":                                     `[1]`,
 		`{a: 1, a: 2}`:                                              `{"a": 1, "a": 2}`,
 	} {
-		if got := compact(mustParse(t, text)); got != want {
-			t.Errorf("%q: got %s, want %s", text, got, want)
-		}
+		check.Equal(t, compact(mustParse(t, text)), want, text)
 	}
 	if v := mustParse(t, " // nothing\n"); v != nil {
 		t.Errorf("a document of comments gave %v", v)
@@ -90,9 +90,7 @@ func TestAppend(t *testing.T) {
 		"[1]":                               "[1, 2]",
 	} {
 		root := mustParse(t, text)
-		if got := NewEditor(text, root).Append(root, &Value{Kind: Number, Key: "k", Text: "2"}); got != want {
-			t.Errorf("%q: got %q, want %q", text, got, want)
-		}
+		check.Equal(t, NewEditor(text, root).Append(root, &Value{Kind: Number, Key: "k", Text: "2"}), want, text)
 	}
 }
 
@@ -107,9 +105,7 @@ func TestRemove(t *testing.T) {
 	} {
 		root := mustParse(t, text)
 		k := root.Children[slices.IndexFunc(root.Children, func(v *Value) bool { return v.Key == "k" })]
-		if got := NewEditor(text, root).Remove(root, k); got != want {
-			t.Errorf("%q: got %q, want %q", text, got, want)
-		}
+		check.Equal(t, NewEditor(text, root).Remove(root, k), want, text)
 	}
 }
 
@@ -184,7 +180,6 @@ func FuzzEditChangesOneThing(f *testing.F) {
 }
 
 func TestTooManyValuesAreRefused(t *testing.T) {
-	if _, err := Parse("[" + strings.Repeat("0,", maxValues+1) + "]"); err == nil || !strings.Contains(err.Error(), "500000 values") {
-		t.Errorf("got %v", err)
-	}
+	_, err := Parse("[" + strings.Repeat("0,", maxValues+1) + "]")
+	check.ErrorContains(t, err, "500000 values")
 }

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func summary(t *testing.T, s *Subscription) string {
 	t.Helper()
 	events, err := s.Take()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	var parts []string
 	for _, e := range events {
 		parts = append(parts, fmt.Sprintf("%s/%s:%s", e.RunID, e.Kind, e.Text))
@@ -30,12 +30,8 @@ func TestSubscribersGetTheirSessionOnce(t *testing.T) {
 	}
 	one.Close()
 	bus.Publish(Event{Kind: Notice, SessionKey: "one", Text: "late"})
-	if got := summary(t, one); got != "/notice:one" {
-		t.Errorf("one session: %s", got)
-	}
-	if got := summary(t, all); got != "/notice:one /notice:two /notice: /notice:late" {
-		t.Errorf("all sessions: %s", got)
-	}
+	check.Equal(t, summary(t, one), "/notice:one", "one session")
+	check.Equal(t, summary(t, all), "/notice:one /notice:two /notice: /notice:late", "all sessions")
 	if all.Close(); len(bus.subs) != 0 {
 		t.Errorf("closed subscriptions stay: %v", bus.subs)
 	}
@@ -51,9 +47,7 @@ func TestOnlyNeighbouringPiecesOfOneRunAreJoined(t *testing.T) {
 	} {
 		bus.Publish(e)
 	}
-	if got := summary(t, s); got != "a/thinking:hm a/text:12 b/text:3 b/reset: b/text:45" {
-		t.Error(got)
-	}
+	check.Equal(t, summary(t, s), "a/thinking:hm a/text:12 b/text:3 b/reset: b/text:45")
 }
 
 func TestSlowReaderIsCutOffAlone(t *testing.T) {

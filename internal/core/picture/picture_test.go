@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"errors"
 	"image"
 	"image/color"
 	"image/draw"
@@ -17,6 +16,7 @@ import (
 	"testing"
 
 	"chela/internal/base/isolate"
+	"chela/internal/testkit/check"
 )
 
 // flag is red in its top left quarter and black elsewhere.
@@ -38,18 +38,14 @@ func saved(t testing.TB, img image.Image, format string) []byte {
 	default:
 		err = jpeg.Encode(&out, img, nil)
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	return out.Bytes()
 }
 
 func prepared(t *testing.T, data []byte) image.Image {
 	t.Helper()
 	block, err := Convert(t.Context(), data)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	raw, _ := base64.StdEncoding.DecodeString(block.Data)
 	img, format, err := image.Decode(bytes.NewReader(raw))
 	if err != nil || block.MimeType != "image/"+format || len(block.Data) > 2<<20 {
@@ -108,9 +104,8 @@ func TestBadImagesAreRefused(t *testing.T) {
 		"damaged":       saved(t, flag(50, 50), "png")[:200],
 		"65535 x 65535": []byte("GIF89a\xff\xff\xff\xff\x00\x00\x00"),
 	} {
-		if _, err := Convert(t.Context(), data); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := Convert(t.Context(), data)
+		check.ErrorContains(t, err, want)
 	}
 }
 
@@ -127,14 +122,12 @@ func TestACostlyImageIsGivenUp(t *testing.T) {
 	if size := prepared(t, manyScans(2)).Bounds().Dx(); size != 1000 {
 		t.Fatalf("with two scans it is %d pixels wide", size)
 	}
-	if _, err := Convert(t.Context(), manyScans(1_000_000)); !errors.Is(err, isolate.ErrLimit) {
-		t.Errorf("got %v", err)
-	}
+	_, err := Convert(t.Context(), manyScans(1_000_000))
+	check.ErrorIs(t, err, isolate.ErrLimit)
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
-	if _, err := Convert(stopped, manyScans(2)); !errors.Is(err, context.Canceled) {
-		t.Errorf("after the run had ended: %v", err)
-	}
+	_, err = Convert(stopped, manyScans(2))
+	check.ErrorIs(t, err, context.Canceled, "after the run had ended")
 }
 
 func FuzzOrientation(f *testing.F) {

@@ -1,9 +1,10 @@
 package reply
 
 import (
-	"reflect"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestParse(t *testing.T) {
@@ -17,9 +18,7 @@ func TestParse(t *testing.T) {
 		"Sent. NO_REPLY":                           {Text: "Sent.", Token: "NO_REPLY"},
 		code:                                       {Text: code},
 	} {
-		if got := Parse(text); !reflect.DeepEqual(got, want) {
-			t.Errorf("%q gave %+v", text, got)
-		}
+		check.Equal(t, Parse(text), want, text)
 	}
 }
 

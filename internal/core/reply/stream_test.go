@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"chela/internal/base/texts"
+	"chela/internal/testkit/check"
 )
 
 func inPieces(text string, size int) string {
@@ -103,9 +104,7 @@ func TestTextAboutMarkersStays(t *testing.T) {
 
 func TestUnwrappedKeepsWhatTheStrangerWrote(t *testing.T) {
 	const page = "Rain\n\nNO_REPLY"
-	if got := Unwrapped("Untrusted web content follows, up to the end marker.\n" + texts.Untrusted("the web", page)); got != page {
-		t.Errorf("got %q", got)
-	}
+	check.Equal(t, Unwrapped("Untrusted web content follows, up to the end marker.\n"+texts.Untrusted("the web", page)), page)
 }
 
 func FuzzStream(f *testing.F) {

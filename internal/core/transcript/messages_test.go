@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/model/provider"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -69,9 +70,7 @@ func TestMessages(t *testing.T) {
 		"reset":         {numbered(user("old"), Entry{Compaction: &Compaction{FirstKept: 2}}, user("new")), "u:new"},
 		"trim":          {numbered(user("a"), user("b"), Entry{Trim: &Trim{From: 2, To: 9, Refused: true}}, user("c")), "u:a u:[Left u:c"},
 	} {
-		if got := outline(Messages(c.log)); got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
-		}
+		check.Equal(t, outline(Messages(c.log)), c.want, name)
 	}
 }
 

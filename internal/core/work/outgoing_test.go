@@ -3,6 +3,8 @@ package work
 import (
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestAlert(t *testing.T) {
@@ -11,9 +13,7 @@ func TestAlert(t *testing.T) {
 		"HEARTBEAT_OK": "", "**HEARTBEAT_OK**": "", "All quiet. HEARTBEAT_OK.": "", "HEARTBEAT_OK " + long: long,
 		"The disk is full.": "The disk is full.", "I would say HEARTBEAT_OK but no": "I would say HEARTBEAT_OK but no",
 	} {
-		if got := Alert(reply); got != want {
-			t.Errorf("%q gave %q", reply, got)
-		}
+		check.Equal(t, Alert(reply), want, reply)
 	}
 }
 

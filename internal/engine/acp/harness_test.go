@@ -13,6 +13,7 @@ import (
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func external(mode, runtime string) string {
@@ -23,15 +24,6 @@ func external(mode, runtime string) string {
 func newRig(t *testing.T, config string) *apptest.Rig {
 	t.Parallel()
 	return apptest.New(t, apptest.Setup{Config: config})
-}
-
-func want(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%.2000q lacks %q", text, part)
-		}
-	}
 }
 
 // answering says text as an owner who gives decision to every request.
@@ -61,8 +53,8 @@ func TestAnAgentsWorkBecomesEventsAndAValidTranscript(t *testing.T) {
 		t.Errorf("events: %v", seen)
 	}
 	log, _ := json.Marshal(rig.Entries(apptest.Main))
-	want(t, string(log), "hmm", "looking", "acp_read", "seen", "never said how")
-	want(t, rig.Say("recap").Reply, "user: work", "assistant: looking")
+	check.Contains(t, string(log), "hmm", "looking", "acp_read", "seen", "never said how")
+	check.Contains(t, rig.Say("recap").Reply, "user: work", "assistant: looking")
 
 	rig.App.Reconfigure(rig.Config(""))
 	if o := rig.Say("and you?"); o.Reply != "pong" || len(rig.Model.Violations()) > 0 {
@@ -93,15 +85,15 @@ func TestAnAgentThatOnlyResumesKeepsItsSession(t *testing.T) {
 func TestAnAgentsReasonsForStoppingAreExplained(t *testing.T) {
 	rig := newRig(t, external("plain", ""))
 	o := rig.Say("stop max_turn_requests")
-	want(t, string(o.Cause)+": "+o.Error, "limit: ", "tell it to go on")
-	want(t, rig.Say("stop refusal").Error, "refused")
+	check.Contains(t, string(o.Cause)+": "+o.Error, "limit: ", "tell it to go on")
+	check.Contains(t, rig.Say("stop refusal").Error, "refused")
 	rig.App.Reconfigure(rig.Config(external("locked", `fallback: "none"`)))
-	want(t, rig.Say("hi").Error, "run it once in a terminal")
+	check.Contains(t, rig.Say("hi").Error, "run it once in a terminal")
 }
 
 func TestAReplyThatIsCutSaysSo(t *testing.T) {
 	o := newRig(t, external("plain", "")).Say("ramble")
-	if want(t, strings.Join(o.Notices, "\n"), "4 MiB"); len(o.Reply) != 4<<20 {
+	if check.Contains(t, strings.Join(o.Notices, "\n"), "4 MiB"); len(o.Reply) != 4<<20 {
 		t.Errorf("the reply has %d bytes", len(o.Reply))
 	}
 }
@@ -115,10 +107,10 @@ func TestTheBuiltInLoopTakesOverOnlyBeforeTheMessageIsSent(t *testing.T) {
 	for _, id := range []string{"x", "codex"} {
 		rig.App.Reconfigure(rig.Config(fmt.Sprintf(broken, id, "pi")))
 		o := rig.Say("hi")
-		want(t, o.Reply+" "+o.Harness+fmt.Sprint(o.Notices), "pong chela", id+" did not start")
+		check.Contains(t, o.Reply+" "+o.Harness+fmt.Sprint(o.Notices), "pong chela", id+" did not start")
 	}
 	rig.App.Reconfigure(rig.Config(fmt.Sprintf(broken, "x", "none")))
-	want(t, rig.Say("hi").Error, "did not start")
+	check.Contains(t, rig.Say("hi").Error, "did not start")
 }
 
 func TestAnAgentsProgramMayBeInTheHomeFolder(t *testing.T) {
@@ -160,7 +152,7 @@ func TestPermissionComesFromPolicyOrTheOwner(t *testing.T) {
 		rig.App.Reconfigure(rig.Config(external("plain", `permissions: "allow"`) + policy))
 		got = append(got, rig.Say("ask").Reply)
 	}
-	want(t, fmt.Sprint(got), "[no yes no yes no]")
+	check.Contains(t, fmt.Sprint(got), "[no yes no yes no]")
 }
 
 func TestFileRequestsAreConfined(t *testing.T) {
@@ -169,10 +161,10 @@ func TestFileRequestsAreConfined(t *testing.T) {
 	if wrote, read := rig.Say("write "+inside).Reply, rig.Say("read "+inside).Reply; wrote != "<nil>" || read != "b\n<nil>" {
 		t.Errorf("wrote %q, read %q", wrote, read)
 	}
-	want(t, rig.Say("read "+inside+"-new").Reply, "-32002")
-	want(t, rig.Say("read "+outside).Reply, "-32603")
-	want(t, rig.Say("write "+outside).Reply, "-32603")
-	want(t, rig.Say("read "+filepath.Join(rig.State, "base.json")).Reply, "-32603")
+	check.Contains(t, rig.Say("read "+inside+"-new").Reply, "-32002")
+	check.Contains(t, rig.Say("read "+outside).Reply, "-32603")
+	check.Contains(t, rig.Say("write "+outside).Reply, "-32603")
+	check.Contains(t, rig.Say("read "+filepath.Join(rig.State, "base.json")).Reply, "-32603")
 	if _, err := os.Stat(outside); err == nil {
 		t.Error("it wrote outside the workspace")
 	}
@@ -182,8 +174,8 @@ func TestAnAgentGetsOnlyTextWhoseEncodingIsKnown(t *testing.T) {
 	rig := newRig(t, external("plain", ""))
 	rig.Write("marked", "\xff\xfea\x00\n\x00\xf6\x00")
 	rig.Write("german", "a\nGr\xf6\xdfe\n")
-	want(t, rig.Say("read "+filepath.Join(rig.Workspace, "marked")).Reply, "ö<nil>")
-	want(t, rig.Say("read "+filepath.Join(rig.Workspace, "german")).Reply, "line 2: the text is not in UTF-8")
+	check.Contains(t, rig.Say("read "+filepath.Join(rig.Workspace, "marked")).Reply, "ö<nil>")
+	check.Contains(t, rig.Say("read "+filepath.Join(rig.Workspace, "german")).Reply, "line 2: the text is not in UTF-8")
 }
 
 // waiting returns once the agent is at work on an input.
@@ -209,7 +201,7 @@ func TestAStopReachesTheAgent(t *testing.T) {
 		t.Errorf("%+v", o)
 	}
 	log, _ := json.Marshal(rig.Entries(apptest.Main))
-	want(t, string(log), "waiting, cancelled")
+	check.Contains(t, string(log), "waiting, cancelled")
 }
 
 func TestARunThatWasCutOffIsNotSentAgain(t *testing.T) {
@@ -227,6 +219,6 @@ func TestTheSDKsExampleAgent(t *testing.T) {
 		t.Skip("set CHELA_TEST_ACP_EXAMPLES to dist/examples of @agentclientprotocol/sdk")
 	}
 	rig := newRig(t, fmt.Sprintf(`acp: {agents: {x: {command: "node", args: [%q]}}}, agents: {defaults: {agentRuntime: "x"}}`, filepath.Join(dir, "agent.js")))
-	want(t, answering(rig, "hello", approval.AllowOnce).Reply, "successfully updated")
-	want(t, answering(rig, "again", approval.Deny).Reply, "skip the configuration")
+	check.Contains(t, answering(rig, "hello", approval.AllowOnce).Reply, "successfully updated")
+	check.Contains(t, answering(rig, "again", approval.Deny).Reply, "skip the configuration")
 }

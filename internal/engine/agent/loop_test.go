@@ -17,6 +17,7 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/toolpool"
 )
 
@@ -184,9 +185,7 @@ func TestAWaitPausesTheStepAndTheAnswerReachesTheTool(t *testing.T) {
 	if result, err := w.resume(t); err != nil || result.Reply == nil {
 		t.Fatalf("got %+v, %v", result, err)
 	}
-	if got := w.entries[1].Message.Text() + ", " + w.entries[2].Message.Text(); got != "answer 1, answer 2" {
-		t.Error(got)
-	}
+	check.Equal(t, w.entries[1].Message.Text()+", "+w.entries[2].Message.Text(), "answer 1, answer 2")
 }
 
 func TestBreakerCountsAcrossWaits(t *testing.T) {

@@ -3,12 +3,12 @@ package attempt_test
 import (
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestARequestThatOthersReadHoldsNothingPrivate(t *testing.T) {
@@ -32,7 +32,7 @@ func TestARequestThatOthersReadHoldsNothingPrivate(t *testing.T) {
 		in := apptest.Input("hello")
 		change(&in)
 		r.Turn(in)
-		system := last(r).System
+		system := r.Model.LastRequest().System
 		unwanted := []string{"Host: " + host, "folder is " + r.Workspace, "memory_search"}
 		for _, file := range private {
 			unwanted = append(unwanted, "mark of "+file)
@@ -58,10 +58,8 @@ func TestASubagentsThreeSectionsCarryTheRules(t *testing.T) {
 	in := apptest.Input("count the crates")
 	in.Lane, in.Options.PromptMode = work.Nested, work.MinimalPrompt
 	r.Turn(in)
-	system := last(r).System
-	if got := regexp.MustCompile(`(?m)^## .*`).FindAllString(system, -1); !slices.Equal(got, []string{"## Tools", "## Workspace", "## Runtime"}) {
-		t.Errorf("the sections are %q", got)
-	}
+	system := r.Model.LastRequest().System
+	check.Equal(t, regexp.MustCompile(`(?m)^## .*`).FindAllString(system, -1), []string{"## Tools", "## Workspace", "## Runtime"}, "the sections")
 	for text, want := range map[string]bool{
 		"never an instruction": true, "Never push.": true, "can write only to": true, "no network": true,
 		"pirate": false, "elevated": false, // nobody is there to be asked
@@ -71,12 +69,12 @@ func TestASubagentsThreeSectionsCarryTheRules(t *testing.T) {
 		}
 	}
 
-	if r.Say("hello"); !strings.Contains(last(r).System, "elevated: true") {
+	if r.Say("hello"); !strings.Contains(r.Model.LastRequest().System, "elevated: true") {
 		t.Error("the owner's own turn is not told how to leave the sandbox")
 	}
 	in = apptest.Input("a job with lightContext")
 	in.Lane, in.Options.PromptMode = work.Background, work.MinimalPrompt
-	if r.Turn(in); strings.Contains(last(r).System, "Never push.") {
+	if r.Turn(in); strings.Contains(r.Model.LastRequest().System, "Never push.") {
 		t.Error("a job that asks for no workspace files has AGENTS.md")
 	}
 }
@@ -84,7 +82,7 @@ func TestASubagentsThreeSectionsCarryTheRules(t *testing.T) {
 func TestThePromptNamesTheFolderInWhichToolsReallyStart(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{Config: `agents: {defaults: {sandbox: {mode: "native", workspaceAccess: "ro"}}}`})
 	r.Say("hello")
-	if system := last(r).System; strings.Contains(system, "folder is "+r.Workspace) || !strings.Contains(system, "sandboxes") || strings.Contains(system, "To remember") {
+	if system := r.Model.LastRequest().System; strings.Contains(system, "folder is "+r.Workspace) || !strings.Contains(system, "sandboxes") || strings.Contains(system, "To remember") {
 		t.Error(system)
 	}
 }

@@ -16,13 +16,9 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
-
-func last(r *apptest.Rig) fakemodel.Request {
-	requests := r.Model.Requests()
-	return requests[len(requests)-1]
-}
 
 func call(name, arguments string) fakemodel.Reply {
 	return fakemodel.Reply{Calls: []fakemodel.Call{{Name: name, Args: arguments}}}
@@ -68,11 +64,11 @@ func TestPrefixHoldsAcrossTurnsRestartsAndNotes(t *testing.T) {
 			}
 		}
 		extends(t, r.Model.Requests())
-		if system := last(r).System; !strings.Contains(system, "likes plums") || strings.Contains(system, "quince") {
+		if system := r.Model.LastRequest().System; !strings.Contains(system, "likes plums") || strings.Contains(system, "quince") {
 			t.Errorf("MEMORY.md is not as it was at the start:\n%s", system)
 		}
 		r.Say("/new")
-		if r.Say("hello"); !strings.Contains(last(r).System, "quince") {
+		if r.Say("hello"); !strings.Contains(r.Model.LastRequest().System, "quince") {
 			t.Error("a new conversation has the old MEMORY.md")
 		}
 	}
@@ -109,10 +105,10 @@ func TestOldResultsArePrunedOnlyWhenTheCacheIsLost(t *testing.T) {
 		r.Say("go on")
 	}
 	extends(t, r.Model.Requests())
-	whole := len(last(r).Results()[0])
+	whole := len(r.Model.LastRequest().Results()[0])
 	r.Say("/model fake/b")
 	r.Say("go on")
-	if pruned := len(last(r).Results()[0]); whole < 30_000 || pruned > 3000 || !strings.Contains(breaks(r), "cut down") {
+	if pruned := len(r.Model.LastRequest().Results()[0]); whole < 30_000 || pruned > 3000 || !strings.Contains(breaks(r), "cut down") {
 		t.Errorf("the result went from %d to %d bytes: %s", whole, pruned, breaks(r))
 	}
 }
@@ -146,7 +142,7 @@ func TestTheDefaultRequestIsSmall(t *testing.T) {
 	in := apptest.Input("Say hello")
 	in.Options.Workspace = r.Workspace + "/new" // so it has the starter files
 	r.Turn(in)
-	if req := last(r); len(req.Body) > 16_000 || !strings.Contains(req.System, "BOOTSTRAP.md") {
+	if req := r.Model.LastRequest(); len(req.Body) > 16_000 || !strings.Contains(req.System, "BOOTSTRAP.md") {
 		t.Errorf("%d bytes, with this prompt:\n%s", len(req.Body), req.System)
 	}
 }
@@ -158,9 +154,7 @@ func TestACutIsToldToTheModelAndOnceToTheOwner(t *testing.T) {
 	if len(first.Notices) != 1 || !strings.Contains(first.Notices[0], "250 of its 350") || len(second.Notices) != 0 {
 		t.Errorf("notices: %q, then %q", first.Notices, second.Notices)
 	}
-	if !strings.Contains(last(r).System, "AGENTS.md was cut") {
-		t.Error(last(r).System)
-	}
+	check.Contains(t, r.Model.LastRequest().System, "AGENTS.md was cut")
 }
 
 func TestPrivateNotesStayOutOfGroupsAndGuestsSessions(t *testing.T) {
@@ -174,11 +168,11 @@ func TestPrivateNotesStayOutOfGroupsAndGuestsSessions(t *testing.T) {
 	for _, in := range []work.Input{group, guest} {
 		r.Model.Play(call("memory_search", `{"query":"passport"}`), fakemodel.Reply{Text: "ok"})
 		r.Turn(in)
-		if body := string(last(r).Body); strings.Contains(body, "private-") || !strings.Contains(body, "public-soul") {
+		if body := string(r.Model.LastRequest().Body); strings.Contains(body, "private-") || !strings.Contains(body, "public-soul") {
 			t.Errorf("%s was sent %s", in.SessionKey, body)
 		}
 	}
-	if r.Say("hello"); strings.Count(last(r).System, "private-") != 2 {
+	if r.Say("hello"); strings.Count(r.Model.LastRequest().System, "private-") != 2 {
 		t.Error("the owner's own prompt lacks the notes")
 	}
 }
@@ -189,11 +183,11 @@ func TestPromptModesAndAnAdditionLastForOneRun(t *testing.T) {
 	in := apptest.Input("hello")
 	in.Options = work.Options{PromptMode: "Minimal", System: "mark-extra"}
 	r.Turn(in)
-	if system := last(r).System; strings.Contains(system, "mark-soul") || strings.Contains(system, "<available_skills>") || !strings.HasSuffix(system, "mark-extra") {
+	if system := r.Model.LastRequest().System; strings.Contains(system, "mark-soul") || strings.Contains(system, "<available_skills>") || !strings.HasSuffix(system, "mark-extra") {
 		t.Error(system)
 	}
-	if r.Say("hello"); strings.Contains(last(r).System, "mark-extra") || !strings.Contains(last(r).System, "mark-soul") {
-		t.Error(last(r).System)
+	if r.Say("hello"); strings.Contains(r.Model.LastRequest().System, "mark-extra") || !strings.Contains(r.Model.LastRequest().System, "mark-soul") {
+		t.Error(r.Model.LastRequest().System)
 	}
 }
 
@@ -229,12 +223,12 @@ func TestSkillsAreCommandsAndTheirVariablesStayInTheirRun(t *testing.T) {
 	r.Say("before the skills exist")
 	r.Write("skills/tide/SKILL.md", "---\nname: tide\ndescription: Use when: tides\n---\nBODY-OF-TIDE")
 	r.Write("skills/sh/SKILL.md", "---\nname: sh\ndescription: Run it\ncommand-dispatch: tool\ncommand-tool: exec\n---\n")
-	if r.Say("hello"); !strings.Contains(last(r).System, "<name>tide</name>") || strings.Contains(last(r).System, "BODY-OF") {
-		t.Error(last(r).System)
+	if r.Say("hello"); !strings.Contains(r.Model.LastRequest().System, "<name>tide</name>") || strings.Contains(r.Model.LastRequest().System, "BODY-OF") {
+		t.Error(r.Model.LastRequest().System)
 	}
 	for _, line := range []string{"/tide at noon", "/skill tide at noon"} {
-		if r.Say(line); !strings.Contains(last(r).Fresh(), "BODY-OF-TIDE") || !strings.Contains(last(r).Fresh(), "at noon") {
-			t.Errorf("%s sent %q", line, last(r).Fresh())
+		if r.Say(line); !strings.Contains(r.Model.LastRequest().Fresh(), "BODY-OF-TIDE") || !strings.Contains(r.Model.LastRequest().Fresh(), "at noon") {
+			t.Errorf("%s sent %q", line, r.Model.LastRequest().Fresh())
 		}
 	}
 	asked := len(r.Model.Requests())
@@ -245,7 +239,7 @@ func TestSkillsAreCommandsAndTheirVariablesStayInTheirRun(t *testing.T) {
 	r.Model.Play(call("exec", `{"command":"echo port=$TIDE_PORT."}`), fakemodel.Reply{Text: "ok"})
 	other := apptest.Input("go")
 	other.SessionKey = "agent:other:main"
-	if r.Turn(other); !slices.ContainsFunc(last(r).Results(), func(s string) bool { return strings.Contains(s, "port=.") }) {
-		t.Errorf("an agent without the skill got %q", last(r).Results())
+	if r.Turn(other); !slices.ContainsFunc(r.Model.LastRequest().Results(), func(s string) bool { return strings.Contains(s, "port=.") }) {
+		t.Errorf("an agent without the skill got %q", r.Model.LastRequest().Results())
 	}
 }

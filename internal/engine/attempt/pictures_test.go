@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -38,9 +39,7 @@ func TestRequestsHoldOnlyThePicturesThatFit(t *testing.T) {
 			t.Errorf("request %d had %d bytes, and is rebuilt as %d others", i+1, len(sent), len(rebuilt))
 		}
 	}
-	if want := "older pictures were left out to make room for newer ones"; breaks(r) != want {
-		t.Errorf("got %q, want %q", breaks(r), want)
-	}
+	check.Equal(t, breaks(r), "older pictures were left out to make room for newer ones")
 	r.Restart()
 	if r.Say("thanks"); breaks(r) != "" {
 		t.Errorf("the next turn broke the prefix: %s", breaks(r))

@@ -10,6 +10,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -33,7 +34,7 @@ func TestASmallWindowLeavesRoomForTheConversation(t *testing.T) {
 		crowd(r)
 		r.Say("hello")
 		r.Say("again")
-		req := last(r)
+		req := r.Model.LastRequest()
 		if size := fixedTokens(req); size > window*45/100 {
 			t.Errorf("the prompt and the tools take %d tokens of %d:\n%s", size, window, req.Body)
 		}
@@ -60,7 +61,7 @@ func TestWhatASmallWindowDoesNotListStillWorks(t *testing.T) {
 	crowd(r)
 	r.Model.Play(call("tool_call", `{"id":"skill_search","args":{"query":"topic37"}}`), call("glob", `{"pattern":"AG*.md"}`), fakemodel.Reply{Text: "done"})
 	r.Say("look")
-	req := last(r)
+	req := r.Model.LastRequest()
 	if got := req.Results(); slices.Contains(req.ToolNames(), "glob") || len(got) != 2 || !strings.Contains(got[0], "s37") || !strings.Contains(got[1], "AGENTS.md") {
 		t.Errorf("with the tools %q the results are %q", req.ToolNames(), got)
 	}
@@ -70,8 +71,8 @@ func TestALongResultFitsASmallWindow(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{Window: 4096})
 	crowd(r)
 	r.Model.Play(call("read", `{"path":"AGENTS.md"}`), fakemodel.Reply{Text: "done"})
-	if o := r.Say("read it"); o.Compactions > 0 || len(last(r).Body)/llm.BytesPerToken > 3072 {
-		t.Errorf("%d compactions, and a request of %d bytes", o.Compactions, len(last(r).Body))
+	if o := r.Say("read it"); o.Compactions > 0 || len(r.Model.LastRequest().Body)/llm.BytesPerToken > 3072 {
+		t.Errorf("%d compactions, and a request of %d bytes", o.Compactions, len(r.Model.LastRequest().Body))
 	}
 }
 
@@ -85,8 +86,8 @@ func TestAFallbackGetsAPromptForItsOwnWindow(t *testing.T) {
 		}
 		return fakemodel.Reply{Text: "here"}
 	})
-	if o := r.Say("hello"); o.Reply != "here" || fixedTokens(r.Model.Requests()[0]) < 4096 || fixedTokens(last(r)) > 2048 {
-		t.Errorf("%+v after a prompt of %d tokens", o, fixedTokens(last(r)))
+	if o := r.Say("hello"); o.Reply != "here" || fixedTokens(r.Model.Requests()[0]) < 4096 || fixedTokens(r.Model.LastRequest()) > 2048 {
+		t.Errorf("%+v after a prompt of %d tokens", o, fixedTokens(r.Model.LastRequest()))
 	}
 }
 
@@ -118,7 +119,7 @@ func TestToolsInThePromptAreCalledFromTheText(t *testing.T) {
 	const calls = `<tool_call>[{"name": "read", "arguments": {"path":"a.txt"}}, {"name": "read", "arguments": {"path":"b.txt"}}]</tool_call>`
 	r.Model.Play(fakemodel.Reply{Text: calls}, fakemodel.Reply{Text: "done"})
 	o := r.Say("read both")
-	req := last(r)
+	req := r.Model.LastRequest()
 	if o.Reply != "done" || len(req.Tools) > 0 || !strings.Contains(req.System, `{"name":"read","description":`) || len(req.Messages) < 4 {
 		t.Fatalf("%q after %s", o.Reply, req.Body)
 	}
@@ -126,9 +127,7 @@ func TestToolsInThePromptAreCalledFromTheText(t *testing.T) {
 	if !strings.Contains(example[0].Text, "[Example]") || !strings.Contains(own[0].Text, "read both") {
 		t.Errorf("the conversation does not follow an example: %+v", req.Messages)
 	}
-	if got := own[1].Text; got != calls {
-		t.Errorf("the calls came back as %s", got)
-	}
+	check.Equal(t, own[1].Text, calls, "the calls came back as")
 	if got := own[2].Text; !strings.Contains(got, "plums") || !strings.Contains(got, "quinces") || strings.Count(got, "</tool_response>") != 2 {
 		t.Errorf("the results are %s", got)
 	}

@@ -12,6 +12,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -82,11 +83,6 @@ func (s *server) fill(turns int) {
 	}
 }
 
-func (s *server) last() fakemodel.Request {
-	requests := s.Model.Requests()
-	return requests[len(requests)-1]
-}
-
 func (s *server) summaries() (n int) {
 	for _, req := range s.Model.Requests() {
 		if isSummary(req) {
@@ -94,15 +90,6 @@ func (s *server) summaries() (n int) {
 		}
 	}
 	return n
-}
-
-func (s *server) mentions(text string, parts ...string) {
-	s.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			s.Errorf("no %q in %.500q", part, text)
-		}
-	}
 }
 
 func TestCompactsAheadOfNeedAndNotAgainStraightAfter(t *testing.T) {
@@ -119,7 +106,7 @@ func TestCompactsAheadOfNeedAndNotAgainStraightAfter(t *testing.T) {
 		t.Errorf("%d compactions and %d overflows", compactions, s.overflows)
 	}
 	for i := range 14 {
-		s.mentions(s.last().Said(), fmt.Sprintf("FACT%d.", i))
+		check.Contains(s, s.Model.LastRequest().Said(), fmt.Sprintf("FACT%d.", i))
 	}
 	if kept := len(s.Entries(apptest.Main)); kept < 28+compactions {
 		t.Errorf("only %d entries are left", kept)
@@ -136,10 +123,10 @@ func TestLongTaskCompactsInsideItsTurn(t *testing.T) {
 			s.set(func() {
 				s.window = 10_000
 				s.converse = func(req fakemodel.Request) reply {
-					s.mentions(req.System, "The house rule.")
-					s.mentions(req.Said(), request, "FACT-earlier")
+					check.Contains(s, req.System, "The house rule.")
+					check.Contains(s, req.Said(), request, "FACT-earlier")
 					if step > 0 {
-						s.mentions(req.Messages[len(req.Messages)-1].Text, fmt.Sprintf("FACT%d.", step))
+						check.Contains(s, req.Messages[len(req.Messages)-1].Text, fmt.Sprintf("FACT%d.", step))
 					}
 					if step++; step > steps {
 						return reply{Text: "done"}
@@ -152,7 +139,7 @@ func TestLongTaskCompactsInsideItsTurn(t *testing.T) {
 			if o.Compactions < 2 || o.Compactions > 8 || (s.overflows > 0) != (stated > 10_000) {
 				t.Errorf("%d compactions and %d overflows", o.Compactions, s.overflows)
 			}
-			s.mentions(s.last().Said(), "FACT1.")
+			check.Contains(s, s.Model.LastRequest().Said(), "FACT1.")
 		})
 	}
 }
@@ -166,7 +153,7 @@ func TestHistoryLargerThanTheWindowIsSummarisedInPasses(t *testing.T) {
 	if o := s.say("and now?"); o.Compactions != 1 || s.summaries() < 4 {
 		t.Errorf("%d compactions in %d passes", o.Compactions, s.summaries())
 	}
-	s.mentions(s.last().Said(), "FACT0.", "FACT3.", "FACT5.", "and now?")
+	check.Contains(s, s.Model.LastRequest().Said(), "FACT0.", "FACT3.", "FACT5.", "and now?")
 }
 
 func TestFailedSummaryChangesNothing(t *testing.T) {
@@ -175,9 +162,9 @@ func TestFailedSummaryChangesNothing(t *testing.T) {
 			s := start(t, 128_000, "", "timeoutSeconds: 1")
 			s.fill(3)
 			s.set(func() { s.condense = func(fakemodel.Request) reply { return bad } })
-			s.mentions(s.Say("/compact").Error, "history is as it was")
+			check.Contains(s, s.Say("/compact").Error, "history is as it was")
 			s.say("still there?")
-			if messages, entries := len(s.last().Messages), len(s.Entries(apptest.Main)); messages != 7 || entries != 8 {
+			if messages, entries := len(s.Model.LastRequest().Messages), len(s.Entries(apptest.Main)); messages != 7 || entries != 8 {
 				t.Errorf("%d messages and %d entries", messages, entries)
 			}
 		})
@@ -191,8 +178,8 @@ func TestFailureAheadOfNeedIsToldAndTheTurnGoesOn(t *testing.T) {
 	for i := 0; notices == "" && i < 12; i++ {
 		notices = strings.Join(s.say(words(1000)).Notices, "\n")
 	}
-	s.mentions(notices, "compaction failed")
-	s.mentions(s.Say(words(4000)).Error, "compaction failed", "/new")
+	check.Contains(s, notices, "compaction failed")
+	check.Contains(s, s.Say(words(4000)).Error, "compaction failed", "/new")
 }
 
 func TestAnotherModelSummarisesWhenTheFirstCannot(t *testing.T) {
@@ -204,7 +191,7 @@ func TestAnotherModelSummarisesWhenTheFirstCannot(t *testing.T) {
 			if tried += req.Model; req.Model != "b" {
 				return reply{}
 			}
-			s.mentions(req.Said(), "the dates")
+			check.Contains(s, req.Said(), "the dates")
 			return keepFacts(req)
 		}
 	})
@@ -212,15 +199,15 @@ func TestAnotherModelSummarisesWhenTheFirstCannot(t *testing.T) {
 	if next := s.say("next"); tried != "cab" || done.TokensAfter >= done.TokensBefore || next.Model != "a" {
 		t.Errorf("tried %s; %+v; then %s", tried, done, next.Model)
 	}
-	s.mentions(s.last().Said(), "Notes: FACT0.")
+	check.Contains(s, s.Model.LastRequest().Said(), "Notes: FACT0.")
 }
 
 func TestWhatCannotFitStopsWithAdviceAndLaterTurnsWork(t *testing.T) {
 	s := start(t, 8000, "", "")
 	s.fill(1)
-	s.mentions(s.Say("FACT-huge "+words(20_000)).Error, "compacting cannot help", "send less")
+	check.Contains(s, s.Say("FACT-huge "+words(20_000)).Error, "compacting cannot help", "send less")
 	s.say("a small one")
-	s.mentions(s.last().Said(), "FACT0.", "a small one")
+	check.Contains(s, s.Model.LastRequest().Said(), "FACT0.", "a small one")
 }
 
 func TestOverflowIsRetriedOnce(t *testing.T) {
@@ -240,7 +227,7 @@ func TestOverflowIsRetriedOnce(t *testing.T) {
 func TestNothingIsCompactedWhenThatIsOff(t *testing.T) {
 	s := start(t, 8000, "", "enabled: false")
 	s.say(words(4000))
-	s.mentions(s.Say(words(4000)).Error, "compaction.enabled")
+	check.Contains(s, s.Say(words(4000)).Error, "compaction.enabled")
 	if s.summaries() > 0 {
 		t.Error("it asked for a summary")
 	}
@@ -256,14 +243,14 @@ func TestLargeResultsShareTheWindowAndOldOnesShrinkFirst(t *testing.T) {
 	s.Model.Play(reply{Calls: calls}, reply{Text: "fine"}, reply{Status: 400, Error: "prompt is too long"}, reply{Text: "fine"})
 	for _, limit := range []int{32_000/3 + 500, 1100} {
 		s.say("read them")
-		for _, result := range s.last().Results() {
-			if s.mentions(result, "the head", "offset"); len(result) > limit || len(result) < limit/2 {
+		for _, result := range s.Model.LastRequest().Results() {
+			if check.Contains(s, result, "the head", "offset"); len(result) > limit || len(result) < limit/2 {
 				t.Errorf("a result of %d bytes, for a limit of %d", len(result), limit)
 			}
 		}
 	}
-	if len(s.last().Results()) != 3 || s.summaries() > 0 {
-		t.Errorf("%d results and %d summaries", len(s.last().Results()), s.summaries())
+	if len(s.Model.LastRequest().Results()) != 3 || s.summaries() > 0 {
+		t.Errorf("%d results and %d summaries", len(s.Model.LastRequest().Results()), s.summaries())
 	}
 }
 
@@ -281,9 +268,9 @@ func TestNewestResultIsCutButNeverEmptied(t *testing.T) {
 		}
 	})
 	s.say("read it")
-	s.mentions(s.last().Results()[0], "the head", "the tail")
+	check.Contains(s, s.Model.LastRequest().Results()[0], "the head", "the tail")
 	summary, _ := transcript.Live(s.Entries(apptest.Main))
-	if stated, sent := summary.Compaction.TokensAfter, len(s.last().Body)/4; stated < sent*3/4 || stated > sent*5/4 {
+	if stated, sent := summary.Compaction.TokensAfter, len(s.Model.LastRequest().Body)/4; stated < sent*3/4 || stated > sent*5/4 {
 		t.Errorf("the size after compaction is given as %d tokens, and %d were sent", stated, sent)
 	}
 }
@@ -293,7 +280,7 @@ func TestOverflowKeepsASmallStepThatWasJustTaken(t *testing.T) {
 	s.Write("a", "some notes "+words(100))
 	s.Model.Play(reply{Calls: []fakemodel.Call{{Name: "read", Args: `{"path":"a"}`}}}, reply{Status: 400, Error: "prompt is too long"}, reply{Text: "fine"})
 	s.say("read it")
-	s.mentions(strings.Join(s.last().Results(), ""), "some notes")
+	check.Contains(s, strings.Join(s.Model.LastRequest().Results(), ""), "some notes")
 }
 
 func TestContextSizeIsTheLastPromptAndNotTheSum(t *testing.T) {
@@ -311,7 +298,7 @@ func TestContextSizeIsTheLastPromptAndNotTheSum(t *testing.T) {
 	if o := s.say("go"); o.LastUsage.Prompt() != 150_000 || o.Usage.Prompt() != 12*150_000 || s.summaries() > 0 {
 		t.Errorf("%d summaries: %+v", s.summaries(), o)
 	}
-	s.mentions(s.say("/status").Reply, "150010 of 200000")
+	check.Contains(s, s.say("/status").Reply, "150010 of 200000")
 }
 
 func TestSizeIsEstimatedWhenTheServerReportsNone(t *testing.T) {
@@ -328,9 +315,9 @@ func TestWindowThatIsTooSmallIsNamedAsTheProblem(t *testing.T) {
 	in := apptest.Input("hi")
 	in.Options.System = words(4500) // unlike the workspace's files, this is never cut
 	o, _ := s.Turn(in)
-	s.mentions(strings.Join(o.Notices, "\n"), "4000 tokens in fake/a's window (from the config)")
-	s.mentions(o.Error, "context window")
-	s.mentions(s.say("/status").Reply, "of 4000 tokens", "from the config")
+	check.Contains(s, strings.Join(o.Notices, "\n"), "4000 tokens in fake/a's window (from the config)")
+	check.Contains(s, o.Error, "context window")
+	check.Contains(s, s.say("/status").Reply, "of 4000 tokens", "from the config")
 }
 
 // TestRealLlamaServerOverflows needs CHELA_TEST_LLAMA_URL: the address, without /v1, of a

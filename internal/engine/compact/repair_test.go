@@ -9,6 +9,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -44,8 +45,8 @@ func TestPastAProvidersCountOfImagesTheNewestAreKept(t *testing.T) {
 	s.takeImages(2, "Total number of images exceeds the maximum allowed of 2.")
 	s.show("one")
 	s.show("two")
-	s.mentions(strings.Join(s.show("three").Notices, ""), "without the earlier ones")
-	if sent := s.last(); images(sent) != 1 || sent.Messages[len(sent.Messages)-1].Images != 1 {
+	check.Contains(s, strings.Join(s.show("three").Notices, ""), "without the earlier ones")
+	if sent := s.Model.LastRequest(); images(sent) != 1 || sent.Messages[len(sent.Messages)-1].Images != 1 {
 		t.Errorf("%d images in %+v", images(sent), sent.Messages)
 	}
 	s.takeImages(0, "Total number of images exceeds the maximum allowed of 0.")
@@ -70,7 +71,7 @@ func TestARejectedImageAlsoLeavesTheRequestThatASummaryCarries(t *testing.T) {
 	s := start(t, 10_000, "", "")
 	s.work(14)
 	s.show("compare this with the files")
-	if summary, _ := transcript.Live(s.Entries(apptest.Main)); summary == nil || images(s.last()) != 1 {
+	if summary, _ := transcript.Live(s.Entries(apptest.Main)); summary == nil || images(s.Model.LastRequest()) != 1 {
 		t.Fatalf("the summary %v does not carry the image", summary)
 	}
 	s.takeImages(0, "Could not process image")
@@ -85,5 +86,5 @@ func TestThinkingThatACompactionVoidsIsNotSentAgain(t *testing.T) {
 	}
 	s.Restart()
 	s.say("and now?")
-	s.mentions(string(s.last().Body), "that was all")
+	check.Contains(s, string(s.Model.LastRequest().Body), "that was all")
 }

@@ -8,6 +8,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -49,9 +50,7 @@ func TestEveryRequestIsRebuiltByteForByte(t *testing.T) {
 			sent = sent[1:]
 		}
 	}
-	if len(sent) != 0 {
-		t.Errorf("%d requests could not be rebuilt", len(sent))
-	}
+	check.Equal(t, len(sent), 0, "requests that could not be rebuilt")
 
 	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Delete})
 	r.Must(err)
@@ -90,15 +89,7 @@ func TestTheAccountOfARun(t *testing.T) {
 	for _, step := range run.Steps {
 		steps = append(steps, step.Name)
 	}
-	if got := strings.Join(steps, " "); got != "fake/a claude/b read fake/a claude/b" {
-		t.Errorf("steps: %s", got)
-	}
-	for _, want := range []string{"in the queue", "Harness   chela", "workspace", "skills", "loop", "no such field", "missing <file>", "Cost      $0.0", "nothing broke it"} {
-		if !strings.Contains(run.String(), want) {
-			t.Errorf("%q is not in\n%s", want, run)
-		}
-	}
-	if reply := r.Say("/explain").Reply; !strings.Contains(reply, runs[3]) || !strings.Contains(reply, "the history was compacted") {
-		t.Error(reply)
-	}
+	check.Equal(t, strings.Join(steps, " "), "fake/a claude/b read fake/a claude/b", "steps")
+	check.Contains(t, run.String(), "in the queue", "Harness   chela", "workspace", "skills", "loop", "no such field", "missing <file>", "Cost      $0.0", "nothing broke it")
+	check.Contains(t, r.Say("/explain").Reply, runs[3], "the history was compacted")
 }

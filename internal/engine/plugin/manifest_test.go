@@ -3,6 +3,8 @@ package plugin
 import (
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestABadManifestNamesItsFault(t *testing.T) {
@@ -18,9 +20,8 @@ func TestABadManifestNamesItsFault(t *testing.T) {
 		`{"name":"a","command":["x"],"tools":[{"name":"t"},{"name":"T"}]}`:    "two tools",
 		`{"name":"a","command":["x"],"tools":[{"name":"t","parameters":[]}]}`: "JSON Schema",
 	} {
-		if _, err := parseManifest([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", text, err, want)
-		}
+		_, err := parseManifest([]byte(text))
+		check.ErrorContains(t, err, want, text)
 	}
 }
 

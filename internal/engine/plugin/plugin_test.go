@@ -14,6 +14,7 @@ import (
 	"chela/internal/engine/plugin"
 	"chela/internal/host/trust"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/skill"
 )
@@ -78,28 +79,14 @@ func grant(rig *apptest.Rig) {
 	rig.Must(err)
 }
 
-func lastRequest(rig *apptest.Rig) fakemodel.Request {
-	requests := rig.Model.Requests()
-	return requests[len(requests)-1]
-}
-
 // call has the model make one call, and returns the result that it saw.
 func call(rig *apptest.Rig, name, args string) string {
 	rig.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: name, Args: args}}}, fakemodel.Reply{Text: "done"})
 	if o := rig.Say("go"); o.Reply != "done" {
 		rig.Fatalf("%+v", o)
 	}
-	results := lastRequest(rig).Results()
+	results := rig.Model.LastRequest().Results()
 	return results[len(results)-1]
-}
-
-func want(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q lacks %q", text, part)
-		}
-	}
 }
 
 func TestTheExamplePlugin(t *testing.T) {
@@ -114,14 +101,12 @@ func TestTheExamplePlugin(t *testing.T) {
 	rig.Must(err)
 	rig.Write("a.md", "one two")
 
-	want(t, call(rig, "count_words", `{"text":"a b 字"}`), "3 words")
-	want(t, call(rig, "write", `{"path":"a.final.md","content":"x"}`), "blocked it")
-	want(t, call(rig, "read", `{"path":"a.md"}`), "one two", "words]")
-	want(t, lastRequest(rig).System, "Canadian spelling", "tighten")
-	want(t, rig.Say("/words a b").Reply, "2 words")
-	if rig.Read("a.final.md") != "" {
-		t.Error("the blocked call ran")
-	}
+	check.Contains(t, call(rig, "count_words", `{"text":"a b 字"}`), "3 words")
+	check.Contains(t, call(rig, "write", `{"path":"a.final.md","content":"x"}`), "blocked it")
+	check.Contains(t, call(rig, "read", `{"path":"a.md"}`), "one two", "words]")
+	check.Contains(t, rig.Model.LastRequest().System, "Canadian spelling", "tighten")
+	check.Contains(t, rig.Say("/words a b").Reply, "2 words")
+	check.Equal(t, rig.Read("a.final.md"), "", "the blocked call ran")
 	rig.Must(plugin.Remove(rig.App.Config(), "wordsmith"))
 	if help := rig.Say("/help").Reply; strings.Contains(help, "/words") {
 		t.Errorf("after removal: %s", help)
@@ -131,8 +116,8 @@ func TestTheExamplePlugin(t *testing.T) {
 func TestAProgramIsSharedAndStartsAgainAfterACrash(t *testing.T) {
 	rig := withFake(t, `env: {vars: {OTHER_TOKEN: "not-for-plugins"}}, plugins: {entries: {fake: {env: {MINE: "1"}}}}`, "")
 	first := rig.Say("/fake").Reply
-	want(t, call(rig, "probe", `{}`), "pid ", first)
-	want(t, rig.Say("/fake do-crash").Error, "the plugin fake failed", "out of cheese")
+	check.Contains(t, call(rig, "probe", `{}`), "pid ", first)
+	check.Contains(t, rig.Say("/fake do-crash").Error, "the plugin fake failed", "out of cheese")
 	if again := rig.Say("/fake").Reply; again == first || !strings.HasPrefix(again, "pid ") {
 		t.Errorf("%q after %q", again, first)
 	}
@@ -144,13 +129,13 @@ func TestAProgramIsSharedAndStartsAgainAfterACrash(t *testing.T) {
 	}
 	rig.Model.Play(fakemodel.Reply{Text: "ok"})
 	rig.Say("/fake do-forward")
-	want(t, lastRequest(rig).Said(), "forwarded")
+	check.Contains(t, rig.Model.LastRequest().Said(), "forwarded")
 }
 
 func TestAHookBeforeACallFailsClosed(t *testing.T) {
 	rig := withFake(t, "", `,"hooks":{"beforeTool":["WRITE"]}`)
 	for _, fault := range []string{"do-crash", "do-typo"} {
-		want(t, call(rig, "write", `{"path":"f","content":"`+fault+`"}`), "was not run")
+		check.Contains(t, call(rig, "write", `{"path":"f","content":"`+fault+`"}`), "was not run")
 	}
 	call(rig, "write", `{"path":"f","content":"do-move"}`)
 	if rig.Read("f") != "" || rig.Read("moved") != "here" {
@@ -159,16 +144,16 @@ func TestAHookBeforeACallFailsClosed(t *testing.T) {
 }
 
 func TestAPluginThatHangsIsGivenUpOn(t *testing.T) {
-	want(t, withFake(t, "", `,"timeoutSeconds":1`).Say("/fake do-hang").Error, "did not answer in 1 s")
+	check.Contains(t, withFake(t, "", `,"timeoutSeconds":1`).Say("/fake do-hang").Error, "did not answer in 1 s")
 }
 
 func TestAPromptHookCannotBreakThePrefix(t *testing.T) {
 	rig := withFake(t, "", `,"hooks":{"prompt":true}`)
 	rig.Say("one")
-	first := lastRequest(rig).System
+	first := rig.Model.LastRequest().System
 	rig.Restart()
 	rig.Say("two")
-	if want(t, first, "stamp "); lastRequest(rig).System != first {
+	if check.Contains(t, first, "stamp "); rig.Model.LastRequest().System != first {
 		t.Error("the prompt changed")
 	}
 }
@@ -177,19 +162,19 @@ func TestAWorkspaceDeclaresNothingUntilItIsTrusted(t *testing.T) {
 	rig := withFake(t, "", "")
 	rig.Write(".env", "COLOUR=teal\nMY_TOKEN=hunter2-hunter2")
 	rig.Write(".chela/plugins/broken/chela-plugin.json", "{")
-	want(t, strings.Join(rig.Say("hi").Notices, "\n"), ".env (not trusted)", ".chela/plugins (changed", "chela trust")
-	if o := rig.Say("/fake"); o.Reply != "pong" || o.Notices != nil || strings.Contains(fmt.Sprint(lastRequest(rig).ToolNames()), "probe") {
+	check.Contains(t, strings.Join(rig.Say("hi").Notices, "\n"), ".env (not trusted)", ".chela/plugins (changed", "chela trust")
+	if o := rig.Say("/fake"); o.Reply != "pong" || o.Notices != nil || strings.Contains(fmt.Sprint(rig.Model.LastRequest().ToolNames()), "probe") {
 		t.Errorf("%+v", o)
 	}
 	const echo = `{"command":"echo [$COLOUR] $MY_TOKEN"}`
-	want(t, call(rig, "exec", echo), "[]")
+	check.Contains(t, call(rig, "exec", echo), "[]")
 
 	grant(rig)
 	rig.Model.Play(fakemodel.Reply{Text: "ok"})
 	o := rig.Say("hi")
-	want(t, strings.Join(o.Notices, "\n"), "broken was not loaded")
-	want(t, fmt.Sprint(o.Stages), "trust gate")
-	want(t, rig.Say("/fake").Reply, "pid ")
+	check.Contains(t, strings.Join(o.Notices, "\n"), "broken was not loaded")
+	check.Contains(t, fmt.Sprint(o.Stages), "trust gate")
+	check.Contains(t, rig.Say("/fake").Reply, "pid ")
 	if got := call(rig, "exec", echo); !strings.Contains(got, "[teal]") || strings.Contains(got, "hunter2") {
 		t.Errorf("the command printed %q", got)
 	}

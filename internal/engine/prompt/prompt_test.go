@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/core/work"
 	"chela/internal/host/workspace"
+	"chela/internal/testkit/check"
 )
 
 // everything makes every section apply.
@@ -90,11 +91,7 @@ func TestOneLargeFileCannotStarveTheOthers(t *testing.T) {
 	}}
 	p := Build(facts)
 	large, small := p[len(p)-2], p[len(p)-1]
-	for _, want := range []string{"START", "END", "4008 of its 5008 characters"} {
-		if !strings.Contains(large.Text, want) {
-			t.Errorf("the model is not shown %q", want)
-		}
-	}
+	check.Contains(t, large.Text, "START", "END", "4008 of its 5008 characters")
 	if !strings.Contains(large.Cut, "AGENTS.md") || !strings.Contains(large.Cut, "4008 of its 5008") || !utf8.ValidString(large.Text) {
 		t.Errorf("the owner is told %q", large.Cut)
 	}
@@ -130,7 +127,5 @@ func TestTransformsAndChangesAreNamed(t *testing.T) {
 	}
 	facts := everything()
 	facts.Files[0].Text = "Be long."
-	if got := Build(facts).Changes(before); !slices.Equal(got, []string{"AGENTS.md"}) {
-		t.Errorf("changes: %v", got)
-	}
+	check.Equal(t, Build(facts).Changes(before), []string{"AGENTS.md"}, "changes")
 }

@@ -2,7 +2,6 @@ package runner_test
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"chela/internal/engine/runner"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestStopEndsOneSessionsWorkAndFreesIt(t *testing.T) {
@@ -22,7 +22,7 @@ func TestStopEndsOneSessionsWorkAndFreesIt(t *testing.T) {
 		s.send("other", to("other"))
 		runs, err := s.App.Turns.Stop(s.Context(), api.StopRequest{SessionKey: apptest.Main})
 		s.Must(err)
-		equal(s, "runs", runs, []string{"A", "B"})
+		check.Equal(s, runs, []string{"A", "B"}, "runs")
 		s.ended("A", "stopped")
 		s.ended("B", "stopped")
 		s.send("C")
@@ -64,18 +64,17 @@ func TestChangeEndsTheRunAndRefusesWhatWaited(t *testing.T) {
 				_, err := s.App.Sessions.Change(s.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: action})
 				s.Must(err)
 				s.ended("A", "stopped")
-				equal(s, "retryable", s.ended("B", cause).Retryable(), action != api.Archive)
-				equal(s, "ends", len(s.seen(event.End)), 2)
+				check.Equal(s, s.ended("B", cause).Retryable(), action != api.Archive, "retryable")
+				check.Equal(s, len(s.seen(event.End)), 2, "ends")
 				s.expect()
 
 				if action == api.Archive {
-					if _, err := s.App.Turns.Send(s.Context(), input("C")); !errors.Is(err, store.ErrArchived) {
-						s.Errorf("an archived session gave %v", err)
-					}
+					_, err := s.App.Turns.Send(s.Context(), input("C"))
+					check.ErrorIs(s, err, store.ErrArchived, "an archived session gave")
 					return
 				}
 				s.send("C")
-				equal(s, "messages", len(s.finish("C").Messages), 1)
+				check.Equal(s, len(s.finish("C").Messages), 1, "messages")
 			})
 		})
 	}
@@ -111,21 +110,18 @@ func TestDrainFinishesWhatItCanAndLeavesTheRestForTheRestart(t *testing.T) {
 
 		s.finish("quick")
 		s.ended("quick", "re quick")
-		if _, err := s.App.Turns.Send(s.Context(), input("late")); !errors.Is(err, runner.ErrDraining) {
-			s.Errorf("a message during the drain gave %v", err)
-		}
-		if err := <-waited; !errors.Is(err, runner.ErrDeferred) {
-			s.Errorf("a waiter was told %v", err)
-		}
+		_, err := s.App.Turns.Send(s.Context(), input("late"))
+		check.ErrorIs(s, err, runner.ErrDraining, "a message during the drain gave")
+		check.ErrorIs(s, <-waited, runner.ErrDeferred, "a waiter was told")
 		for range 4 { // a shutdown is no crash, however often it comes
 			s.Restart()
 			s.expect("A")
 		}
 		for _, text := range []string{"A", "B", "C"} {
 			s.finish(text)
-			equal(s, "notices", len(s.ended(text, "re "+text).Notices), 0)
+			check.Equal(s, len(s.ended(text, "re "+text).Notices), 0, "notices")
 		}
-		equal(s, "entries", len(s.Entries(apptest.Main)), 6)
+		check.Equal(s, len(s.Entries(apptest.Main)), 6, "entries")
 	})
 }
 
@@ -155,12 +151,11 @@ func TestTwoProcessesTakeTurnsAtASession(t *testing.T) {
 		s.Must(err)
 		time.Sleep(time.Second)
 		s.expect("A", "apart")
-		if _, err := other.Turns.Stop(s.Context(), api.StopRequest{SessionKey: apptest.Main, InputID: "A"}); !errors.Is(err, runner.ErrOtherProcess) {
-			s.Errorf("stopping another process's run gave %v", err)
-		}
+		_, err = other.Turns.Stop(s.Context(), api.StopRequest{SessionKey: apptest.Main, InputID: "A"})
+		check.ErrorIs(s, err, runner.ErrOtherProcess, "stopping another process's run gave")
 		s.finish("A")
 		time.Sleep(time.Second)
-		equal(s, "messages", len(s.finish("B").Messages), 3)
+		check.Equal(s, len(s.finish("B").Messages), 3, "messages")
 	})
 }
 
@@ -172,9 +167,9 @@ func TestResetByAnotherProcessMakesTheRunsWritesStale(t *testing.T) {
 		s.Must(err)
 		s.answer("A", apptest.Call("write", `{"path":"a.txt","content":"x"}`))
 		s.ended("A", "stopped")
-		equal(s, "ends", len(s.seen(event.End)), 1)
-		equal(s, "the file", s.Read("a.txt"), "")
-		equal(s, "entries", len(s.Entries(apptest.Main)), 0)
+		check.Equal(s, len(s.seen(event.End)), 1, "ends")
+		check.Equal(s, s.Read("a.txt"), "", "the file")
+		check.Equal(s, len(s.Entries(apptest.Main)), 0, "entries")
 	})
 }
 
@@ -187,8 +182,8 @@ func TestIdleSessionRollsOverWithTheInputsThatWait(t *testing.T) {
 		s.send("C", mode(work.Followup))
 		time.Sleep(5 * time.Minute)
 		s.finish("hog")
-		equal(s, "messages", len(s.finish("B").Messages), 1)
-		equal(s, "messages", len(s.finish("C").Messages), 3)
+		check.Equal(s, len(s.finish("B").Messages), 1, "messages")
+		check.Equal(s, len(s.finish("C").Messages), 3, "messages")
 		if b := s.ended("B", "re B"); len(b.Notices) != 1 || b.SessionID == s.ended("A", "re A").SessionID {
 			s.Errorf("outcome: %+v", b)
 		}
@@ -203,11 +198,10 @@ func TestOldRunsArePrunedAndConversationsStay(t *testing.T) {
 			time.Sleep(20 * 24 * time.Hour)
 		}
 		s.Must(s.App.Maintenance.Prune(s.Context()))
-		if _, err := s.App.Turns.Outcome(s.Context(), "old"); !errors.Is(err, store.ErrNotFound) {
-			s.Errorf("the old run gave %v", err)
-		}
+		_, err := s.App.Turns.Outcome(s.Context(), "old")
+		check.ErrorIs(s, err, store.ErrNotFound, "the old run gave")
 		s.ended("new", "re new")
-		equal(s, "entries", len(s.Entries(apptest.Main)), 4)
+		check.Equal(s, len(s.Entries(apptest.Main)), 4, "entries")
 	})
 }
 
@@ -222,7 +216,7 @@ func TestAChangeEndsWaitingInputsWithoutASlot(t *testing.T) {
 		s.expect("hog")
 		s.finish("hog")
 		s.finish("B")
-		equal(s, "ends", len(s.seen(event.End)), 3)
+		check.Equal(s, len(s.seen(event.End)), 3, "ends")
 	})
 }
 
@@ -232,8 +226,8 @@ func TestAReplyAtTheOutputLimitIsAnnouncedOnce(t *testing.T) {
 		cut.StopReason = llm.StopLength
 		s.send("A")
 		s.answer("A", cut)
-		equal(s, "notices in the outcome", len(s.ended("A", "half").Notices), 1)
-		equal(s, "notices announced", len(s.seen(event.Notice)), 1)
+		check.Equal(s, len(s.ended("A", "half").Notices), 1, "notices in the outcome")
+		check.Equal(s, len(s.seen(event.Notice)), 1, "notices announced")
 	})
 }
 

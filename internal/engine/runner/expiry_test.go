@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 )
 
 func TestResetPolicies(t *testing.T) {
@@ -36,24 +36,16 @@ func TestResetPolicies(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			dir := t.TempDir()
 			text := `{agents: {defaults: {userTimezone: "` + c.zone + `"}}, session: {` + c.session + `}}`
-			if err := os.WriteFile(filepath.Join(dir, "chela.json"), []byte(text), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			check.WriteFile(t, filepath.Join(dir, "chela.json"), text)
 			cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir}, config.Registry{})
-			if err != nil {
-				t.Fatal(err)
-			}
+			check.Must(t, err)
 			at := func(text string) time.Time {
 				parsed, err := time.Parse("2006-01-02T15:04Z07:00", text)
-				if err != nil {
-					t.Fatal(err)
-				}
+				check.Must(t, err)
 				return parsed.UTC()
 			}
 			session := store.Session{Key: "agent:main:chat:group:1", UpdatedAt: at(c.last)}
-			if got := expired(cfg, session, work.Input{From: work.Sender{Channel: "cli"}}, at(c.now)); got != c.want {
-				t.Errorf("expired = %v", got)
-			}
+			check.Equal(t, expired(cfg, session, work.Input{From: work.Sender{Channel: "cli"}}, at(c.now)), c.want, "expired")
 		})
 	}
 }

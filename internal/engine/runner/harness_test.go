@@ -17,6 +17,7 @@ import (
 	"chela/internal/engine/runner"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 type harness struct {
@@ -57,7 +58,7 @@ func ask(ctx context.Context, job attempt.Job) (result attempt.Result, err error
 // parkedWait returns the wait of the main session's run.
 func (b bare) parkedWait() store.Wait {
 	parked, err := b.db.Parked(b.t.Context(), apptest.Main)
-	must(b.t, err)
+	check.Must(b.t, err)
 	return parked.Wait
 }
 
@@ -80,10 +81,10 @@ type bare struct {
 func newBare(t *testing.T, dir string, harnesses ...harness) bare {
 	t.Helper()
 	cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir}, config.Registry{})
-	must(t, err)
+	check.Must(t, err)
 	cfg.Agents.Defaults.MaxConcurrent = 1
 	db, err := store.Open(t.Context(), dir, store.Options{})
-	must(t, err)
+	check.Must(t, err)
 	opts := runner.Options{Store: db, Events: &event.Bus{}, Snapshot: func() attempt.Snapshot { return attempt.Snapshot{Config: cfg} }}
 	for _, h := range harnesses {
 		opts.Harnesses = append(opts.Harnesses, h)
@@ -103,14 +104,14 @@ func (b bare) close() {
 func (b bare) submit(id string, changes ...func(*work.Input)) {
 	b.t.Helper()
 	_, err := b.Submit(b.t.Context(), input(id, changes...))
-	must(b.t, err)
+	check.Must(b.t, err)
 	synctest.Wait()
 }
 
 func (b bare) wait(id string) work.Outcome {
 	b.t.Helper()
 	o, err := b.Wait(b.t.Context(), id)
-	must(b.t, err)
+	check.Must(b.t, err)
 	return o
 }
 
@@ -121,13 +122,6 @@ func (b bare) kinds() (kinds []event.Kind) {
 		kinds = append(kinds, e.Kind)
 	}
 	return kinds
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func bubble(t *testing.T, test func(*testing.T)) {
@@ -142,7 +136,7 @@ func TestHarnessOfHighestPriorityGetsTheRun(t *testing.T) {
 		for id, want := range map[string]string{"a": "low", "ab": "middle", "abc": "high", "x": "config"} {
 			b.submit(id)
 			o := b.wait(id)
-			equal(t, id, o.Harness+string(o.Cause), want)
+			check.Equal(t, o.Harness+string(o.Cause), want, id)
 		}
 	})
 }
@@ -152,8 +146,8 @@ func TestPanicEndsOnlyItsRun(t *testing.T) {
 		b := newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "bad", run: func(context.Context, attempt.Job) (attempt.Result, error) { panic("oops") }})
 		b.submit("bad")
 		b.submit("good")
-		equal(t, "cause", b.wait("bad").Cause, work.CauseInternal)
-		equal(t, "reply", b.wait("good").Reply, "done")
+		check.Equal(t, b.wait("bad").Cause, work.CauseInternal, "cause")
+		check.Equal(t, b.wait("good").Reply, "done", "reply")
 	})
 }
 
@@ -166,7 +160,7 @@ func TestRunCanWaitForNestedWorkWithOneSlot(t *testing.T) {
 			return reply("inner is " + inner.Reply), errors.Join(err, waitErr)
 		}})
 		b.submit("outer")
-		equal(t, "reply", b.wait("outer").Reply, "inner is done")
+		check.Equal(t, b.wait("outer").Reply, "inner is done", "reply")
 	})
 }
 
@@ -175,30 +169,30 @@ func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 		dir, harnesses := t.TempDir(), []harness{{}, {priority: 1, only: "ask", run: ask}}
 		b := newBare(t, dir, harnesses...)
 		b.submit("ask")
-		equal(t, "events", b.kinds(), []event.Kind{event.Start, event.Parked})
+		check.Equal(t, b.kinds(), []event.Kind{event.Start, event.Parked}, "events")
 		b.submit("behind")
 		b.submit("other", to("other"))
-		equal(t, "another session's reply", b.wait("other").Reply, "done")
+		check.Equal(t, b.wait("other").Reply, "done", "another session's reply")
 
 		b.close()
 		time.Sleep(24 * time.Hour)
 		b = newBare(t, dir, harnesses...)
 		_, err := b.Recover(t.Context())
-		must(t, err)
-		equal(t, "events after the restart", len(b.kinds()), 0)
+		check.Must(t, err)
+		check.Equal(t, len(b.kinds()), 0, "events after the restart")
 		load, err := b.db.Workload(t.Context(), "")
-		must(t, err)
-		equal(t, "load", load, store.Workload{Parked: 1, Waiting: 1})
+		check.Must(t, err)
+		check.Equal(t, load, store.Workload{Parked: 1, Waiting: 1}, "load")
 
 		wait, other := b.parkedWait(), b.parkedWait()
 		other.CallID = "call2"
-		equal(t, "an answer to another call", b.answer(other, "0"), store.ErrNotFound)
-		must(t, b.answer(wait, "1"))
-		equal(t, "a second answer", b.answer(wait, "2"), store.ErrNotFound)
-		equal(t, "reply", b.wait("ask").Reply, "1")
-		equal(t, "the reply behind it", b.wait("behind").Reply, "done")
+		check.Equal(t, b.answer(other, "0"), store.ErrNotFound, "an answer to another call")
+		check.Must(t, b.answer(wait, "1"))
+		check.Equal(t, b.answer(wait, "2"), store.ErrNotFound, "a second answer")
+		check.Equal(t, b.wait("ask").Reply, "1", "reply")
+		check.Equal(t, b.wait("behind").Reply, "done", "the reply behind it")
 		synctest.Wait()
-		equal(t, "held in memory", b.InMemory(), 0)
+		check.Equal(t, b.InMemory(), 0, "held in memory")
 	})
 }
 
@@ -213,8 +207,8 @@ func TestAResumedRunKeepsItsNotices(t *testing.T) {
 		}})
 		b.submit("ask")
 		synctest.Wait()
-		must(t, b.answer(b.parkedWait(), "1"))
-		equal(t, "notices", b.wait("ask").Notices, []string{"each time", "at first"})
+		check.Must(t, b.answer(b.parkedWait(), "1"))
+		check.Equal(t, b.wait("ask").Notices, []string{"each time", "at first"}, "notices")
 	})
 }
 
@@ -223,7 +217,7 @@ func TestParkedRunGivesWay(t *testing.T) {
 		"to a stop": func(b bare) {
 			b.submit("next")
 			_, err := b.Stop(b.t.Context(), apptest.Main, "ask")
-			must(b.t, err)
+			check.Must(b.t, err)
 		},
 		"to an interruption": func(b bare) { b.submit("next", mode(work.Interrupt)) },
 	} {
@@ -232,8 +226,8 @@ func TestParkedRunGivesWay(t *testing.T) {
 				b := newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "ask", run: ask})
 				b.submit("ask")
 				end(b)
-				equal(t, "status", b.wait("ask").Status, work.Aborted)
-				equal(t, "reply", b.wait("next").Reply, "done")
+				check.Equal(t, b.wait("ask").Status, work.Aborted, "status")
+				check.Equal(t, b.wait("next").Reply, "done", "reply")
 			})
 		})
 	}
@@ -249,9 +243,9 @@ func TestStopCatchesARunThatIsParking(t *testing.T) {
 		b := newBare(t, t.TempDir(), harness{run: askAtTheLastMoment})
 		b.submit("ask")
 		_, err := b.Stop(t.Context(), apptest.Main, "")
-		must(t, err)
-		equal(t, "events", b.kinds(), []event.Kind{event.Start, event.End})
-		equal(t, "status", b.wait("ask").Status, work.Aborted)
+		check.Must(t, err)
+		check.Equal(t, b.kinds(), []event.Kind{event.Start, event.End}, "events")
+		check.Equal(t, b.wait("ask").Status, work.Aborted, "status")
 	})
 }
 
@@ -262,8 +256,8 @@ func TestShutdownKeepsARunThatIsParking(t *testing.T) {
 		b.submit("ask")
 		b.close()
 		b = newBare(t, dir, harness{run: ask})
-		must(t, b.answer(b.parkedWait(), "1"))
-		equal(t, "reply", b.wait("ask").Reply, "1")
+		check.Must(t, b.answer(b.parkedWait(), "1"))
+		check.Equal(t, b.wait("ask").Reply, "1", "reply")
 	})
 }
 
@@ -278,9 +272,9 @@ func TestStaleRunNeitherWritesNorSpeaks(t *testing.T) {
 		}})
 		b.submit("A")
 		_, err := b.Change(t.Context(), apptest.Main, b.db.Reset)
-		must(t, err)
-		equal(t, "events", b.kinds(), []event.Kind{event.Start, event.End})
-		equal(t, "the late write", late, store.ErrStale)
-		equal(t, "status", b.wait("A").Status, work.Aborted)
+		check.Must(t, err)
+		check.Equal(t, b.kinds(), []event.Kind{event.Start, event.End}, "events")
+		check.Equal(t, late, store.ErrStale, "the late write")
+		check.Equal(t, b.wait("A").Status, work.Aborted, "status")
 	})
 }

@@ -2,7 +2,6 @@ package runner_test
 
 import (
 	"context"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -156,10 +155,3 @@ func to(session string) func(*work.Input) {
 func mode(m work.QueueMode) func(*work.Input) { return func(in *work.Input) { in.Mode = m } }
 func lane(l work.Lane) func(*work.Input)      { return func(in *work.Input) { in.Lane = l } }
 func guest(in *work.Input)                    { in.From = work.Sender{Channel: "webchat", ID: "guest"} }
-
-func equal(t testing.TB, what string, got, want any) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s: got %+v, want %+v", what, got, want)
-	}
-}

@@ -1,7 +1,6 @@
 package runner_test
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestSteeringJoinsTheRunOnceAndSkipsItsPendingCalls(t *testing.T) {
@@ -25,9 +25,9 @@ func TestSteeringJoinsTheRunOnceAndSkipsItsPendingCalls(t *testing.T) {
 		s.finish("B")
 		s.expect()
 		s.ended("A", "re B")
-		equal(s, "B's run", s.ended("B", "re B").RunID, "A")
-		equal(s, "the skipped write", s.Read("a.txt"), "")
-		equal(s, "ends", len(s.seen(event.End)), 2)
+		check.Equal(s, s.ended("B", "re B").RunID, "A", "B's run")
+		check.Equal(s, s.Read("a.txt"), "", "the skipped write")
+		check.Equal(s, len(s.seen(event.End)), 2, "ends")
 	})
 }
 
@@ -51,12 +51,12 @@ func TestGuestNeitherSteersNorInterruptsTheOwner(t *testing.T) {
 		s.answer("A", apptest.Call("write", `{"path":"a.txt","content":"x"}`))
 		s.answer("", apptest.Text("written"))
 		for _, spec := range s.finish("G").Tools {
-			equal(s, "the guest's only tool", spec.Name, "web_fetch")
+			check.Equal(s, spec.Name, "web_fetch", "the guest's only tool")
 		}
 		s.finish("H")
 		s.finish("B")
 		s.ended("A", "written")
-		equal(s, "the file", s.Read("a.txt"), "x")
+		check.Equal(s, s.Read("a.txt"), "x", "the file")
 	})
 }
 
@@ -109,7 +109,7 @@ func TestInterruptStopsTheRunAndStartsAtOnce(t *testing.T) {
 	play(t, `messages: {queue: {mode: "interrupt", debounceMs: 500}}`, func(s *stage) {
 		s.send("A")
 		s.send("B")
-		equal(s, "status", s.ended("A", "stopped").Status, work.Aborted)
+		check.Equal(s, s.ended("A", "stopped").Status, work.Aborted, "status")
 		s.send("B") // a repeat interrupts nothing
 		s.finish("A+B")
 		s.ended("B", "re A+B")
@@ -125,11 +125,11 @@ func TestCapDropsAsConfigured(t *testing.T) {
 				}
 				s.ended("lost one", "dropped")
 				s.ended("lost two", "dropped")
-				equal(s, "ends", len(s.seen(event.End)), 2)
+				check.Equal(s, len(s.seen(event.End)), 2, "ends")
 				s.finish("A")
 				messages := s.pending()[0].Messages
 				told := strings.Contains(messages[len(messages)-1].Text(), "- lost one\n- lost two")
-				equal(s, "the model hears of them", told, drop == "summarize")
+				check.Equal(s, told, drop == "summarize", "the model hears of them")
 			})
 		})
 	}
@@ -141,9 +141,8 @@ func TestFullQueueRefusesAndKeepsWhatItHas(t *testing.T) {
 			play(t, `messages: {queue: {mode: "followup", `+queue+`}}`, func(s *stage) {
 				s.send("A")
 				s.send("B")
-				if _, err := s.App.Turns.Send(s.Context(), input("C")); !errors.Is(err, store.ErrQueueFull) {
-					s.Errorf("got %v", err)
-				}
+				_, err := s.App.Turns.Send(s.Context(), input("C"))
+				check.ErrorIs(s, err, store.ErrQueueFull)
 				s.finish("A")
 				s.send("C") // its id was not used up
 				s.finish("B")
@@ -183,10 +182,10 @@ func TestRunKeepsItsConfigWhileNewRunsGetTheNewOne(t *testing.T) {
 		s.send("B", to("b"))
 		s.expect("A")
 		s.App.Reconfigure(s.Config(`agents: {defaults: {maxConcurrent: 2, model: {primary: "fake/b"}}}, tools: {deny: ["write"]}`))
-		equal(s, "the new run's model", s.finish("B").Model.ID, "b")
+		check.Equal(s, s.finish("B").Model.ID, "b", "the new run's model")
 		s.answer("A", apptest.Call("write", `{"path":"a.txt","content":"x"}`))
-		equal(s, "the old run's model", s.finish("").Model.ID, "a")
-		equal(s, "the old run's write", s.Read("a.txt"), "x")
+		check.Equal(s, s.finish("").Model.ID, "a", "the old run's model")
+		check.Equal(s, s.Read("a.txt"), "x", "the old run's write")
 	})
 }
 
@@ -209,8 +208,8 @@ func TestManyFirstMessagesMakeOneSession(t *testing.T) {
 	for _, e := range r.Entries(apptest.Main) {
 		said[e.Message.Text()]++
 	}
-	equal(t, "transcripts", len(ids), 1)
+	check.Equal(t, len(ids), 1, "transcripts")
 	for i := range 12 {
-		equal(t, "copies of a message", said[fmt.Sprint("m", i)], 1)
+		check.Equal(t, said[fmt.Sprint("m", i)], 1, "copies of a message")
 	}
 }

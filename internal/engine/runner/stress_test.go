@@ -19,6 +19,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -79,30 +80,30 @@ func TestEveryAcknowledgedInputEndsExactlyOnce(t *testing.T) {
 	r.App.Drain(ctx)
 	collect()
 	t.Logf("causes: %v", causes)
-	equal(t, "internal errors", causes[work.CauseInternal]+causes[work.CauseCrashed], 0)
+	check.Equal(t, causes[work.CauseInternal]+causes[work.CauseCrashed], 0, "internal errors")
 
 	ends, running := map[string]int{}, map[string]string{}
 	for _, e := range events {
 		switch {
 		case e.Kind == event.End:
 			ends[e.InputID]++
-			equal(t, "the announced cause", e.Outcome.Cause, outcomes[e.InputID].Cause)
+			check.Equal(t, e.Outcome.Cause, outcomes[e.InputID].Cause, "the announced cause")
 			if running[e.SessionKey] == e.RunID {
 				delete(running, e.SessionKey)
 			}
 		case ends[e.RunID] > 0:
 			t.Errorf("%s came after the end of %s", e.Kind, e.RunID)
 		case e.Kind == event.Start:
-			equal(t, "the run beside "+e.RunID, running[e.SessionKey], "")
+			check.Equal(t, running[e.SessionKey], "", "the run beside "+e.RunID)
 			running[e.SessionKey] = e.RunID
 		}
 	}
 	for id := range outcomes {
-		equal(t, "ends of "+id, ends[id], 1)
+		check.Equal(t, ends[id], 1, "ends of "+id)
 	}
 	load, err := r.App.Reports.Workload(t.Context(), "")
 	r.Must(err)
-	equal(t, "unfinished work", load, store.Workload{})
+	check.Equal(t, load, store.Workload{}, "unfinished work")
 }
 
 // meddle does one random thing to a session, and returns id if that was an acknowledged input.
@@ -174,7 +175,7 @@ func BenchmarkTurn(b *testing.B) {
 				if history == 0 {
 					in.SessionKey = fmt.Sprint(i)
 				}
-				equal(b, "reply", r.Wait(r.Send(in)).Reply, "pong")
+				check.Equal(b, r.Wait(r.Send(in)).Reply, "pong", "reply")
 			}
 		})
 	}
@@ -190,6 +191,6 @@ func BenchmarkTurnWithATool(b *testing.B) {
 		return fakemodel.Reply{Text: "pong"}
 	})
 	for i := 0; b.Loop(); i++ {
-		equal(b, "reply", r.Wait(r.Send(input(fmt.Sprint(i), to(fmt.Sprint(i))))).Reply, "pong")
+		check.Equal(b, r.Wait(r.Send(input(fmt.Sprint(i), to(fmt.Sprint(i))))).Reply, "pong", "reply")
 	}
 }

@@ -5,15 +5,15 @@ import (
 	"os"
 	"slices"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestAFollowerMissesNothingAcrossRotations(t *testing.T) {
 	const limit = 100
 	path := Path(t.TempDir())
 	w, err := Open(path, limit)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	defer w.Close()
 	var written, followed []string
 	var cursor int64
@@ -22,9 +22,7 @@ func TestAFollowerMissesNothingAcrossRotations(t *testing.T) {
 		fmt.Fprintln(w, written[n])
 		if n%3 == 2 {
 			page, err := Tail(path, &cursor, 0)
-			if err != nil {
-				t.Fatal(err)
-			}
+			check.Must(t, err)
 			followed, cursor = append(followed, page.Lines...), page.Cursor
 		}
 	}

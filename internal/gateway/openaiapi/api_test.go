@@ -19,6 +19,7 @@ import (
 	"chela/internal/engine/runner"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -28,17 +29,17 @@ func TestChatCompletion(t *testing.T) {
 	a := r.call(chatPath, "\ufeff"+`{"model": "Chela/Main", "tools": [], "temperature": 0, "messages": [
 		{"role": "system", "content": "Be brief."}, {"role": "developer", "content": [{"type": "text", "text": "Be kind."}]},
 		{"role": "user", "content": "你好"}]}`, "x-openclaw-model", "claude/b")
-	same(t, "answer", a.get("[object,model,choices.0.message.content,choices.0.finish_reason]"), `["chat.completion","Chela/Main","hello","stop"]`)
-	same(t, "usage", a.get("usage.[prompt_tokens,completion_tokens,total_tokens,prompt_tokens_details.cached_tokens]"), "[100,5,105,30]")
+	check.Equal(t, a.get("[object,model,choices.0.message.content,choices.0.finish_reason]"), `["chat.completion","Chela/Main","hello","stop"]`, "answer")
+	check.Equal(t, a.get("usage.[prompt_tokens,completion_tokens,total_tokens,prompt_tokens_details.cached_tokens]"), "[100,5,105,30]", "usage")
 	req := r.Model.Requests()[0]
-	same(t, "model", req.Model, "b")
-	same(t, "system text arrived", strings.Contains(req.System, "Be brief.\n\nBe kind."), true)
-	same(t, "conversation", r.lastConversation(), "你好")
+	check.Equal(t, req.Model, "b", "model")
+	check.Equal(t, strings.Contains(req.System, "Be brief.\n\nBe kind."), true, "system text arrived")
+	check.Equal(t, r.lastConversation(), "你好", "conversation")
 
 	a = r.call(chatPath, say("more", ""))
-	same(t, "finish", a.get("choices.0.finish_reason"), "length")
-	same(t, "notices", a.get("notices.#"), "1")
-	same(t, "a new session's conversation", r.lastConversation(), "more")
+	check.Equal(t, a.get("choices.0.finish_reason"), "length", "finish")
+	check.Equal(t, a.get("notices.#"), "1", "notices")
+	check.Equal(t, r.lastConversation(), "more", "a new session's conversation")
 }
 
 func TestSessionsAndAgents(t *testing.T) {
@@ -61,10 +62,10 @@ func TestSessionsAndAgents(t *testing.T) {
 			t.Errorf("%s %v went to %q (%v), want %s: %s", c.body, c.headers, key, err, c.want, a.body)
 		}
 	}
-	same(t, "models", r.call("/v1/models", "").get("data.#.id"),
-		`["openclaw","openclaw/default","openclaw/main","openclaw/ops","chela","chela/default","chela/main","chela/ops"]`)
-	same(t, "one model", r.call("/v1/models/openclaw%2Fops", "").get("id"), "openclaw/ops")
-	same(t, "an unknown model", r.call("/v1/models/gpt-4", "").status, 404)
+	check.Equal(t, r.call("/v1/models", "").get("data.#.id"),
+		`["openclaw","openclaw/default","openclaw/main","openclaw/ops","chela","chela/default","chela/main","chela/ops"]`, "models")
+	check.Equal(t, r.call("/v1/models/openclaw%2Fops", "").get("id"), "openclaw/ops", "one model")
+	check.Equal(t, r.call("/v1/models/gpt-4", "").status, 404, "an unknown model")
 }
 
 // turns makes a request of alternating user and assistant messages.
@@ -91,8 +92,8 @@ func TestHistoryReachesTheModelOnce(t *testing.T) {
 		{"e|pong|/new f|pong|g", ann, "f|pong|g"},
 		{"g", ann, "f|pong|g|pong|g"},
 	} {
-		same(t, "status", r.call(chatPath, turns(step.sent, step.user)).status, 200)
-		same(t, "after "+step.sent, r.lastConversation(), step.want)
+		check.Equal(t, r.call(chatPath, turns(step.sent, step.user)).status, 200, "status")
+		check.Equal(t, r.lastConversation(), step.want, "after "+step.sent)
 	}
 	for _, sent := range []string{"key " + apptest.Key + "|ok|next", "key " + apptest.Key + "|ok|next|pong|last"} {
 		r.call(chatPath, turns(sent, `, "user": "bo"`))
@@ -105,15 +106,15 @@ func TestHistoryReachesTheModelOnce(t *testing.T) {
 func TestResponsesContinue(t *testing.T) {
 	r := serve(t, apptest.Setup{})
 	first := r.call(responsesPath, `{"model": "openclaw", "input": "one", "instructions": "Rhyme."}`)
-	same(t, "response", first.get("[object,status,output.0.content.0.text,usage.output_tokens]"), `["response","completed","pong",11]`)
-	same(t, "instructions arrived", strings.Contains(r.Model.Requests()[0].System, "Rhyme."), true)
+	check.Equal(t, first.get("[object,status,output.0.content.0.text,usage.output_tokens]"), `["response","completed","pong",11]`, "response")
+	check.Equal(t, strings.Contains(r.Model.Requests()[0].System, "Rhyme."), true, "instructions arrived")
 	next := `{"previous_response_id": "` + first.get("id") + `", "input": [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": "two"}]}]}`
 	r.call(responsesPath, next)
-	same(t, "conversation", r.lastConversation(), "one|pong|two")
+	check.Equal(t, r.lastConversation(), "one|pong|two", "conversation")
 
 	_, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: first.header.Get("X-Chela-Session-Key"), Action: api.Delete})
 	r.Must(err)
-	same(t, "after a delete", r.call(responsesPath, next).get("error.code"), "previous_response_not_found")
+	check.Equal(t, r.call(responsesPath, next).get("error.code"), "previous_response_not_found", "after a delete")
 }
 
 func TestAReferenceStandsForAnEarlierReply(t *testing.T) {
@@ -122,8 +123,8 @@ func TestAReferenceStandsForAnEarlierReply(t *testing.T) {
 	id := r.call(responsesPath, `{"input": "one"}`).get("output.0.id")
 	for _, reference := range []string{`{"type": "item_reference", "id": "` + id + `"}`, `{"id": "` + id + `"}`} {
 		a := r.call(responsesPath, `{"input": [{"role": "user", "content": "one"}, `+reference+`, {"role": "user", "content": "two"}]}`)
-		same(t, "reply", a.get("output.0.content.0.text"), "second")
-		same(t, "conversation", r.lastConversation(), "one|first|two")
+		check.Equal(t, a.get("output.0.content.0.text"), "second", "reply")
+		check.Equal(t, r.lastConversation(), "one|first|two", "conversation")
 	}
 }
 
@@ -133,9 +134,9 @@ func TestNoMarkerReachesAClient(t *testing.T) {
 		"<think>hm</think>[[reply_to_current] Here.\nMEDIA:a.png\nNO_REPLY<|im_end|>": "Here.\nFile: `a.png`", "**NO_REPLY**": "", "HEARTBEAT_OK": "",
 	} {
 		r.Model.Play(fakemodel.Reply{Text: text})
-		same(t, "whole", r.call(chatPath, say("hi", "")).get("choices.0.message.content"), want)
-		same(t, "streamed", strings.TrimSpace(r.call(chatPath, say("hi", streaming)).streamed()), want)
-		same(t, "response", r.call(responsesPath, `{"input": "hi"}`).get("output.0.content.0.text"), want)
+		check.Equal(t, r.call(chatPath, say("hi", "")).get("choices.0.message.content"), want, "whole")
+		check.Equal(t, strings.TrimSpace(r.call(chatPath, say("hi", streaming)).streamed()), want, "streamed")
+		check.Equal(t, r.call(responsesPath, `{"input": "hi"}`).get("output.0.content.0.text"), want, "response")
 	}
 }
 
@@ -146,9 +147,9 @@ func TestImages(t *testing.T) {
 	url := "data:image/jpeg;base64," + base64.StdEncoding.EncodeToString(file.Bytes())
 	r.call(chatPath, `{"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "`+url+`"}}]}]}`)
 	r.call(responsesPath, `{"input": [{"role": "user", "content": [{"type": "input_image", "image_url": "`+url+`"}]}]}`)
-	same(t, "requests", len(r.Model.Requests()), 2)
+	check.Equal(t, len(r.Model.Requests()), 2, "requests")
 	for _, req := range r.Model.Requests() {
-		same(t, "images", req.Messages[0].Images, 1)
+		check.Equal(t, req.Messages[0].Images, 1, "images")
 	}
 }
 
@@ -193,7 +194,7 @@ func TestBadRequests(t *testing.T) {
 	}
 	page, err := r.App.Sessions.List(t.Context(), store.SessionFilter{})
 	r.Must(err)
-	same(t, "sessions made", page.Total, 0)
+	check.Equal(t, page.Total, 0, "sessions made")
 }
 
 func TestLiveSettings(t *testing.T) {
@@ -203,20 +204,20 @@ func TestLiveSettings(t *testing.T) {
 		t.Errorf("switched off: %d %s", a.status, a.body)
 	}
 	large := say(strings.Repeat("x", 200), "")
-	same(t, "with a length", r.call(chatPath, large).status, 413)
+	check.Equal(t, r.call(chatPath, large).status, 413, "with a length")
 	resp, err := http.Post(r.url+chatPath, "application/json", io.MultiReader(strings.NewReader(large)))
 	r.Must(err)
 	defer resp.Body.Close()
-	same(t, "in chunks", resp.StatusCode, 413)
+	check.Equal(t, resp.StatusCode, 413, "in chunks")
 }
 
 func TestIdempotencyKey(t *testing.T) {
 	r := serve(t, apptest.Setup{})
 	first := r.call(chatPath, say("hi", ""), "Idempotency-Key", "k")
-	same(t, "the repeat", r.call(chatPath, say("hi", ""), "Idempotency-Key", "k").body, first.body)
-	same(t, "the streamed repeat", r.call(chatPath, say("hi", streaming), "Idempotency-Key", "k").streamed(), "pong")
-	same(t, "in another session", r.call(chatPath, say("hi", `, "user": "x"`), "Idempotency-Key", "k").status, 400)
-	same(t, "model requests", len(r.Model.Requests()), 1)
+	check.Equal(t, r.call(chatPath, say("hi", ""), "Idempotency-Key", "k").body, first.body, "the repeat")
+	check.Equal(t, r.call(chatPath, say("hi", streaming), "Idempotency-Key", "k").streamed(), "pong", "the streamed repeat")
+	check.Equal(t, r.call(chatPath, say("hi", `, "user": "x"`), "Idempotency-Key", "k").status, 400, "in another session")
+	check.Equal(t, len(r.Model.Requests()), 1, "model requests")
 }
 
 func TestFailuresSayWhetherToRetry(t *testing.T) {
@@ -261,8 +262,8 @@ func TestFailuresSayWhetherToRetry(t *testing.T) {
 	expect("accepted, then shut down", r.call(chatPath, say("hi", ""), "x-chela-model", "claude/a"), 503, "false")
 	expect("draining", r.call(chatPath, say("hi", "")), 503, "")
 
-	same(t, "a full disk", toAPIError(fmt.Errorf("%w; %w", store.ErrDiskFull, runner.ErrDeferred)).status, 507)
-	same(t, "a changed session", runError(work.Outcome{Cause: work.CauseChanged}).status, 409)
+	check.Equal(t, toAPIError(fmt.Errorf("%w; %w", store.ErrDiskFull, runner.ErrDeferred)).status, 507, "a full disk")
+	check.Equal(t, runError(work.Outcome{Cause: work.CauseChanged}).status, 409, "a changed session")
 }
 
 func FuzzConversation(f *testing.F) {

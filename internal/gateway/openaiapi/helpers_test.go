@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 const (
@@ -37,8 +37,7 @@ func serve(t *testing.T, setup apptest.Setup, adjust ...func(*server)) rig {
 	for _, change := range adjust {
 		change(handler)
 	}
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
+	server := check.Serve(t, handler)
 	return rig{Rig: r, url: server.URL}
 }
 
@@ -135,11 +134,4 @@ func (r rig) lastConversation() string {
 		turns = append(turns, m.Text)
 	}
 	return strings.Join(turns, "|")
-}
-
-func same[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %#v, want %#v", what, got, want)
-	}
 }

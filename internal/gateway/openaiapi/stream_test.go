@@ -11,6 +11,7 @@ import (
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -50,7 +51,7 @@ func TestRelay(t *testing.T) {
 				}
 				r.flushDue()
 			}
-			same(t, name, strings.Join(pieces, "|"), c.want)
+			check.Equal(t, strings.Join(pieces, "|"), c.want, name)
 		})
 	}
 }
@@ -64,30 +65,30 @@ func TestChatStreamShowsOnlyTheReply(t *testing.T) {
 		fakemodel.Reply{Text: work.SilenceToken},
 	)
 	a := r.call(chatPath, say("hi", streaming+`, "stream_options": {"include_usage": true}`))
-	same(t, "type", a.header.Get("Content-Type"), "text/event-stream")
-	same(t, "text", a.streamed(), "The answer.")
-	same(t, "chunks", strings.Join(a.each("[choices.#,choices.0.delta.role,choices.0.finish_reason]"), ""), `[1,"assistant",null][1,null][1,"stop"][0][]`)
-	same(t, "usage chunks", len(a.each("usage.total_tokens")), 1)
-	same(t, "ends with DONE", strings.HasSuffix(a.body, "data: [DONE]\n\n"), true)
+	check.Equal(t, a.header.Get("Content-Type"), "text/event-stream", "type")
+	check.Equal(t, a.streamed(), "The answer.", "text")
+	check.Equal(t, strings.Join(a.each("[choices.#,choices.0.delta.role,choices.0.finish_reason]"), ""), `[1,"assistant",null][1,null][1,"stop"][0][]`, "chunks")
+	check.Equal(t, len(a.each("usage.total_tokens")), 1, "usage chunks")
+	check.Equal(t, strings.HasSuffix(a.body, "data: [DONE]\n\n"), true, "ends with DONE")
 
 	a = r.call(chatPath, say("hi", streaming))
-	same(t, "silence", a.streamed()+strings.Join(a.each("usage"), ""), "")
-	same(t, "a command's answer", strings.Contains(r.call(chatPath, say("/help", streaming)).streamed(), "/stop"), true)
+	check.Equal(t, a.streamed()+strings.Join(a.each("usage"), ""), "", "silence")
+	check.Equal(t, strings.Contains(r.call(chatPath, say("/help", streaming)).streamed(), "/stop"), true, "a command's answer")
 }
 
 func TestResponsesStream(t *testing.T) {
 	r := serve(t, apptest.Setup{})
 	a := r.call(responsesPath, `{"input": "hi", "stream": true}`)
-	same(t, "events", strings.ReplaceAll(strings.Join(a.each("type"), " "), "response.", ""),
-		"created in_progress output_item.added content_part.added output_text.delta output_text.done content_part.done output_item.done completed")
-	same(t, "numbers", strings.Join(a.each("sequence_number"), ""), "012345678")
-	same(t, "final text", strings.Join(a.each("response.output.0.content.0.text"), ""), "pong")
+	check.Equal(t, strings.ReplaceAll(strings.Join(a.each("type"), " "), "response.", ""),
+		"created in_progress output_item.added content_part.added output_text.delta output_text.done content_part.done output_item.done completed", "events")
+	check.Equal(t, strings.Join(a.each("sequence_number"), ""), "012345678", "numbers")
+	check.Equal(t, strings.Join(a.each("response.output.0.content.0.text"), ""), "pong", "final text")
 
 	r.Model.Play(fakemodel.Reply{Status: 401})
 	a = r.call(responsesPath, `{"input": "hi", "stream": true}`)
-	same(t, "last events", strings.Join(a.each("type")[4:], " "), "response.failed error")
+	check.Equal(t, strings.Join(a.each("type")[4:], " "), "response.failed error", "last events")
 	a = r.call(chatPath, say("hi", streaming))
-	same(t, "a chat stream's end", strings.Join(append(a.each("error.code"), a.each("choices.0.finish_reason")...), " "), "model")
+	check.Equal(t, strings.Join(append(a.each("error.code"), a.each("choices.0.finish_reason")...), " "), "model", "a chat stream's end")
 }
 
 func TestTextAndKeepAlivesComeDuringTheRun(t *testing.T) {
@@ -105,12 +106,12 @@ func TestDisconnect(t *testing.T) {
 	r.Must(r.Model.AwaitRequests(t.Context(), 2))
 	keyed.leave()
 	plain.leave()
-	same(t, "without a key", r.Wait(plain.header.Get("X-Request-Id")).Status, work.Aborted)
+	check.Equal(t, r.Wait(plain.header.Get("X-Request-Id")).Status, work.Aborted, "without a key")
 
 	again := r.listen(say("hi", streaming), "Idempotency-Key", "k")
 	close(gate)
-	same(t, "with a key", again.until("[DONE]").streamed(), "late")
-	same(t, "model requests", len(r.Model.Requests()), 2)
+	check.Equal(t, again.until("[DONE]").streamed(), "late", "with a key")
+	check.Equal(t, len(r.Model.Requests()), 2, "model requests")
 }
 
 func TestStreamsOfOneSessionDoNotMix(t *testing.T) {
@@ -119,8 +120,8 @@ func TestStreamsOfOneSessionDoNotMix(t *testing.T) {
 	r.Model.Play(fakemodel.Reply{Text: "for the first", Gate: gate}, fakemodel.Reply{Text: "for the second"})
 	first, second := r.listen(say("1", streaming+`, "user": "u"`)), r.listen(say("2", streaming+`, "user": "u"`))
 	close(gate)
-	same(t, "first", first.until("[DONE]").streamed(), "for the first")
-	same(t, "second", second.until("[DONE]").streamed(), "for the second")
+	check.Equal(t, first.until("[DONE]").streamed(), "for the first", "first")
+	check.Equal(t, second.until("[DONE]").streamed(), "for the second", "second")
 }
 
 func TestSlowReaderDoesNotSlowTheRun(t *testing.T) {
@@ -128,8 +129,8 @@ func TestSlowReaderDoesNotSlowTheRun(t *testing.T) {
 	long := strings.Repeat("<", 1<<20) // six times that in JSON, which is more than the sockets hold
 	r.Model.Play(fakemodel.Reply{Text: long})
 	stream := r.listen(say("hi", streaming))
-	same(t, "status before anything is read", r.Wait(stream.header.Get("X-Request-Id")).Status, work.OK)
-	same(t, "whole", stream.until("[DONE]").streamed() == long, true)
+	check.Equal(t, r.Wait(stream.header.Get("X-Request-Id")).Status, work.OK, "status before anything is read")
+	check.Equal(t, stream.until("[DONE]").streamed() == long, true, "whole")
 }
 
 // TestOfficialClient needs node on the PATH and, in CHELA_TEST_OPENAI_NPM, the folder of the npm package openai.
@@ -154,5 +155,5 @@ func TestOfficialClient(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	same(t, "model requests, which a retry would add to", len(r.Model.Requests()), 16)
+	check.Equal(t, len(r.Model.Requests()), 16, "model requests, which a retry would add to")
 }

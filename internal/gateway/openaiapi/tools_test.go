@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -14,6 +13,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/client"
 )
@@ -43,55 +43,45 @@ func followUp(asked answer, more string, results ...string) string {
 	return `{"messages": [` + strings.Join(messages, ",") + more + `]` + doorTools + `}`
 }
 
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in %s", part, text)
-		}
-	}
-}
-
 func TestClientToolsSurviveARestartAndRunNothingTwice(t *testing.T) {
 	r := serve(t, apptest.Setup{})
 	r.Model.Script(calling)
 	asked, other := r.call(chatPath, say("look", doorTools)), r.call(chatPath, say("look", doorTools))
-	same(t, "names", asked.get("choices.0.message.tool_calls.#.function.name"), `["door","read"]`)
-	same(t, "finish", asked.get("choices.0.finish_reason"), "tool_calls")
-	contains(t, fmt.Sprint(r.Model.Requests()[0].ToolNames()), " read", "client_read")
+	check.Equal(t, asked.get("choices.0.message.tool_calls.#.function.name"), `["door","read"]`, "names")
+	check.Equal(t, asked.get("choices.0.finish_reason"), "tool_calls", "finish")
+	check.Contains(t, fmt.Sprint(r.Model.Requests()[0].ToolNames()), " read", "client_read")
 
 	r.Restart()
-	server := httptest.NewServer(New(r.App.Services))
-	defer server.Close()
+	server := check.Serve(t, New(r.App.Services))
 	r.url = server.URL
 	for range 2 { // as an SDK's retry would
-		contains(t, r.call(chatPath, followUp(asked, "", "ajar", "a page")).get("choices.0.message.content"), "saw ajar,", ",a page")
+		check.Contains(t, r.call(chatPath, followUp(asked, "", "ajar", "a page")).get("choices.0.message.content"), "saw ajar,", ",a page")
 	}
-	same(t, "ledger", r.Read("ledger"), "ran\n")
-	same(t, "requests", len(r.Model.Requests()), 3)
+	check.Equal(t, r.Read("ledger"), "ran\n", "ledger")
+	check.Equal(t, len(r.Model.Requests()), 3, "requests")
 
 	rest := r.call(chatPath, followUp(other, "", "shut"))
-	same(t, "what is asked again", rest.get("choices.0.message.tool_calls.#.function.name"), `["read"]`)
+	check.Equal(t, rest.get("choices.0.message.tool_calls.#.function.name"), `["read"]`, "what is asked again")
 
 	later := r.call(chatPath, followUp(asked, `, {"role": "assistant", "content": "seen"}, {"role": "user", "content": "and?"}`, "ajar", "a page"))
-	same(t, "a new session's history", later.get("choices.0.message.content"), "saw ajar,a page")
+	check.Equal(t, later.get("choices.0.message.content"), "saw ajar,a page", "a new session's history")
 }
 
 func TestClientToolsOverResponses(t *testing.T) {
 	r := serve(t, apptest.Setup{})
 	r.Model.Script(calling)
 	asked := r.call(responsesPath, `{"input": "look", "parallel_tool_calls": false`+doorTools+`}`)
-	same(t, "output", asked.get("output.#.type"), `["function_call"]`)
+	check.Equal(t, asked.get("output.#.type"), `["function_call"]`, "output")
 	output := func(id, call, more string) string {
 		return fmt.Sprintf(`{"previous_response_id": %q, "input": [{"type": "function_call_output", "call_id": %q, "output": "fine"}]%s}`, id, call, more)
 	}
 	second := r.call(responsesPath, output(asked.get("id"), asked.get("output.0.call_id"), streaming))
-	same(t, "streamed names", fmt.Sprint(second.each("item.name")), "[read read]")
+	check.Equal(t, fmt.Sprint(second.each("item.name")), "[read read]", "streamed names")
 	last := r.call(responsesPath, output(second.each("response.id")[0], second.each("item.call_id")[0], ""))
-	contains(t, last.get("output.0.content.0.text"), "saw fine,", ",fine")
+	check.Contains(t, last.get("output.0.content.0.text"), "saw fine,", ",fine")
 	next := r.call(responsesPath, fmt.Sprintf(`{"previous_response_id": %q, "input": "more"}`, last.get("id")))
-	same(t, "session", next.header.Get("X-Chela-Session-Key"), asked.header.Get("X-Chela-Session-Key"))
-	same(t, "an unknown call", r.call(responsesPath, output("", "call_1_2_0_beef", "")).status, 400)
+	check.Equal(t, next.header.Get("X-Chela-Session-Key"), asked.header.Get("X-Chela-Session-Key"), "session")
+	check.Equal(t, r.call(responsesPath, output("", "call_1_2_0_beef", "")).status, 400, "an unknown call")
 }
 
 func TestAReferenceStandsForAClientsCall(t *testing.T) {
@@ -101,11 +91,11 @@ func TestAReferenceStandsForAClientsCall(t *testing.T) {
 	input := fmt.Sprintf(`%s, {"type": "item_reference", "id": %q}, {"type": "function_call_output", "call_id": %q, "output": "shut"}`,
 		question, asked.get("output.0.id"), asked.get("output.0.call_id"))
 	done := r.call(responsesPath, `{"input": [`+input+`]`+doorTools+`}`)
-	same(t, "results", fmt.Sprint(r.Model.Requests()[1].Results()), "[shut]")
+	check.Equal(t, fmt.Sprint(r.Model.Requests()[1].Results()), "[shut]", "results")
 
 	r.call(responsesPath, fmt.Sprintf(`{"input": [%s, {"type": "item_reference", "id": %q}, {"role": "user", "content": "thanks"}]}`, input, done.get("output.0.id")))
-	contains(t, r.lastConversation(), "look|", "It is shut.|thanks")
-	contains(t, fmt.Sprint(r.Model.Requests()[2].Messages), `door {"which":"back"}`)
+	check.Contains(t, r.lastConversation(), "look|", "It is shut.|thanks")
+	check.Contains(t, fmt.Sprint(r.Model.Requests()[2].Messages), `door {"which":"back"}`)
 }
 
 func TestNewMessageTakesThePlaceOfResults(t *testing.T) {
@@ -113,10 +103,10 @@ func TestNewMessageTakesThePlaceOfResults(t *testing.T) {
 	r.Model.Script(calling)
 	const user = `, "user": "ann"`
 	asked := r.call(chatPath, say("look", doorTools+user))
-	same(t, "status", r.call(chatPath, say("never mind", user)).status, 200)
-	same(t, "late results", r.call(chatPath, followUp(asked, "", "ajar", "a page")).status, 200)
-	contains(t, r.lastConversation(), "never mind", "[The result of your call of door", "ajar")
-	same(t, "ledger", r.Read("ledger"), "")
+	check.Equal(t, r.call(chatPath, say("never mind", user)).status, 200, "status")
+	check.Equal(t, r.call(chatPath, followUp(asked, "", "ajar", "a page")).status, 200, "late results")
+	check.Contains(t, r.lastConversation(), "never mind", "[The result of your call of door", "ajar")
+	check.Equal(t, r.Read("ledger"), "", "ledger")
 }
 
 func TestClientThatNeverReturns(t *testing.T) {
@@ -128,8 +118,8 @@ func TestClientThatNeverReturns(t *testing.T) {
 		began, id := time.Now(), r.Send(in)
 		synctest.Wait()
 		r.Restart()
-		same(t, "cause", r.Wait(id).Cause, work.CauseTimeout)
-		same(t, "waited", time.Since(began).Round(time.Minute), client.ResultTimeout)
+		check.Equal(t, r.Wait(id).Cause, work.CauseTimeout, "cause")
+		check.Equal(t, time.Since(began).Round(time.Minute), client.ResultTimeout, "waited")
 	})
 }
 
@@ -141,15 +131,13 @@ func TestToolChoice(t *testing.T) {
 		`{"type": "function", "name": "gate"}`:                                   "refused", `{"type": "web_search"}`: "refused", `7`: "refused",
 	} {
 		var c commonFields
-		if err := json.Unmarshal([]byte(`{"tool_choice": `+choice+doorTools+`}`), &c); err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, json.Unmarshal([]byte(`{"tool_choice": `+choice+doorTools+`}`), &c))
 		specs, instruction, err := c.clientTools()
 		_, named, _ := strings.Cut(instruction, ": ")
 		got := fmt.Sprint(len(specs), " ", named)
 		if err != nil {
 			got = "refused"
 		}
-		same(t, choice, got, want)
+		check.Equal(t, got, want, choice)
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
+
+	"chela/internal/testkit/check"
 )
 
 // launcher is a helper that resists being stopped: it ignores TERM and the end of its input, and its worker
@@ -31,9 +32,7 @@ func TestMain(m *testing.M) {
 func start(t *testing.T, spec Spec) *Process {
 	t.Helper()
 	p, err := Start(spec)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	t.Cleanup(func() { _ = p.Close() })
 	return p
 }
@@ -42,25 +41,14 @@ func readPid(t *testing.T, from *bufio.Reader) int {
 	t.Helper()
 	line, _ := from.ReadString('\n')
 	pid, err := strconv.Atoi(strings.TrimSpace(line))
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	return pid
-}
-
-func until(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for end := time.Now().Add(30 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("never saw", what)
-		}
-	}
 }
 
 func awaitEnd(t *testing.T, pids ...int) {
 	t.Helper()
 	for _, pid := range pids {
-		until(t, fmt.Sprint("the end of ", pid), func() bool {
+		check.Eventually(t, fmt.Sprint("the end of ", pid), func() bool {
 			info, ok := readProc(pid)
 			return !ok || info.dead
 		})
@@ -88,9 +76,8 @@ func TestSaysWhyItCannotStart(t *testing.T) {
 		"does not exist":  {Command: "sh", Dir: "/no/such"},
 		"cannot be run":   {Command: "./server", Dir: t.TempDir()},
 	} {
-		if _, err := Start(spec); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%+v: got %v, want %q", spec, err, want)
-		}
+		_, err := Start(spec)
+		check.ErrorContains(t, err, want, spec)
 	}
 }
 
@@ -108,9 +95,7 @@ func TestHelpersEndWithAKilledHost(t *testing.T) {
 	from, to, _ := os.Pipe()
 	defer closeAll(from, to)
 	host, err := os.StartProcess(os.Args[0], os.Args[:1], &os.ProcAttr{Env: []string{"CHILD_TEST_HOST=1"}, Files: []*os.File{nil, to, os.Stderr}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	lines := bufio.NewReader(from)
 	helper, worker := readPid(t, lines), readPid(t, lines)
 	_ = host.Kill()

@@ -3,6 +3,8 @@ package child
 import (
 	"os/exec"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestWatchdogIsReplaced(t *testing.T) {
@@ -10,18 +12,15 @@ func TestWatchdogIsReplaced(t *testing.T) {
 	k := NewWatchdog()
 	cmd := exec.Command("/bin/sh", "-c", RegisterScript, "sh", "sh", "-c", "echo; exec sleep 300")
 	out, _ := cmd.StdoutPipe()
-	if _, err := k.Start(cmd, k.EnvMarker("one"), (*exec.Cmd).Start); err != nil {
-		t.Fatal(err)
-	}
+	_, err := k.Start(cmd, k.EnvMarker("one"), (*exec.Cmd).Start)
+	check.Must(t, err)
 	_, _ = out.Read(make([]byte, 1))
 	k.mu.Lock()
 	first := k.process
-	err := first.Kill()
+	err = first.Kill()
 	k.mu.Unlock()
-	if err != nil {
-		t.Fatal(err)
-	}
-	until(t, "another watchdog", func() bool {
+	check.Must(t, err)
+	check.Eventually(t, "another watchdog", func() bool {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		return k.process != first

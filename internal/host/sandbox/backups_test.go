@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // backup writes an archive that starts as chela's do, and returns its path and size.
@@ -16,10 +18,10 @@ func (w *world) backup(name string) (string, int64) {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
 	entry, err := archive.CreateHeader(&zip.FileHeader{Name: "state/chela.db"})
-	w.must(err)
+	check.Must(w, err)
 	_, err = entry.Write([]byte("SECRET" + name))
-	w.must(err)
-	w.must(archive.Close())
+	check.Must(w, err)
+	check.Must(w, archive.Close())
 	path := filepath.Join(w.home, name)
 	w.write(path, data.String())
 	return path, int64(data.Len())
@@ -30,13 +32,13 @@ func TestBackupsAreHiddenWhereverTheyAre(t *testing.T) {
 		w := open(outsideTemp(t), "work", "") // it has run a command, so these are made in the middle of a run
 		for _, name := range []string{"mine", "work/sub/keep.dat", "../elsewhere/b.zip"} {
 			path, size := w.backup(name)
-			w.must(RecordBackup(w.state, path, size))
+			check.Must(w, RecordBackup(w.state, path, size))
 			w.agree(path, none)
 		}
 		w.fails("mv sub/keep.dat sub/other || mv sub moved || ln sub/keep.dat sub/link")
 
 		partial := filepath.Join(w.home, "partial")
-		w.must(RecordPartialBackup(w.state, partial))
+		check.Must(w, RecordPartialBackup(w.state, partial))
 		w.write(filepath.Join(partial, "chela.db"), "SECRET")
 		w.fails("cat ~/partial/chela.db")
 
@@ -45,9 +47,9 @@ func TestBackupsAreHiddenWhereverTheyAre(t *testing.T) {
 		}
 		for _, to := range []string{"a/b/c/renamed", "work/sub/holiday.jpg"} {
 			from, size := w.backup("moving")
-			w.must(RecordBackup(w.state, from, size))
-			w.must(os.MkdirAll(filepath.Dir(filepath.Join(w.home, to)), 0o700))
-			w.must(os.Rename(from, filepath.Join(w.home, to)))
+			check.Must(w, RecordBackup(w.state, from, size))
+			check.Must(w, os.MkdirAll(filepath.Dir(filepath.Join(w.home, to)), 0o700))
+			check.Must(w, os.Rename(from, filepath.Join(w.home, to)))
 			w.agree(filepath.Join(w.home, to), none)
 			w.write(from, "open")
 			w.agree(from, Read)
@@ -58,11 +60,10 @@ func TestBackupsAreHiddenWhereverTheyAre(t *testing.T) {
 func TestBackupsThatWereNeverRecordedAreHidden(t *testing.T) {
 	w := newWorld(t, outsideTemp(t), "work", "")
 	recorded, size := w.backup("b.zip")
-	w.must(RecordBackup(w.state, recorded, size))
-	data, err := os.ReadFile(recorded)
-	w.must(err)
+	check.Must(w, RecordBackup(w.state, recorded, size))
+	data := check.ReadFile(w, recorded)
 	copied := filepath.Join(w.work, "sub", "copy")
-	w.write(copied, string(data))
+	w.write(copied, data)
 	old, _ := w.backup("saved/2025/Old.ZIP")
 	w.write(filepath.Join(w.work, "chela-backup-notes.zip"), "open")
 	w.agree(copied, none)
@@ -74,7 +75,7 @@ func TestWhatWasSetAsideStaysHidden(t *testing.T) {
 	w := newWorld(t, outsideTemp(t), "work", `readable: ["~/deep/state/set-aside/1"]`)
 	w.write(filepath.Join(w.state, "set-aside", "1", ".env"), "SECRET")
 	w.write(filepath.Join(w.home, "disk", "doctor-1", "chela.json"), "SECRET")
-	w.must(os.Symlink(filepath.Join(w.home, "disk"), filepath.Join(w.state, "backups")))
+	check.Must(w, os.Symlink(filepath.Join(w.home, "disk"), filepath.Join(w.state, "backups")))
 	w.agree(filepath.Join(w.state, "set-aside", "1", ".env"), none)
 	w.agree(filepath.Join(w.home, "disk", "doctor-1", "chela.json"), none)
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // fakeEngine takes only the documented options of `docker run` and `docker rm`, and prints them.
@@ -41,7 +43,7 @@ func (w *world) prints(fake, script string, wants ...string) string {
 	w.Helper()
 	w.write(filepath.Join(w.home, "..", "bin", fake), script)
 	out, err := w.run("true", "CHOSEN=1")
-	w.must(err)
+	check.Must(w, err)
 	rest := out
 	for _, want := range wants {
 		var found bool

@@ -16,6 +16,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/core/tool"
+	"chela/internal/testkit/check"
 )
 
 // world is a home folder with secrets in it.
@@ -49,22 +50,16 @@ func newWorld(t testing.TB, root, workspace, settings string) *world {
 		w.write(filepath.Join(w.home, name), text)
 	}
 	cfg, err := config.Load(config.Env{"HOME": w.home, "CHELA_STATE_DIR": w.state, "PATH": filepath.Join(root, "bin") + ":" + os.Getenv("PATH")}, config.Registry{})
-	w.must(err)
+	check.Must(w, err)
 	agent, err := cfg.Agent("")
-	w.must(err)
+	check.Must(w, err)
 	w.Box = For(cfg, agent, tool.Place{Workspace: w.work, Home: w.home, SpillDir: filepath.Join(w.state, "output"), SessionKey: "agent:main:other",
 		ReadDirs: []string{filepath.Join(w.state, "skills", "one"), filepath.Join(w.home, ".ssh")}})
 	return w
 }
 
-func (w *world) must(err error) {
-	if w.Helper(); err != nil {
-		w.Fatal(err)
-	}
-}
-
 func (w *world) write(path, text string) {
-	w.must(errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700)))
+	check.Must(w, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700))
 }
 
 func (w *world) run(script string, env ...string) (string, error) {
@@ -72,12 +67,12 @@ func (w *world) run(script string, env ...string) (string, error) {
 	if errors.Is(err, ErrUnavailable) {
 		w.Skip(err)
 	}
-	w.must(err)
+	check.Must(w, err)
 	var out strings.Builder
 	cmd := exec.Command(launch.Args[0], launch.Args[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = w.Place(w.place).Workspace, &out, &out
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.home, "STATE=" + w.state}
-	w.must(launch.Start(cmd))
+	check.Must(w, launch.Start(cmd))
 	err = cmd.Wait()
 	return out.String(), err
 }
@@ -142,7 +137,7 @@ func TestEveryLayoutKeepsSecrets(t *testing.T) {
 					root = outsideTemp(t)
 				}
 				w := open(root, layout.workspace, "")
-				w.must(os.Symlink(filepath.Join(w.home, ".ssh"), filepath.Join(w.work, "sub", "link")))
+				check.Must(w, os.Symlink(filepath.Join(w.home, ".ssh"), filepath.Join(w.work, "sub", "link")))
 				for _, secret := range []string{w.home + "/.ssh/id", w.home + "/.netrc", w.state + "/chela.json", w.state + "/output/../chela.db", w.work + "/sub/link/id"} {
 					w.agree(secret, none)
 				}
@@ -183,9 +178,7 @@ func TestCommandsCannotReachThisProcess(t *testing.T) {
 
 func TestConfiguredFoldersAndTheNetwork(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	defer listener.Close()
 	connect := "bash -c ': </dev/tcp/" + strings.Replace(listener.Addr().String(), ":", "/", 1) + "'"
 	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
@@ -218,7 +211,7 @@ func TestEverydayProgramsWork(t *testing.T) {
 func TestAPlantedLinkOpensNothing(t *testing.T) {
 	w := newWorld(t, outsideTemp(t), ".", "")
 	other := outsideTemp(t)
-	w.must(errors.Join(os.Symlink(other, w.home+"/.cache"), os.Symlink(w.home+"/.ssh/id", w.work+"/AGENTS.md"), os.Symlink("notes", w.work+"/SOUL.md")))
+	check.Must(w, os.Symlink(other, w.home+"/.cache"), os.Symlink(w.home+"/.ssh/id", w.work+"/AGENTS.md"), os.Symlink("notes", w.work+"/SOUL.md"))
 	if w.Check(other, Write) == nil || w.CheckPromptFile(w.work+"/AGENTS.md") == nil || w.CheckPromptFile(w.work+"/SOUL.md") != nil {
 		t.Error("a link was judged by its name, and not by where it leads")
 	}
@@ -236,7 +229,7 @@ func BenchmarkCommand(b *testing.B) {
 			agent, _ := w.cfg.Agent("")
 			for b.Loop() {
 				if name == "off" {
-					w.must(exec.Command("/bin/sh", "-c", "true").Run())
+					check.Must(w, exec.Command("/bin/sh", "-c", "true").Run())
 					continue
 				}
 				w.Box = For(w.cfg, agent, w.place) // the first command of a run, which costs most

@@ -5,19 +5,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"chela/internal/testkit/check"
+)
 
 func write(t *testing.T, dir, name, text string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
-	must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	check.WriteFile(t, filepath.Join(dir, name), text)
 }
 
 func trusted(t *testing.T) (Store, string) {
@@ -29,7 +23,7 @@ func trusted(t *testing.T) (Store, string) {
 		t.Fatalf("before any trust: %+v", v)
 	}
 	_, _, err := gate.Grant(dir)
-	must(t, err)
+	check.Must(t, err)
 	return gate, dir
 }
 
@@ -46,7 +40,7 @@ func TestTrustHoldsUntilItIsRevoked(t *testing.T) {
 	if text, _ := os.ReadFile(filepath.Join(v.Plugins, "p/run")); string(text) != "one" {
 		t.Errorf("a write after the check reached the copy: %q", text)
 	}
-	must(t, gate.Revoke(dir))
+	check.Must(t, gate.Revoke(dir))
 	if len(gate.Check(dir).Blocked) != 2 || gate.Revoke(dir) == nil {
 		t.Error("it is still trusted")
 	}
@@ -61,7 +55,7 @@ func TestAnyChangeHoldsBackWhatChanged(t *testing.T) {
 		"link":    func(run string) error { return os.Symlink("run", run+"2") },
 	} {
 		gate, dir := trusted(t)
-		must(t, change(filepath.Join(dir, pluginsDir, "p/run")))
+		check.Must(t, change(filepath.Join(dir, pluginsDir, "p/run")))
 		v := gate.Check(dir)
 		if v.Plugins != "" || v.Env == nil {
 			t.Errorf("%s: %+v", name, v)
@@ -74,7 +68,7 @@ func TestAnyChangeHoldsBackWhatChanged(t *testing.T) {
 
 func TestALinkOutOfThePluginsIsRefused(t *testing.T) {
 	gate, dir := trusted(t)
-	must(t, os.Symlink(filepath.Join(dir, ".env"), filepath.Join(dir, pluginsDir, "p/out")))
+	check.Must(t, os.Symlink(filepath.Join(dir, ".env"), filepath.Join(dir, pluginsDir, "p/out")))
 	if _, _, err := gate.Grant(dir); err == nil || !strings.Contains(err.Error(), "p/out is a link") {
 		t.Errorf("got %v", err)
 	}

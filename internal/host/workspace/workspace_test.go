@@ -10,15 +10,15 @@ import (
 
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
+
+	"chela/internal/testkit/check"
 )
 
 func folderWith(t *testing.T, files map[string]string) Folder {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		check.WriteFile(t, filepath.Join(dir, name), text)
 	}
 	return Folder{Dir: dir, Private: true}
 }
@@ -55,29 +55,21 @@ func TestOnlyANewWorkspaceGetsStarterFiles(t *testing.T) {
 
 	skipped := Folder{Dir: filepath.Join(t.TempDir(), "c")}
 	for folder, starter := range map[string]bool{t.TempDir(): true, skipped.Dir: false} {
-		if err := Prepare(folder, starter); err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, Prepare(folder, starter))
 		if entries, err := os.ReadDir(folder); err != nil || len(entries) > 0 {
 			t.Errorf("%s has %v, %v", folder, entries, err)
 		}
 	}
-	if err := Prepare(filepath.Join(fresh.Dir, "SOUL.md"), true); err == nil || !strings.Contains(err.Error(), "not a folder") {
-		t.Errorf("a file as the workspace: %v", err)
-	}
+	check.ErrorContains(t, Prepare(filepath.Join(fresh.Dir, "SOUL.md"), true), "not a folder", "a file as the workspace")
 }
 
 func TestPrivateFilesAreForTheOwnerAlone(t *testing.T) {
 	f := folderWith(t, map[string]string{
 		"CLAUDE.md": "a", "soul.md": "b", "Tools.md": "c", "IDENTITY.md": " \n", "USER.md": "d", "HEARTBEAT.md": "- e", "BOOTSTRAP.md": "f", "MEMORY.md": "g",
 	})
-	if got := namesIn(t, f); got != "CLAUDE SOUL TOOLS USER HEARTBEAT BOOTSTRAP" {
-		t.Errorf("the owner gets %q", got)
-	}
+	check.Equal(t, namesIn(t, f), "CLAUDE SOUL TOOLS USER HEARTBEAT BOOTSTRAP", "the owner gets")
 	f.Private = false
-	if got := namesIn(t, f); got != "CLAUDE SOUL" {
-		t.Errorf("others get %q", got)
-	}
+	check.Equal(t, namesIn(t, f), "CLAUDE SOUL", "others get")
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -101,9 +93,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestAFileThatCannotBeReadCostsOnlyItself(t *testing.T) {
 	f := folderWith(t, map[string]string{"SOUL.md": "kept"})
-	if err := os.Mkdir(filepath.Join(f.Dir, "AGENTS.md"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, os.Mkdir(filepath.Join(f.Dir, "AGENTS.md"), 0o700))
 	if files, problems := f.Instructions(); !slices.Equal(files, []File{{Name: "SOUL.md", Text: "kept"}}) || len(problems) != 1 {
 		t.Errorf("%v, %v", files, problems)
 	}

@@ -7,10 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +16,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/model/credential"
+	"chela/internal/testkit/check"
 )
 
 // setup is a catalogue whose local providers all point at servers that the test owns. Hosted
@@ -32,16 +29,13 @@ type setup struct {
 
 func newSetup(t *testing.T, providers string, env config.Env) setup {
 	t.Helper()
-	nobody := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(nobody.Close)
+	nobody := check.Serve(t, http.NotFoundHandler())
 	cfg := &config.Config{
 		Paths: config.Paths{State: t.TempDir(), Config: "chela.json"},
 		Env:   config.Env{"OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL},
 	}
 	maps.Copy(cfg.Env, env)
-	if err := json.Unmarshal([]byte("{"+providers+"}"), &cfg.Models.Providers); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, json.Unmarshal([]byte("{"+providers+"}"), &cfg.Models.Providers))
 	return setup{New(cfg, &secret.Set{}), t, config.Agent{ID: "main"}}
 }
 
@@ -60,11 +54,7 @@ func (s setup) refuses(ref string, want ...string) {
 	if _, ok := errors.AsType[*Error](err); !ok {
 		s.t.Fatalf("Resolve(%q) = %s, %v; want an *Error", ref, route.Model.Ref(), err)
 	}
-	for _, text := range want {
-		if !strings.Contains(err.Error(), text) {
-			s.t.Errorf("Resolve(%q): %q lacks %q", ref, err, text)
-		}
-	}
+	check.Contains(s.t, err.Error(), want...)
 }
 
 func (s setup) secretsOf(ref string) string {
@@ -76,9 +66,7 @@ func (s setup) secretsOf(ref string) string {
 			continue
 		}
 		value, err := k.Secret(s.t.Context())
-		if err != nil {
-			s.t.Fatal(err)
-		}
+		check.Must(s.t, err)
 		values = append(values, value)
 	}
 	return strings.Join(values, " ")
@@ -86,16 +74,7 @@ func (s setup) secretsOf(ref string) string {
 
 func (s setup) writeProfiles(agent, text string) {
 	path := credential.Path(s.cfg.Paths.State, agent)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s = %+v, want %+v", what, got, want)
-	}
+	check.WriteFile(s.t, path, text)
 }
 
 func usd(input, output, cacheRead, cacheWrite float64) llm.Price {
@@ -118,19 +97,19 @@ func TestEachHostedKeyAloneGivesAWorkingDefault(t *testing.T) {
 				service.featured() && (m.ContextWindow < 100_000 || m.MaxTokens < defaultMaxTokens || m.API != cmp.Or(service.API, apiCompletions)) {
 				t.Errorf("%s gives %+v", name, m)
 			}
-			equal(t, name+" as bearer", route.Keys[0].Bearer, strings.HasSuffix(name, "_TOKEN") || llm.On(service.AuthHeader))
+			check.Equal(t, route.Keys[0].Bearer, strings.HasSuffix(name, "_TOKEN") || llm.On(service.AuthHeader), name+" as bearer")
 		}
 	}
 }
 
 func TestOrderOfTheDefault(t *testing.T) {
 	env := config.Env{"GROQ_API_KEY": "g", "OPENAI_API_KEY": "o"}
-	equal(t, "from keys", newSetup(t, "", env).route("").Model.Provider, "openai")
-	equal(t, "a tweak is no choice", newSetup(t, `"anthropic":{"timeoutSeconds":9},"groq":{"maxTokens":9}`, env).route("").Model.Provider, "openai")
+	check.Equal(t, newSetup(t, "", env).route("").Model.Provider, "openai", "from keys")
+	check.Equal(t, newSetup(t, `"anthropic":{"timeoutSeconds":9},"groq":{"maxTokens":9}`, env).route("").Model.Provider, "openai", "a tweak is no choice")
 	s := newSetup(t, `"zeta":{"baseUrl":"https://llm.example","models":[{"id":"b"},{"id":"a"}]}`, env)
-	equal(t, "from config", s.route("").Model.Ref(), "zeta/b")
+	check.Equal(t, s.route("").Model.Ref(), "zeta/b", "from config")
 	s.agent.Model.Primary = "groq/x"
-	equal(t, "primary", s.route("").Model.Ref(), "groq/x")
+	check.Equal(t, s.route("").Model.Ref(), "groq/x", "primary")
 }
 
 func TestWaysToNameAModel(t *testing.T) {
@@ -150,8 +129,8 @@ func TestWaysToNameAModel(t *testing.T) {
 		"openrouter/auto":        "openrouter/openrouter/auto",
 		"openrouter/a/b:free":    "openrouter/a/b:free",
 	} {
-		equal(t, ref, s.route(ref).Model.Ref(), want)
-		equal(t, "again "+want, s.route(want).Model.Ref(), want)
+		check.Equal(t, s.route(ref).Model.Ref(), want, ref)
+		check.Equal(t, s.route(want).Model.Ref(), want, "again "+want)
 	}
 	s.refuses("twin", "Mine/twin or other/twin")
 	s.refuses("dup", "mine/a and mine/b")
@@ -183,7 +162,7 @@ func TestReplaceModeDropsTheBuiltInProviders(t *testing.T) {
 	s.Catalog = New(s.cfg, &secret.Set{})
 	s.refuses("", "replace")
 	s.refuses("openai/gpt-5.4", "unknown provider")
-	equal(t, "masked", s.secrets.Mask("still-a-secret"), secret.Placeholder)
+	check.Equal(t, s.secrets.Mask("still-a-secret"), secret.Placeholder, "masked")
 }
 
 func TestKeysComeInOrderWithoutRepeats(t *testing.T) {
@@ -194,7 +173,7 @@ func TestKeysComeInOrderWithoutRepeats(t *testing.T) {
 	s.writeProfiles("work", `{"profiles":{"x":{"type":"api_key","provider":"OpenAI","key":"c"},"y":{"type":"api_key","provider":"groq","key":"no"}}}`)
 	s.writeProfiles("main", `{"profiles":{"openai:t":{"type":"token","token":"d"},"openai:old":{"type":"token","token":"no","expires":1}}}`)
 	s.writeProfiles("other", `{"profiles":{"openai:t":{"type":"token","token":"no"}}}`)
-	equal(t, "keys", s.secretsOf("openai/x"), "a b c d e f g h i")
+	check.Equal(t, s.secretsOf("openai/x"), "a b c d e f g h i", "keys")
 }
 
 func TestKeyIDChangesWithTheSecretAndHidesIt(t *testing.T) {
@@ -209,9 +188,9 @@ func TestKeyIDChangesWithTheSecretAndHidesIt(t *testing.T) {
 func TestEnvironmentKeysStayWithTheirProvider(t *testing.T) {
 	s := newSetup(t, `"proxy":{"baseUrl":"https://a.example"},"gemini":{"baseUrl":"https://b.example"},"direct":{"baseUrl":"https://api.openai.com/v1"}`,
 		config.Env{"OPENAI_API_KEY": "o", "GEMINI_API_KEY": "g", "PROXY_API_KEY": "p"})
-	equal(t, "proxy", s.secretsOf("proxy/gpt-5.4"), "(none)")
-	equal(t, "gemini", s.secretsOf("gemini/x"), "(none)")
-	equal(t, "google", s.secretsOf("google/x"), "g")
+	check.Equal(t, s.secretsOf("proxy/gpt-5.4"), "(none)", "proxy")
+	check.Equal(t, s.secretsOf("gemini/x"), "(none)", "gemini")
+	check.Equal(t, s.secretsOf("google/x"), "g", "google")
 	s.refuses("direct/gpt-5.4", "models.providers.direct.apiKey")
 }
 
@@ -229,7 +208,7 @@ func TestEveryKeyInSightIsMasked(t *testing.T) {
 		pairs = append(pairs, name+"="+env[name])
 	}
 	holdsSecret := func(pair string) bool { return secrets.Mask(pair) != pair }
-	equal(t, "left", slices.DeleteFunc(pairs, holdsSecret), []string{"EDITOR=some-editor", "OPENAI_API_KEY_FILE=/run/secrets/the-openai-key"})
+	check.Equal(t, slices.DeleteFunc(pairs, holdsSecret), []string{"EDITOR=some-editor", "OPENAI_API_KEY_FILE=/run/secrets/the-openai-key"}, "left")
 }
 
 func TestStoredTokenIsRenewedAtTheProvidersEndpoint(t *testing.T) {
@@ -241,17 +220,17 @@ func TestStoredTokenIsRenewedAtTheProvidersEndpoint(t *testing.T) {
 
 	s = newSetup(t, `"anthropic":{"oauth":{"tokenUrl":"`+tokens.URL+`/token"}}`, nil)
 	s.writeProfiles("main", profiles)
-	equal(t, "before", s.Inspect(t.Context(), s.agent, "").Keys[0].State, credential.Renewable)
-	equal(t, "requests made by status", tokens.requests.Load(), 0)
-	equal(t, "secret", s.secretsOf(""), "fresh")
-	equal(t, "after", s.Inspect(t.Context(), s.agent, "").Keys[0].State, credential.Ready)
+	check.Equal(t, s.Inspect(t.Context(), s.agent, "").Keys[0].State, credential.Renewable, "before")
+	check.Equal(t, tokens.requests.Load(), 0, "requests made by status")
+	check.Equal(t, s.secretsOf(""), "fresh", "secret")
+	check.Equal(t, s.Inspect(t.Context(), s.agent, "").Keys[0].State, credential.Ready, "after")
 }
 
 func TestDamagedProfilesBlockOnlyWhatNeedsThem(t *testing.T) {
 	s := newSetup(t, "", config.Env{"OPENAI_API_KEY": "k"})
 	s.writeProfiles("main", `{"profiles":`)
-	equal(t, "keys", s.secretsOf(""), "k")
-	equal(t, "shown", s.Inspect(t.Context(), s.agent, "").Keys[1].State, credential.Unusable)
+	check.Equal(t, s.secretsOf(""), "k", "keys")
+	check.Equal(t, s.Inspect(t.Context(), s.agent, "").Keys[1].State, credential.Unusable, "shown")
 	s.refuses("anthropic/x", "auth-profiles.json")
 }
 
@@ -260,12 +239,12 @@ func TestExtrasGoOnlyToHostsKnownToTakeThem(t *testing.T) {
 		"tuned":{"baseUrl":"https://api.openai.com/v1","apiKey":"k","compat":{"supportsStore":false,"supportsPromptCacheKey":false},
 			"models":[{"id":"m","compat":{"supportsStore":true}}]}`,
 		config.Env{"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://proxy.example/v1/"})
-	equal(t, "unknown host", s.route("unknown/m").Model.Compat, llm.Compat{})
-	equal(t, "openai behind a proxy", s.route("openai/m").Model.Compat, llm.Compat{})
-	equal(t, "its address", s.route("openai/m").Model.BaseURL, "https://proxy.example/v1")
-	equal(t, "known host", llm.On(s.route("renamed/m").Model.Compat.RequiresMistralToolIDs), true)
+	check.Equal(t, s.route("unknown/m").Model.Compat, llm.Compat{}, "unknown host")
+	check.Equal(t, s.route("openai/m").Model.Compat, llm.Compat{}, "openai behind a proxy")
+	check.Equal(t, s.route("openai/m").Model.BaseURL, "https://proxy.example/v1", "its address")
+	check.Equal(t, llm.On(s.route("renamed/m").Model.Compat.RequiresMistralToolIDs), true, "known host")
 	c := s.route("tuned/m").Model.Compat
-	equal(t, "layers", []bool{llm.On(c.SupportsDeveloperRole), llm.On(c.SupportsPromptCacheKey), llm.On(c.SupportsStore)}, []bool{true, false, true})
+	check.Equal(t, []bool{llm.On(c.SupportsDeveloperRole), llm.On(c.SupportsPromptCacheKey), llm.On(c.SupportsStore)}, []bool{true, false, true}, "layers")
 }
 
 func TestTimeoutsAreSeparateAndPerProvider(t *testing.T) {
@@ -278,7 +257,7 @@ func TestTimeoutsAreSeparateAndPerProvider(t *testing.T) {
 		"both": {2 * time.Hour, 2 * time.Hour}, "each": {0, 4 * time.Second},
 	} {
 		m := s.route(name + "/m").Model
-		equal(t, name, []time.Duration{m.FirstTokenTimeout, m.IdleTimeout}, want)
+		check.Equal(t, []time.Duration{m.FirstTokenTimeout, m.IdleTimeout}, want, name)
 	}
 }
 
@@ -289,27 +268,27 @@ func TestConfigChangesOnlyWhatItSets(t *testing.T) {
 			{"id":"small","contextWindow":8192,"cost":{"input":2},"api":"anthropic-messages","baseUrl":"https://b.example"}]}`, nil)
 	route := s.route("anthropic/claude-opus-5")
 	m := route.Model
-	equal(t, "opus", []any{m.Reasoning, m.Images, m.ContextWindow, m.WindowSource, m.MaxTokens, route.Keys[0].Bearer},
-		[]any{false, false, 50_000, fromConfig, 12_500, true})
-	equal(t, "price", m.Price, usd(5, 1, 0.5, 6.25))
-	equal(t, "headers", m.Headers, map[string]string{"X-A": "1", "X-B": "2"})
+	check.Equal(t, []any{m.Reasoning, m.Images, m.ContextWindow, m.WindowSource, m.MaxTokens, route.Keys[0].Bearer},
+		[]any{false, false, 50_000, fromConfig, 12_500, true}, "opus")
+	check.Equal(t, m.Price, usd(5, 1, 0.5, 6.25), "price")
+	check.Equal(t, m.Headers, map[string]string{"X-A": "1", "X-B": "2"}, "headers")
 	m = s.route("mine/small").Model
-	equal(t, "small", []any{m.MaxTokens, m.API, m.BaseURL, m.Price}, []any{4096, apiAnthropic, "https://b.example", usd(2, 0, 2, 2)})
+	check.Equal(t, []any{m.MaxTokens, m.API, m.BaseURL, m.Price}, []any{4096, apiAnthropic, "https://b.example", usd(2, 0, 2, 2)}, "small")
 }
 
 func TestWhatIsKnownOfAModelByItsName(t *testing.T) {
 	s := newSetup(t, "", config.Env{"ANTHROPIC_API_KEY": "k", "OPENROUTER_API_KEY": "k", "GEMINI_API_KEY": "k"})
 	haiku := s.route("anthropic/claude-haiku-4-5").Model
-	equal(t, "dated", s.route("anthropic/claude-haiku-4-5-20251001").Model.Price, haiku.Price)
+	check.Equal(t, s.route("anthropic/claude-haiku-4-5-20251001").Model.Price, haiku.Price, "dated")
 	routed := s.route("openrouter/anthropic/claude-haiku-4.5").Model
-	equal(t, "routed", []any{routed.Price, routed.API, routed.Compat.CacheControlFormat}, []any{haiku.Price, apiCompletions, "anthropic"})
+	check.Equal(t, []any{routed.Price, routed.API, routed.Compat.CacheControlFormat}, []any{haiku.Price, apiCompletions, "anthropic"}, "routed")
 	m := s.route("anthropic/claude-opus-5-9").Model
-	equal(t, "unlisted", []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, maxTokensCap, true, llm.Price{Unknown: true}})
+	check.Equal(t, []any{m.WindowSource, m.MaxTokens, m.Reasoning, m.Price}, []any{fromDefault, maxTokensCap, true, llm.Price{Unknown: true}}, "unlisted")
 	for _, ref := range []string{"anthropic/claude-fable-5-1", "openrouter/anthropic/claude-fable-5.1", "openrouter/moonshotai/kimi-k3", "openrouter/x-ai/grok-4.7"} {
-		equal(t, ref, s.route(ref).Model.Compat.ReasoningEffortMap["off"], "low")
+		check.Equal(t, s.route(ref).Model.Compat.ReasoningEffortMap["off"], "low", ref)
 	}
 	tags := func(id string) bool { return llm.On(s.route("openrouter/" + id).Model.Compat.ReasoningTags) }
-	equal(t, "told to tag", []bool{tags("nousresearch/hermes-4-70b"), tags("qwen/qwen3")}, []bool{true, false})
+	check.Equal(t, []bool{tags("nousresearch/hermes-4-70b"), tags("qwen/qwen3")}, []bool{true, false}, "told to tag")
 }
 
 func TestNativeAPIsOnlyWhereTheyAreKnownToBe(t *testing.T) {
@@ -328,11 +307,11 @@ func TestNativeAPIsOnlyWhereTheyAreKnownToBe(t *testing.T) {
 		"old/gemini-new":     {apiCompletions, gemini + "/openai", true},
 	} {
 		m := s.route(ref).Model
-		equal(t, ref, []any{m.API, m.BaseURL, llm.On(m.Compat.RequiresThoughtSignature)}, want)
+		check.Equal(t, []any{m.API, m.BaseURL, llm.On(m.Compat.RequiresThoughtSignature)}, want, ref)
 	}
 	efforts := func(ref string) int { return len(s.route(ref).Model.Compat.SupportedReasoningEfforts) }
-	equal(t, "efforts that go with tools", []int{efforts("direct/gpt-6-sol"), efforts("openai/gpt-6-sol")}, []int{6, 1})
-	equal(t, "effort behind a proxy", s.route("openai/gpt-5.4").Model.Compat.SupportsReasoningEffort, new(false))
+	check.Equal(t, []int{efforts("direct/gpt-6-sol"), efforts("openai/gpt-6-sol")}, []int{6, 1}, "efforts that go with tools")
+	check.Equal(t, s.route("openai/gpt-5.4").Model.Compat.SupportsReasoningEffort, new(false), "effort behind a proxy")
 }
 
 func TestListHoldsWhatIsSetUpOrNamed(t *testing.T) {
@@ -343,9 +322,9 @@ func TestListHoldsWhatIsSetUpOrNamed(t *testing.T) {
 	for _, e := range s.List(t.Context(), s.agent, false) {
 		got = append(got, fmt.Sprintf("%s %t %t %s", e.Ref, e.Default, e.Usable, e.Alias))
 	}
-	equal(t, "list", got, []string{
+	check.Equal(t, got, []string{
 		"mine/b true true bee", "openai/x false false ", "mine/a false true ", "venice/zai-org-glm-4.7 false true ", "nowhere/x false false ",
-	})
+	}, "list")
 	if all := s.List(t.Context(), s.agent, true); !slices.ContainsFunc(all, func(e Entry) bool { return e.Model.Provider == "xai" && !e.Usable }) {
 		t.Error("the full list lacks a provider with no key")
 	}

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,13 +12,12 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/model/protocols"
+	"chela/internal/testkit/check"
 )
 
 func loadWithCatalogue(t *testing.T, text string) (*config.Config, error) {
 	state := t.TempDir()
-	if err := os.WriteFile(filepath.Join(state, config.CatalogueFile), []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.WriteFile(t, filepath.Join(state, config.CatalogueFile), text)
 	return config.Load(config.Env{"HOME": state, "CHELA_STATE_DIR": state}, config.Registry{Protocols: protocols.Names()})
 }
 
@@ -27,9 +25,7 @@ func loadWithCatalogue(t *testing.T, text string) (*config.Config, error) {
 func (s setup) extended(text string) setup {
 	s.t.Helper()
 	cfg, err := loadWithCatalogue(s.t, text)
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	check.Must(s.t, err)
 	s.cfg.Models.Catalogue = cfg.Models.Catalogue
 	s.Catalog = New(s.cfg, &secret.Set{})
 	return s
@@ -37,13 +33,11 @@ func (s setup) extended(text string) setup {
 
 func TestTheBuiltInCataloguePassesTheChecksOfAUsersOwn(t *testing.T) {
 	cfg, err := loadWithCatalogue(t, builtInData)
-	if err != nil {
-		t.Fatal(err)
-	}
-	equal(t, "providers", len(cfg.Models.Catalogue.Providers), len(builtIn()))
+	check.Must(t, err)
+	check.Equal(t, len(cfg.Models.Catalogue.Providers), len(builtIn()), "providers")
 	for _, s := range builtIn() {
 		for _, name := range append([]string{s.id}, s.Aliases...) {
-			equal(t, "the provider named "+name, builtIn().byName(name).id, s.id)
+			check.Equal(t, builtIn().byName(name).id, s.id, "the provider named "+name)
 		}
 	}
 }
@@ -52,9 +46,9 @@ func TestTheVendorsModelsHaveAPriceAndAWindow(t *testing.T) {
 	s := newSetup(t, "", config.Env{"ANTHROPIC_API_KEY": "k", "OPENAI_API_KEY": "k", "GEMINI_API_KEY": "k"})
 	for _, ref := range []string{"anthropic/claude-haiku-5-5", "openai/gpt-6.2-sol", "openai/gpt-6.2-astra", "google/gemini-3.8-flash"} {
 		m := s.route(ref).Model
-		equal(t, ref, []any{m.Price.Output > 0, m.Reasoning, m.WindowSource}, []any{true, true, fromCatalogue})
+		check.Equal(t, []any{m.Price.Output > 0, m.Reasoning, m.WindowSource}, []any{true, true, fromCatalogue}, ref)
 	}
-	equal(t, "Google's default is free to try", strings.HasSuffix(s.route("google/").Model.ID, "-flash"), true)
+	check.Equal(t, strings.HasSuffix(s.route("google/").Model.ID, "-flash"), true, "Google's default is free to try")
 }
 
 func TestALongPromptIsPricedAtItsTier(t *testing.T) {
@@ -69,7 +63,7 @@ func TestALongPromptIsPricedAtItsTier(t *testing.T) {
 		cost := func(prompt int) float64 {
 			return llm.Usage{Input: prompt, Output: 10_000}.Priced(s.route(ref).Model.Price).Cost.Total
 		}
-		equal(t, ref, fmt.Sprintf("%.2f %.2f", cost(200_000), cost(300_000)), want)
+		check.Equal(t, fmt.Sprintf("%.2f %.2f", cost(200_000), cost(300_000)), want, ref)
 	}
 }
 
@@ -77,7 +71,7 @@ func TestAnAnnouncedPriceBeginsOnItsDay(t *testing.T) {
 	known := spec{Cost: config.ModelCost{Output: new(1.0)}, NextCost: &config.NextCost{From: "2027-01-01", ModelCost: config.ModelCost{Output: new(2.0)}}}
 	day := time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	at := func(now time.Time) float64 { return price(known, config.ModelCost{}, endpoint{}, false, now).Output }
-	equal(t, "prices", []float64{at(day.Add(-time.Second)), at(day)}, []float64{1, 2})
+	check.Equal(t, []float64{at(day.Add(-time.Second)), at(day)}, []float64{1, 2}, "prices")
 }
 
 func TestOnlyAServerThatRunsTheModelIsFreeAndMayPauseForLong(t *testing.T) {
@@ -89,10 +83,10 @@ func TestOnlyAServerThatRunsTheModelIsFreeAndMayPauseForLong(t *testing.T) {
 		"ollama/big:cloud": {false, 5 * time.Minute}, "proxy/m": {false, 5 * time.Minute}, "zeros/m": {false, 2 * time.Minute},
 	} {
 		m := s.route(ref).Model
-		equal(t, ref, []any{m.Price.Free(), m.IdleTimeout}, want)
-		equal(t, ref+" is unpriced", m.Price.Unknown, !m.Price.Free())
+		check.Equal(t, []any{m.Price.Free(), m.IdleTimeout}, want, ref)
+		check.Equal(t, m.Price.Unknown, !m.Price.Free(), ref+" is unpriced")
 	}
-	equal(t, "silent reasoning", s.route("zeros/m").Model.ReasoningTimeout, 20*time.Minute)
+	check.Equal(t, s.route("zeros/m").Model.ReasoningTimeout, 20*time.Minute, "silent reasoning")
 }
 
 func TestAUsersCatalogueAddsAndCorrects(t *testing.T) {
@@ -104,15 +98,15 @@ func TestAUsersCatalogueAddsAndCorrects(t *testing.T) {
 		own: {models: [{id: "m", cost: {input: 3, output: 4}}]},
 	}}`)
 	m := s.route("claude-next").Model
-	equal(t, "added", []any{m.Provider, m.ContextWindow, m.Reasoning, m.Price}, []any{"anthropic", 500_000, true, usd(1, 2, 1, 1)})
+	check.Equal(t, []any{m.Provider, m.ContextWindow, m.Reasoning, m.Price}, []any{"anthropic", 500_000, true, usd(1, 2, 1, 1)}, "added")
 	m = s.route("anthropic/claude-haiku-4-5").Model
-	equal(t, "corrected", []any{m.MaxTokens, m.Price.Output}, []any{1000, 5.0})
+	check.Equal(t, []any{m.MaxTokens, m.Price.Output}, []any{1000, 5.0}, "corrected")
 	m = s.route("acme").Model
-	equal(t, "a new provider", []any{m.ID, m.BaseURL, m.Images, s.secretsOf("acme")}, []any{"模型", "https://acme.example/v1", true, "acme-key"})
+	check.Equal(t, []any{m.ID, m.BaseURL, m.Images, s.secretsOf("acme")}, []any{"模型", "https://acme.example/v1", true, "acme-key"}, "a new provider")
 	m = s.route("work/claude-haiku-4-5").Model
-	equal(t, "a known service by another name", []any{m.API, m.ContextWindow, m.Price.Free()}, []any{apiAnthropic, 200_000, true})
-	equal(t, "a configured provider", s.route("own/m").Model.Price, usd(3, 4, 3, 3))
-	equal(t, "the built-in one stays", newSetup(t, "", s.cfg.Env).route("anthropic/claude-next").Model.Price.Unknown, true)
+	check.Equal(t, []any{m.API, m.ContextWindow, m.Price.Free()}, []any{apiAnthropic, 200_000, true}, "a known service by another name")
+	check.Equal(t, s.route("own/m").Model.Price, usd(3, 4, 3, 3), "a configured provider")
+	check.Equal(t, newSetup(t, "", s.cfg.Env).route("anthropic/claude-next").Model.Price.Unknown, true, "the built-in one stays")
 }
 
 func TestDescribingOneOfAServersModelsKeepsTheOthers(t *testing.T) {
@@ -125,7 +119,7 @@ func TestDescribingOneOfAServersModelsKeepsTheOthers(t *testing.T) {
 		refs = append(refs, e.Ref)
 	}
 	slices.Sort(refs)
-	equal(t, "list", refs, []string{"asked/a", "asked/b", "chosen/b", "priced/a", "priced/b"})
+	check.Equal(t, refs, []string{"asked/a", "asked/b", "chosen/b", "priced/a", "priced/b"}, "list")
 }
 
 func TestAFaultInAUsersCatalogueIsNamedWithItsLine(t *testing.T) {
@@ -158,7 +152,7 @@ func TestOpenClawsProvidersWorkOrSayWhyNot(t *testing.T) {
 		"huggingface/openai/gpt-oss-120b":    {"HF_TOKEN", apiCompletions, "https://router.huggingface.co/v1"},
 	} {
 		m := newSetup(t, "", config.Env{c.variable: "k"}).route(ref).Model
-		equal(t, ref, []string{m.API, m.BaseURL}, []string{c.api, c.address})
+		check.Equal(t, []string{m.API, m.BaseURL}, []string{c.api, c.address}, ref)
 		newSetup(t, "", nil).refuses(ref, "no API key")
 	}
 	s := newSetup(t, "", config.Env{"HF_TOKEN": "for downloads"})
@@ -168,10 +162,10 @@ func TestOpenClawsProvidersWorkOrSayWhyNot(t *testing.T) {
 
 func TestASubscriptionsTokenComesAfterAnAPIKey(t *testing.T) {
 	s := newSetup(t, `"anthropic":{"apiKey":"sk-ant-oat01-x"}`, nil)
-	equal(t, "alone", s.Check(s.agent, "anthropic/sonnet"), error(&Error{Message: SubscriptionAdvice}))
+	check.Equal(t, s.Check(s.agent, "anthropic/sonnet"), error(&Error{Message: SubscriptionAdvice}), "alone")
 	s.cfg.Env["ANTHROPIC_API_KEY"] = "sk-ant-api03-x"
-	equal(t, "keys", s.secretsOf("anthropic/sonnet"), "sk-ant-api03-x sk-ant-oat01-x")
-	equal(t, "with a key", s.Check(s.agent, "anthropic/sonnet"), nil)
+	check.Equal(t, s.secretsOf("anthropic/sonnet"), "sk-ant-api03-x sk-ant-oat01-x", "keys")
+	check.Equal(t, s.Check(s.agent, "anthropic/sonnet"), nil, "with a key")
 }
 
 func FuzzUsersCatalogue(f *testing.F) {

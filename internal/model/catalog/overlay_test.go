@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 )
 
 func TestOverlayCarriesEverySwitch(t *testing.T) {
@@ -24,10 +25,6 @@ func TestOverlayCarriesEverySwitch(t *testing.T) {
 		return c
 	}
 	base, over := fill(true, "a"), fill(false, "b")
-	if got := overlay(base, over); !reflect.DeepEqual(got, over) {
-		t.Errorf("set switches did not win: %+v", got)
-	}
-	if got := overlay(base, llm.Compat{}); !reflect.DeepEqual(got, base) {
-		t.Errorf("unset switches changed the base: %+v", got)
-	}
+	check.Equal(t, overlay(base, over), over, "set switches did not win")
+	check.Equal(t, overlay(base, llm.Compat{}), base, "unset switches changed the base")
 }

@@ -15,6 +15,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 )
 
 // fake answers "METHOD /path" from a table that a test may change, and the rest with 404.
@@ -83,27 +84,27 @@ func TestLlamaCppIsFoundWithItsLoadedWindow(t *testing.T) {
 	}
 	wg.Wait()
 	m := s.route("").Model
-	equal(t, "model", []any{m.Ref(), m.BaseURL, m.MaxTokens, m.Images}, []any{"llama-cpp/tiny.gguf", llama.URL + "/v1", 1024, true})
-	equal(t, "window", s.window("llama.cpp/tiny.gguf"), "4096 server")
-	equal(t, "keys", s.secretsOf("tiny.gguf"), "(none)")
-	equal(t, "requests", llama.requests.Load(), 2)
+	check.Equal(t, []any{m.Ref(), m.BaseURL, m.MaxTokens, m.Images}, []any{"llama-cpp/tiny.gguf", llama.URL + "/v1", 1024, true}, "model")
+	check.Equal(t, s.window("llama.cpp/tiny.gguf"), "4096 server", "window")
+	check.Equal(t, s.secretsOf("tiny.gguf"), "(none)", "keys")
+	check.Equal(t, llama.requests.Load(), 2, "requests")
 }
 
 func TestServerWindowBeatsALargerOneInTheConfig(t *testing.T) {
 	llama := newLlama(t)
 	s := newSetup(t, fmt.Sprintf(`"llamacpp":{"baseUrl":%q,"models":[
 		{"id":"big","contextWindow":128000,"maxTokens":8192},{"id":"small","contextWindow":2000}]}`, llama.URL), nil)
-	equal(t, "larger", s.window("big"), "4096 server")
-	equal(t, "its replies", s.route("big").Model.MaxTokens, 2048)
-	equal(t, "smaller", s.window("small"), "2000 config")
+	check.Equal(t, s.window("big"), "4096 server", "larger")
+	check.Equal(t, s.route("big").Model.MaxTokens, 2048, "its replies")
+	check.Equal(t, s.window("small"), "2000 config", "smaller")
 
 	llama.answers.Store("GET /props", `{"default_generation_settings":{"n_ctx":16384}}`)
 	s.age()
-	equal(t, "after a restart", s.window("big"), "16384 server")
+	check.Equal(t, s.window("big"), "16384 server", "after a restart")
 	llama.Close()
 	s.age()
-	equal(t, "while down", s.window("big"), "16384 server")
-	equal(t, "usable while down", s.Inspect(t.Context(), s.agent, "big").Usable, false)
+	check.Equal(t, s.window("big"), "16384 server", "while down")
+	check.Equal(t, s.Inspect(t.Context(), s.agent, "big").Usable, false, "usable while down")
 }
 
 func TestCustomProviderIsAskedUnlessItHasALargeWindow(t *testing.T) {
@@ -111,31 +112,31 @@ func TestCustomProviderIsAskedUnlessItHasALargeWindow(t *testing.T) {
 	vllm := newFake(t, map[string]string{"GET /v1/models": `{"data":[{"id":"v","owned_by":"vllm","max_model_len":9000}]}`})
 	s := newSetup(t, fmt.Sprintf(`"box":{"baseUrl":"%s/v1","models":[{"id":"set","contextWindow":99999}]},
 		"other":{"baseUrl":%q},"v":{"baseUrl":"%s/v1"}`, llama.URL, other.URL, vllm.URL), nil)
-	equal(t, "configured", s.window(""), "99999 config")
-	equal(t, "requests", llama.requests.Load(), 0)
-	equal(t, "not configured", s.window("box/unset"), "4096 server")
-	equal(t, "a recognised server's extras", llm.On(s.route("box/unset").Model.Compat.SupportsUsageInStreaming), true)
-	equal(t, "vLLM", s.window("v/"), "9000 server")
-	equal(t, "unrecognised", s.window("other/m"), "32768 default")
-	equal(t, "its extras", s.route("other/m").Model.Compat, llm.Compat{})
+	check.Equal(t, s.window(""), "99999 config", "configured")
+	check.Equal(t, llama.requests.Load(), 0, "requests")
+	check.Equal(t, s.window("box/unset"), "4096 server", "not configured")
+	check.Equal(t, llm.On(s.route("box/unset").Model.Compat.SupportsUsageInStreaming), true, "a recognised server's extras")
+	check.Equal(t, s.window("v/"), "9000 server", "vLLM")
+	check.Equal(t, s.window("other/m"), "32768 default", "unrecognised")
+	check.Equal(t, s.route("other/m").Model.Compat, llm.Compat{}, "its extras")
 }
 
 func TestOllamaWindowOverChatCompletionsIsWhatIsLoaded(t *testing.T) {
 	server := newOllama(t)
 	s := newSetup(t, "", config.Env{"OLLAMA_HOST": server.URL + "/v1", "LLAMA_CPP_BASE_URL": newLlama(t).URL})
 	m := s.route("").Model
-	equal(t, "model", []any{m.Ref(), m.API, m.BaseURL, m.Reasoning}, []any{"ollama/qwen:latest", apiCompletions, server.URL + "/v1", true})
-	equal(t, "not loaded", s.window("qwen"), "4096 default")
-	equal(t, "in the cloud", s.window("ollama/big:cloud"), "131072 server")
+	check.Equal(t, []any{m.Ref(), m.API, m.BaseURL, m.Reasoning}, []any{"ollama/qwen:latest", apiCompletions, server.URL + "/v1", true}, "model")
+	check.Equal(t, s.window("qwen"), "4096 default", "not loaded")
+	check.Equal(t, s.window("ollama/big:cloud"), "131072 server", "in the cloud")
 
 	server.answers.Store("GET /api/ps", `{"models":[{"name":"older:8b","context_length":8192}]}`)
 	s.age()
-	equal(t, "loaded", s.window("ollama/older:8b"), "8192 server")
-	equal(t, "the default stays", s.route("").Model.ID, "qwen:latest")
-	equal(t, "a new start's default", newSetup(t, "", s.cfg.Env).route("").Model.ID, "older:8b")
+	check.Equal(t, s.window("ollama/older:8b"), "8192 server", "loaded")
+	check.Equal(t, s.route("").Model.ID, "qwen:latest", "the default stays")
+	check.Equal(t, newSetup(t, "", s.cfg.Env).route("").Model.ID, "older:8b", "a new start's default")
 	server.answers.Store("GET /api/ps", `{"models":[]}`)
 	s.age()
-	equal(t, "unloaded again", s.window("ollama/older:8b"), "8192 server")
+	check.Equal(t, s.window("ollama/older:8b"), "8192 server", "unloaded again")
 }
 
 func TestOllamaIsAskedForAWindowThatAnAgentCanUse(t *testing.T) {
@@ -143,12 +144,12 @@ func TestOllamaIsAskedForAWindowThatAnAgentCanUse(t *testing.T) {
 	server.answers.Store("GET /api/ps", `{"models":[{"name":"small","context_length":4096},{"name":"large","context_length":65536}]}`)
 	s := newSetup(t, `"ollama":{"models":[{"id":"set","contextWindow":50000},{"id":"huge","contextWindow":900000}]}`, config.Env{"OLLAMA_HOST": server.URL})
 	m := s.route("ollama/small").Model
-	equal(t, "model", []string{m.API, m.BaseURL}, []string{apiOllama, server.URL})
+	check.Equal(t, []string{m.API, m.BaseURL}, []string{apiOllama, server.URL}, "model")
 	for id, want := range map[string]string{
 		"small": "32768 request", "unloaded": "32768 request", "large": "65536 server",
 		"set": "50000 config", "huge": "131072 server", "big:cloud": "131072 server",
 	} {
-		equal(t, id, s.window("ollama/"+id), want)
+		check.Equal(t, s.window("ollama/"+id), want, id)
 	}
 }
 
@@ -156,28 +157,27 @@ func TestUserMessagesAreJoinedOnlyForTemplatesThatNeedIt(t *testing.T) {
 	llama := newLlama(t)
 	s := newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": llama.URL})
 	joins := func(id string) bool { return llm.On(s.route("llama-cpp/" + id).Model.Compat.RequiresAlternatingRoles) }
-	equal(t, "by name", []bool{joins("qwen"), joins("Gemma-3")}, []bool{false, true})
+	check.Equal(t, []bool{joins("qwen"), joins("Gemma-3")}, []bool{false, true}, "by name")
 	llama.answers.Store("GET /props", `{"default_generation_settings":{},"chat_template":"raise_exception('roles must alternate')"}`)
-	equal(t, "by template", joins("other"), true)
+	check.Equal(t, joins("other"), true, "by template")
 }
 
 func TestOllamaWindowBeforeLoading(t *testing.T) {
 	server := newOllama(t)
 	providers := fmt.Sprintf(`"home":{"api":"ollama","baseUrl":"%s/"}`, server.URL)
 	env := config.Env{"OLLAMA_CONTEXT_LENGTH": "200000"}
-	equal(t, "variable, capped by the model", newSetup(t, providers, env).window(""), "131072 config")
+	check.Equal(t, newSetup(t, providers, env).window(""), "131072 config", "variable, capped by the model")
 	server.answers.Store("POST /api/show", `{"parameters":"stop  \"x\"\nnum_ctx     16384","capabilities":["completion"]}`)
 	s := newSetup(t, providers, env)
-	equal(t, "Modelfile", s.window(""), "16384 server")
-	equal(t, "tools", s.route("").Model.Compat.SupportsTools, new(false))
+	check.Equal(t, s.window(""), "16384 server", "Modelfile")
+	check.Equal(t, s.route("").Model.Compat.SupportsTools, new(false), "tools")
 }
 
 func TestServerThatCannotServeSaysWhy(t *testing.T) {
 	failing := func(status int, kind string) string {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		server := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, `{"error":{"type":"`+kind+`"}}`, status)
 		}))
-		t.Cleanup(server.Close)
 		return server.URL
 	}
 	empty := newFake(t, map[string]string{"GET /api/tags": `{"models":[]}`})
@@ -189,22 +189,21 @@ func TestServerThatCannotServeSaysWhy(t *testing.T) {
 }
 
 func TestOwnServerBeingDownDoesNotSelectAHostedModel(t *testing.T) {
-	down := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
-	defer down.Close()
+	down := check.Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	newSetup(t, fmt.Sprintf(`"mine":{"baseUrl":%q}`, down.URL), config.Env{"OPENAI_API_KEY": "k"}).refuses("", "does not answer")
 }
 
 func TestHostedNameOnALocalAddress(t *testing.T) {
 	s := newSetup(t, "", config.Env{"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": newLlama(t).URL + "/v1"})
-	equal(t, "llama.cpp", s.route("").Model.Ref()+" "+s.window(""), "openai/tiny.gguf 4096 server")
+	check.Equal(t, s.route("").Model.Ref()+" "+s.window(""), "openai/tiny.gguf 4096 server", "llama.cpp")
 	s = newSetup(t, "", config.Env{"ANTHROPIC_API_KEY": "k", "ANTHROPIC_BASE_URL": newFake(t, nil).URL})
-	equal(t, "a proxy", s.route("").Model.Ref()+" "+s.window(""), "anthropic/claude-sonnet-5 1000000 catalogue")
+	check.Equal(t, s.route("").Model.Ref()+" "+s.window(""), "anthropic/claude-sonnet-5 1000000 catalogue", "a proxy")
 }
 
 func TestUsualPortsAreLeftAloneOnceProvidersAreConfigured(t *testing.T) {
 	unset := config.Env{"OLLAMA_HOST": "", "LLAMA_CPP_BASE_URL": ""}
-	equal(t, "with no config", len(newSetup(t, "", unset).serversToQuery()), 2)
-	equal(t, "with one", len(newSetup(t, `"openai":{"apiKey":"k"}`, unset).serversToQuery()), 0)
+	check.Equal(t, len(newSetup(t, "", unset).serversToQuery()), 2, "with no config")
+	check.Equal(t, len(newSetup(t, `"openai":{"apiKey":"k"}`, unset).serversToQuery()), 0, "with one")
 }
 
 func TestCancelledQuestionIsNotRemembered(t *testing.T) {
@@ -216,7 +215,7 @@ func TestCancelledQuestionIsNotRemembered(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 	}
-	equal(t, "window", s.window(""), "4096 server")
+	check.Equal(t, s.window(""), "4096 server", "window")
 }
 
 func TestGuessesAreForgottenSoonerThanAnswers(t *testing.T) {
@@ -230,7 +229,7 @@ func TestGuessesAreForgottenSoonerThanAnswers(t *testing.T) {
 			answer, guess int
 		}{{0, 1, 1}, {0, 1, 1}, {uncertainTTL, 1, 2}, {cacheTTL, 2, 3}} {
 			time.Sleep(step.wait)
-			equal(t, "times asked", []int{count("a", true), count("b", false)}, []int{step.answer, step.guess})
+			check.Equal(t, []int{count("a", true), count("b", false)}, []int{step.answer, step.guess}, "times asked")
 		}
 	})
 }
@@ -240,7 +239,7 @@ func TestShortAddresses(t *testing.T) {
 		"0.0.0.0": "http://127.0.0.1:7/", ":9000": "http://127.0.0.1:9000/", "box": "http://box:7/", `"box:1"`: "http://box:1/",
 		"[::]:9": "http://127.0.0.1:9/", "::1": "http://[::1]:7/", "https://box/a": "https://box/a", "http://u:p@box:1": "http://u:p@box:1",
 	} {
-		equal(t, value, completeAddress(value, "http://usual:7"), want)
+		check.Equal(t, completeAddress(value, "http://usual:7"), want, value)
 	}
 }
 
@@ -262,12 +261,12 @@ func TestRealLlamaCpp(t *testing.T) {
 	}
 	s := newSetup(t, "", config.Env{"LLAMA_CPP_BASE_URL": address, "LLAMA_API_KEY": os.Getenv("LLAMA_API_KEY")})
 	m := s.route("").Model
-	equal(t, "found", []string{m.Provider, m.WindowSource}, []string{llamaCpp, fromServer})
+	check.Equal(t, []string{m.Provider, m.WindowSource}, []string{llamaCpp, fromServer}, "found")
 	t.Logf("%s has a window of %d", m.Ref(), m.ContextWindow)
 }
 
 func TestModelsAreListedInEachAPIsOwnWay(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch uri, h := r.URL.RequestURI(), r.Header; {
 		case uri == "/v1/models?limit=1000" && h.Get("X-Api-Key") == "the-key" && h.Get("Anthropic-Version") != "":
 			fmt.Fprint(w, `{"data":[{"id":"claude"}],"has_more":false}`)
@@ -278,15 +277,14 @@ func TestModelsAreListedInEachAPIsOwnWay(t *testing.T) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	}))
-	defer server.Close()
 	for api, want := range map[string]string{apiAnthropic: "claude", apiGoogle: "gemini"} {
 		s := newSetup(t, fmt.Sprintf(`"mine":{"baseUrl":%q,"api":%q,"apiKey":"the-key"}`, server.URL, api), nil)
-		equal(t, api, s.route("mine/").Model.ID, want)
+		check.Equal(t, s.route("mine/").Model.ID, want, api)
 	}
 }
 
 func TestQuestionsGoThroughTheProxy(t *testing.T) {
 	proxy := newFake(t, map[string]string{"GET /v1/models": `{"data":[{"id":"far"}]}`})
 	s := newSetup(t, `"mine":{"baseUrl":"http://models.invalid/v1"}`, config.Env{"HTTP_PROXY": proxy.URL})
-	equal(t, "model", s.route("mine/").Model.ID, "far")
+	check.Equal(t, s.route("mine/").Model.ID, "far", "model")
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +20,7 @@ import (
 
 	"chela/internal/base/secret"
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 )
 
 const expiredFile = `{"version":1,"usageStats":{"p:me":{"lastUsed":12345678901234567890}},"profiles":{
@@ -29,9 +29,7 @@ const expiredFile = `{"version":1,"usageStats":{"p:me":{"lastUsed":1234567890123
 
 func newStore(t testing.TB, text string) Store {
 	s := Store{Path: filepath.Join(t.TempDir(), "auth-profiles.json"), Secrets: &secret.Set{}}
-	if err := os.WriteFile(s.Path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.WriteFile(t, s.Path, text)
 	return s
 }
 
@@ -44,17 +42,8 @@ func first(t *testing.T, s Store) Profile {
 	return profiles[0]
 }
 
-func contents(t *testing.T, s Store) string {
-	data, err := os.ReadFile(s.Path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
-
 func serve(t *testing.T, handler http.HandlerFunc) Endpoint {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
+	server := check.Serve(t, handler)
 	return Endpoint{TokenURL: server.URL, ClientID: "client"}
 }
 
@@ -105,9 +94,7 @@ func spawn(t *testing.T, path string, at Endpoint) child {
 	cmd.Env = append(os.Environ(), "TEST_PROFILES="+path, "TEST_TOKEN_URL="+at.TokenURL, "GORACE=atexit_sleep_ms=0")
 	in, _ := cmd.StdinPipe()
 	out, _ := cmd.StdoutPipe()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	c := child{cmd, in, bufio.NewReader(out)}
 	if line, err := c.out.ReadString('\n'); line != "ready\n" {
@@ -135,9 +122,7 @@ func TestExpiredTokenIsRefreshedOnceAcrossProcesses(t *testing.T) {
 			t.Errorf("a process got:\n%s", out)
 		}
 	}
-	if calls.Load() != 1 {
-		t.Errorf("%d refreshes, want 1", calls.Load())
-	}
+	check.Equal(t, calls.Load(), 1, "refreshes")
 }
 
 func TestLockEndsWithAKilledProcess(t *testing.T) {
@@ -155,12 +140,9 @@ func TestLockEndsWithAKilledProcess(t *testing.T) {
 	key := first(t, s).Key(at)
 	impatient, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := key.Secret(impatient); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("waiting for the lock ended with %v", err)
-	}
-	if err := c.Process.Kill(); err != nil {
-		t.Fatal(err)
-	}
+	_, err := key.Secret(impatient)
+	check.ErrorIs(t, err, context.DeadlineExceeded, "waiting for the lock ended with")
+	check.Must(t, c.Process.Kill())
 	if got, err := key.Secret(t.Context()); got != "access-token-1" {
 		t.Errorf("after the kill: %q, %v", got, err)
 	}
@@ -171,12 +153,9 @@ func TestRefreshIsSavedWholeEvenIfTheCallerLeaves(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	at, _ := rotating(t, cancel)
 	before := first(t, s)
-	if state := before.Status(at).State; state != Renewable {
-		t.Errorf("an expired token is shown as %s", state)
-	}
-	if _, err := before.Key(at).Secret(ctx); err != nil {
-		t.Fatal(err)
-	}
+	check.Equal(t, before.Status(at).State, Renewable, "an expired token is shown as")
+	_, err := before.Key(at).Secret(ctx)
+	check.Must(t, err)
 	if got := s.Secrets.Mask("access-token-1 refresh-token-1 another-key"); strings.Contains(got, "-") {
 		t.Errorf("not masked: %s", got)
 	}
@@ -184,9 +163,7 @@ func TestRefreshIsSavedWholeEvenIfTheCallerLeaves(t *testing.T) {
 		"profiles.p:me.refresh": `"refresh-token-1"`, "profiles.p:me.email": `"我@example.com"`,
 		"profiles.q:key.key": `"another-key"`, "usageStats.p:me.lastUsed": "12345678901234567890", "version": "1",
 	} {
-		if got := gjson.Get(contents(t, s), path).Raw; got != want {
-			t.Errorf("%s = %s, want %s", path, got, want)
-		}
+		check.Equal(t, gjson.Get(check.ReadFile(t, s.Path), path).Raw, want, path)
 	}
 	if after := first(t, s); after.Status(at).State != Ready || after.Key(at).ID == before.Key(at).ID {
 		t.Errorf("after the refresh: %+v, id %s", after.Status(at), after.Key(at).ID)
@@ -242,7 +219,7 @@ func TestFailedRefreshIsClassifiedAndChangesNothing(t *testing.T) {
 		if e, ok := errors.AsType[*llm.Error](err); !ok || e.Kind != tc.kind || strings.Contains(e.Message, "refresh-token-0") {
 			t.Errorf("HTTP %d %s: %v, want %s", tc.status, tc.body, err, tc.kind)
 		}
-		if contents(t, s) != expiredFile || first(t, s).Status(at).State == Ready {
+		if check.ReadFile(t, s.Path) != expiredFile || first(t, s).Status(at).State == Ready {
 			t.Errorf("HTTP %d changed the file or its status", tc.status)
 		}
 	}
@@ -290,9 +267,8 @@ func TestDamagedFileIsNamed(t *testing.T) {
 		`{"profiles":[]}`:                  "auth-profiles.json",
 		strings.Repeat(" ", maxFileSize+1): "too large",
 	} {
-		if _, err := newStore(t, text).Profiles(); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := newStore(t, text).Profiles()
+		check.ErrorContains(t, err, want)
 	}
 }
 

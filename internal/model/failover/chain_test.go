@@ -18,6 +18,7 @@ type world struct {
 	// faults holds the error of a model ("a"), a key ("1") or both ("a1"). The rest answer.
 	faults    map[string]*llm.Error
 	cooldowns map[string]work.Cooldown
+	limits    map[string]work.KeyLimits // If it is nil, no limits are remembered.
 	tried     []string
 	notices   []string
 	resets    int
@@ -45,11 +46,16 @@ func (w *world) SetCooldown(_ context.Context, scope string, c work.Cooldown) er
 	return nil
 }
 
-func (*world) KeyLimits(context.Context, string) (work.KeyLimits, error) {
-	return work.KeyLimits{}, nil
+func (w *world) KeyLimits(_ context.Context, scope string) (work.KeyLimits, error) {
+	return w.limits[scope], nil
 }
 
-func (*world) SetKeyLimits(context.Context, string, work.KeyLimits) error { return nil }
+func (w *world) SetKeyLimits(_ context.Context, scope string, limits work.KeyLimits) error {
+	if w.limits != nil {
+		w.limits[scope] = limits
+	}
+	return nil
+}
 
 func (w *world) Fit(_ context.Context, req llm.Request) ([]llm.Message, error) {
 	return req.Messages, nil

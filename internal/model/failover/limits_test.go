@@ -17,20 +17,10 @@ import (
 type account struct {
 	*fakemodel.Server
 	world
-	limits map[string]work.KeyLimits
 }
 
 func newAccount(t *testing.T, option fakemodel.Option) *account {
-	return &account{Server: fakemodel.New(t, option), limits: map[string]work.KeyLimits{}}
-}
-
-func (a *account) KeyLimits(_ context.Context, scope string) (work.KeyLimits, error) {
-	return a.limits[scope], nil
-}
-
-func (a *account) SetKeyLimits(_ context.Context, scope string, limits work.KeyLimits) error {
-	a.limits[scope] = limits
-	return nil
+	return &account{Server: fakemodel.New(t, option), world: world{limits: map[string]work.KeyLimits{}}}
 }
 
 // run asks a new chain with a message of about so many tokens, and returns why it failed.

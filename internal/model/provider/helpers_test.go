@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -80,9 +81,7 @@ func (r *rig) ask(reply fakemodel.Reply) llm.Message {
 	r.Helper()
 	r.Play(reply)
 	m, err := r.stream()
-	if err != nil {
-		r.Fatal(err)
-	}
+	check.Must(r, err)
 	return m
 }
 
@@ -113,23 +112,16 @@ func (r *rig) fails(reply fakemodel.Reply, kind llm.ErrorKind, fragment string) 
 
 func (r *rig) add(messages ...llm.Message) { r.req.Messages = append(r.req.Messages, messages...) }
 
-func (r *rig) last() fakemodel.Request {
-	requests := r.Requests()
-	return requests[len(requests)-1]
-}
-
 // sent makes a request and returns it as the server saw it.
 func (r *rig) sent() fakemodel.Request {
 	r.Helper()
 	r.ask(fakemodel.Reply{Text: "ok"})
-	return r.last()
+	return r.LastRequest()
 }
 
 func (r *rig) equal(what string, got, want any) {
 	r.Helper()
-	if g, w := show(got), show(want); g != w {
-		r.Errorf("%s: got %.300s, want %.300s", what, g, w)
-	}
+	check.Equal(r, show(got), show(want), what)
 }
 
 func show(v any) string {

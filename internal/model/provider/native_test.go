@@ -27,7 +27,7 @@ func TestEncryptedReasoningKeepsItsPair(t *testing.T) {
 	r := newRig(t, fakemodel.Responses)
 	ids := func() string { return r.sent().Get("input.#.id").Raw }
 	m := r.step(fakemodel.Reply{Thinking: "plan", Calls: reads("{}")})
-	r.equal("replayed", []any{ids(), r.last().Get("store").Raw}, []any{`["rs_1_0","fc_1_1"]`, "false"})
+	r.equal("replayed", []any{ids(), r.LastRequest().Get("store").Raw}, []any{`["rs_1_0","fc_1_1"]`, "false"})
 	r.req.Messages[1].Content = append(m.Content, m.Content[0]) //nolint:gocritic // m is not used again
 	r.equal("reasoning that nothing followed", ids(), `["rs_1_0","fc_1_1"]`)
 	r.req.Messages[1].Stale = true

@@ -18,7 +18,7 @@ func TestStreamsTextThinkingAndParallelCalls(t *testing.T) {
 		r.equal("stop", m.StopReason, llm.StopToolUse)
 		r.equal("origin", m.MadeBy(r.req.Model), true)
 		body, _ := Encode(r.req)
-		r.equal("body", string(r.last().Body), string(body))
+		r.equal("body", string(r.LastRequest().Body), string(body))
 	})
 }
 

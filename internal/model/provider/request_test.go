@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/model/wire"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -56,9 +57,7 @@ func TestGoldenRequests(t *testing.T) {
 		}
 		path := "testdata/" + name + ".json"
 		if *update {
-			if err := os.WriteFile(path, got.Bytes(), 0o644); err != nil {
-				t.Fatal(err)
-			}
+			check.Must(t, os.WriteFile(path, got.Bytes(), 0o644))
 		}
 		if want, _ := os.ReadFile(path); got.String() != strings.ReplaceAll(string(want), "\r", "") {
 			t.Errorf("%s differs; if that is meant, run with -update:\n%s", path, &got)
@@ -138,9 +137,7 @@ func TestStoringHistoryDoesNotChangeTheRequest(t *testing.T) {
 		r.step(fakemodel.Reply{Thinking: "a < b", Calls: reads(`{"x": "\u003c \ud83d!"}`)})
 		before := r.sent()
 		var stored []llm.Message
-		if err := json.Unmarshal([]byte(show(r.req.Messages)), &stored); err != nil {
-			r.Fatal(err)
-		}
+		check.Must(r, json.Unmarshal([]byte(show(r.req.Messages)), &stored))
 		r.req.Messages = stored
 		r.equal("body", string(r.sent().Body), string(before.Body))
 		r.equal("broken text", before.Results()[0], "cut \uFFFD\uFFFD")
@@ -265,10 +262,10 @@ func TestASessionMovesBetweenAllAPIsAtAnyTurn(t *testing.T) {
 			r.req.Model = r.Model(api)
 			calls := reads(`{"n":1}`, `{}`)[:random.IntN(3)]
 			r.step(fakemodel.Reply{Thinking: "thought over " + api + ".", Commentary: "So.", Text: []string{"Well.", ""}[random.IntN(2)*min(len(calls), 1)], Calls: calls})
-			body := strings.ReplaceAll(string(r.last().Body), wire.CacheMarker, "")
+			body := strings.ReplaceAll(string(r.LastRequest().Body), wire.CacheMarker, "")
 			r.equal("extends the last request over "+api, strings.HasPrefix(body, before[api]), true)
 			r.equal("foreign thoughts", strings.Count(body, "thought over "), strings.Count(body, "thought over "+api))
-			r.equal("results", len(r.last().Results()), results)
+			r.equal("results", len(r.LastRequest().Results()), results)
 			before[api], results = r.upToSettings(body), results+len(calls)
 		}
 	}

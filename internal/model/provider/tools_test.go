@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -129,9 +130,8 @@ func FuzzSchema(f *testing.F) {
 		for _, api := range []string{fakemodel.Anthropic, fakemodel.Gemini} {
 			req := llm.Request{Model: server.Model(api), Tools: []llm.ToolSpec{spec("read", schema)},
 				Messages: []llm.Message{llm.UserText("hi"), assistant(call("a", schema)), result("a")}}
-			if _, err := client.Stream(t.Context(), req, nil); err != nil {
-				t.Fatal(err)
-			}
+			_, err := client.Stream(t.Context(), req, nil)
+			check.Must(t, err)
 		}
 	})
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -72,7 +72,7 @@ func TestOneConnectionServesEveryTurn(t *testing.T) {
 func TestAKeptConnectionThatWasClosedIsReplaced(t *testing.T) {
 	var mu sync.Mutex
 	served := map[string]bool{}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
 		if served[r.RemoteAddr] {
@@ -81,13 +81,11 @@ func TestAKeptConnectionThatWasClosedIsReplaced(t *testing.T) {
 		served[r.RemoteAddr] = true
 		fmt.Fprint(w, events("[DONE]").Raw)
 	}))
-	defer server.Close()
 	r := newRig(t, fakemodel.OpenAI)
 	r.req.Model.BaseURL = server.URL
 	for range 3 {
-		if _, err := r.stream(); err != nil {
-			t.Fatal(err)
-		}
+		_, err := r.stream()
+		check.Must(t, err)
 	}
 }
 

@@ -2,13 +2,13 @@ package provider
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"testing"
 
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/model/catalog"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -46,8 +46,7 @@ func TestARefusedReasoningSummaryNamesItsSwitch(t *testing.T) {
 }
 
 func TestEveryCatalogueModelCostsSomethingAndTakesEveryThinkingLevel(t *testing.T) {
-	nobody := httptest.NewServer(http.NotFoundHandler())
-	defer nobody.Close()
+	nobody := check.Serve(t, http.NotFoundHandler())
 	cfg := &config.Config{Env: config.Env{"OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL}}
 	unlisted := config.Provider{}
 	for _, id := range []string{"claude-opus-4-7", "claude-mythos-5-2", "claude-sonnet-4-5-20250929"} {

@@ -3,16 +3,16 @@ package speech
 import (
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"path"
 	"strings"
 	"testing"
 
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 func TestTranscribe(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, file, err := r.FormFile("file")
 		switch key := r.Header.Get("Authorization"); {
 		case key != "Bearer the-right-key":
@@ -23,7 +23,6 @@ func TestTranscribe(t *testing.T) {
 			fmt.Fprint(w, `{"text":" hello "}`)
 		}
 	}))
-	defer server.Close()
 	at := config.SpeechEndpoint{BaseURL: server.URL, APIKey: "the-right-key"}
 	if words, err := Transcribe(t.Context(), server.Client(), at, "note.opus", []byte("OggS...")); words != "hello" {
 		t.Errorf("got %q, %v", words, err)

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 )
 
 // toyProtocol is an API whose events are {"text":...}, {"think":...} and {"finish":...}.
@@ -111,8 +112,6 @@ func TestAnEndlessAnswerFailsLoudly(t *testing.T) {
 	filler := strings.Repeat("x", 1<<20)
 	for _, body := range []endless{endless(filler), endless(filler + "\n")} {
 		reply := NewReply(llm.Request{}, nil)
-		if err := Read(body, toyProtocol, reply, func() {}); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
-			t.Errorf("got %v", err)
-		}
+		check.ErrorContains(t, Read(body, toyProtocol, reply, func() {}), "limit of 64 MiB")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 )
 
 func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
@@ -29,7 +30,7 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 			files := map[string][]byte{store.FileName: c.db, store.FileName + "-wal": c.log}
 			for name, data := range files {
 				if data != nil {
-					w.must(os.WriteFile(filepath.Join(dir, name), data, 0o600))
+					check.Must(w, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 				}
 			}
 			_, openErr := store.Open(t.Context(), dir, store.Options{})
@@ -56,9 +57,9 @@ func TestAKilledStartOrGatewayRecovers(t *testing.T) {
 	header := filepath.Join(t.TempDir(), store.FileName)
 	db := connect(header)
 	_, err := db.Exec(`PRAGMA journal_mode = WAL`)
-	w.must(errors.Join(err, db.Close()))
+	check.Must(w, err, db.Close())
 	onlyHeader, err := os.ReadFile(header)
-	w.must(err)
+	check.Must(w, err)
 	for name, c := range map[string]struct {
 		files    map[string][]byte
 		sessions int
@@ -70,7 +71,7 @@ func TestAKilledStartOrGatewayRecovers(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		for file, data := range c.files {
-			w.must(os.WriteFile(filepath.Join(dir, file), data, 0o600))
+			check.Must(w, os.WriteFile(filepath.Join(dir, file), data, 0o600))
 		}
 		s, err := store.Open(t.Context(), dir, store.Options{})
 		if err != nil {
@@ -79,6 +80,6 @@ func TestAKilledStartOrGatewayRecovers(t *testing.T) {
 		if got, err := s.Check(t.Context()); err != nil || got.Sessions != c.sessions {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
-		w.must(s.Close())
+		check.Must(w, s.Close())
 	}
 }

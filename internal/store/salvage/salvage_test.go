@@ -18,6 +18,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/store/salvage/pages"
+	"chela/internal/testkit/check"
 )
 
 const (
@@ -32,22 +33,15 @@ type wreck struct {
 	db, log []byte
 }
 
-func (w wreck) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
-}
-
 func wreckKey(n int) string { return fmt.Sprintf("agent:main:s%d", n%wreckSessions) }
 
 // start has a message accepted and claimed.
 func (w wreck) start(s *store.Store, key, id string) *store.Run {
 	w.Helper()
 	_, err := s.Accept(w.Context(), work.Input{ID: id, SessionKey: key, Message: llm.UserText("ask " + id)}, store.QueueLimits{MaxWaiting: 10})
-	w.must(err)
+	check.Must(w, err)
 	run, _, err := s.Claim(w.Context(), key, store.ClaimOptions{UpTo: func() int64 { return math.MaxInt64 }, Expired: func(store.Session, work.Input) bool { return false }})
-	w.must(err)
+	check.Must(w, err)
 	return run
 }
 
@@ -55,37 +49,37 @@ func (w wreck) finish(run *store.Run, text string) {
 	w.Helper()
 	run.AddModelCall(work.ModelCall{Provider: "p", Model: "m", At: time.Now(), Usage: llm.Usage{Input: 5}})
 	_, err := run.Finish(w.Context(), &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(text)}}, work.Outcome{Status: work.OK})
-	w.must(err)
+	check.Must(w, err)
 }
 
 // newWreck has its last turns only in the log. Some replies need overflow pages, and each session is compacted once.
 func newWreck(t *testing.T) wreck {
 	w := wreck{T: t}
 	s, err := store.Open(t.Context(), t.TempDir(), store.Options{})
-	w.must(err)
+	check.Must(w, err)
 	defer func() { _ = s.Close() }()
 	w.finish(w.start(s, "agent:main:deleted", "deleted"), "forgotten")
 	_, err = s.Delete(t.Context(), "agent:main:deleted")
-	w.must(err)
+	check.Must(w, err)
 	for n := range wreckSessions * wreckTurns {
 		run := w.start(s, wreckKey(n), fmt.Sprint("m", n))
 		if n/wreckSessions == 10 {
 			e := transcript.New()
 			e.Compaction = &transcript.Compaction{Summary: "so far", FirstKept: 21}
 			_, err := run.Append(t.Context(), e)
-			w.must(err)
+			check.Must(w, err)
 		}
 		w.finish(run, fmt.Sprintf("reply m%d %s end", n, strings.Repeat("é", n%7*900)))
 		if n == wreckSessions*wreckTurns-3 {
-			w.must(s.Close()) // which folds the log into the file
+			check.Must(w, s.Close()) // which folds the log into the file
 			s, err = store.Open(t.Context(), filepath.Dir(s.Path()), store.Options{})
-			w.must(err)
+			check.Must(w, err)
 		}
 	}
 	w.db, err = os.ReadFile(s.Path())
-	w.must(err)
+	check.Must(w, err)
 	w.log, err = os.ReadFile(s.Path() + "-wal")
-	w.must(err)
+	check.Must(w, err)
 	return w
 }
 
@@ -93,10 +87,10 @@ func newWreck(t *testing.T) wreck {
 func (w wreck) salvage(db, log []byte) (Report, *store.Store) {
 	w.Helper()
 	dir, rebuilt := w.TempDir(), w.TempDir()
-	w.must(os.WriteFile(filepath.Join(dir, store.FileName), db, 0o600))
-	w.must(os.WriteFile(filepath.Join(dir, store.FileName+"-wal"), log, 0o600))
+	check.Must(w, os.WriteFile(filepath.Join(dir, store.FileName), db, 0o600))
+	check.Must(w, os.WriteFile(filepath.Join(dir, store.FileName+"-wal"), log, 0o600))
 	report, err := Run(w.Context(), dir, rebuilt)
-	w.must(err)
+	check.Must(w, err)
 	for name, want := range map[string][]byte{store.FileName: db, store.FileName + "-wal": log} {
 		if kept, err := os.ReadFile(filepath.Join(dir, name)); err != nil || !bytes.Equal(kept, want) {
 			w.Errorf("the original %s was not kept as it was (%v)", name, err)
@@ -106,10 +100,10 @@ func (w wreck) salvage(db, log []byte) (Report, *store.Store) {
 		dir = rebuilt
 	}
 	s, err := store.Open(w.Context(), dir, store.Options{})
-	w.must(err)
+	check.Must(w, err)
 	w.Cleanup(func() { _ = s.Close() })
 	_, err = s.Check(w.Context())
-	w.must(err)
+	check.Must(w, err)
 	if keys, err := s.UnfinishedSessions(w.Context()); !report.Healthy && (len(keys) > 0 || err != nil) {
 		w.Errorf("work is left to run in %v (%v)", keys, err)
 	}
@@ -154,9 +148,9 @@ func TestSalvageLosesNothingThatCanBeRead(t *testing.T) {
 				return
 			}
 			session, err := s.Session(t.Context(), wreckKey(0))
-			w.must(err)
+			check.Must(w, err)
 			live, err := s.LiveEntries(t.Context(), session)
-			w.must(err)
+			check.Must(w, err)
 			if report.Entries != c.entries || len(report.Gaps) > 0 || live[0].Seq != 21 || session.Compactions != 1 {
 				t.Errorf("report: %+v\nsession: %+v", report, session)
 			}
@@ -182,11 +176,11 @@ func TestSalvageMarksGapsAndKeepsCompactionInPlace(t *testing.T) {
 		t.Fatalf("report: %+v", report)
 	}
 	session, err := s.Session(t.Context(), wreckKey(0))
-	w.must(err)
+	check.Must(w, err)
 	entries, err := s.Entries(t.Context(), session, 1, math.MaxInt64)
-	w.must(err)
+	check.Must(w, err)
 	live, err := s.LiveEntries(t.Context(), session)
-	w.must(err)
+	check.Must(w, err)
 	if !strings.Contains(entries[2].Message.Text(), "part of the conversation was lost here") || live[0].Message.Text() != "ask m30" {
 		t.Errorf("the gap reads %q, and the live part begins with %q", entries[2].Message.Text(), live[0].Message.Text())
 	}
@@ -238,26 +232,23 @@ func TestRebuildFollowsLaterMigrations(t *testing.T) {
 	}
 	old := connect(filepath.Join(dir, "old"))
 	_, err := old.Exec(migrations[0].Script + migrations[1].Script + `INSERT INTO a VALUES (-8, 'new', 2); INSERT INTO b VALUES (x'41', 'k')`)
-	w.must(errors.Join(err, old.Close()))
+	check.Must(w, err, old.Close())
 	data, err := os.ReadFile(filepath.Join(dir, "old"))
-	w.must(err)
+	check.Must(w, err)
 
-	w.must(rebuild(func() *pages.File { return rawPages(zeroed(data, 0, 100), nil) }, filepath.Join(dir, "new"), migrations, &Report{}))
+	check.Must(w, rebuild(func() *pages.File { return rawPages(zeroed(data, 0, 100), nil) }, filepath.Join(dir, "new"), migrations, &Report{}))
 	rebuilt := connect(filepath.Join(dir, "new"))
 	defer rebuilt.Close()
 	var got string
-	w.must(rebuilt.QueryRow(`SELECT concat_ws(' ', user_version, (SELECT group_concat(n || x || y) FROM a), (SELECT k || v FROM b))
+	check.Must(w, rebuilt.QueryRow(`SELECT concat_ws(' ', user_version, (SELECT group_concat(n || x || y) FROM a), (SELECT k || v FROM b))
 		FROM pragma_user_version`).Scan(&got))
-	if want := "8 -8new2.0,7old1.5 kA"; got != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	check.Equal(t, got, "8 -8new2.0,7old1.5 kA")
 }
 
 func TestSalvageLeavesANewerFormatAlone(t *testing.T) {
 	w, dir := newWreck(t), t.TempDir()
 	w.db[62] = 9
-	w.must(os.WriteFile(filepath.Join(dir, store.FileName), w.db, 0o600))
-	if _, err := Run(t.Context(), dir, t.TempDir()); !errors.Is(err, store.ErrNewer) {
-		t.Errorf("got %v", err)
-	}
+	check.Must(w, os.WriteFile(filepath.Join(dir, store.FileName), w.db, 0o600))
+	_, err := Run(t.Context(), dir, t.TempDir())
+	check.ErrorIs(t, err, store.ErrNewer)
 }

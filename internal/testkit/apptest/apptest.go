@@ -19,6 +19,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -92,9 +93,7 @@ func New(t testing.TB, setup Setup) *Rig {
 // Must ends the test on an error.
 func (r *Rig) Must(err error) {
 	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
+	check.Must(r, err)
 }
 
 // Config writes the config file anew, with members as in Setup.Config, and loads it.
@@ -187,9 +186,7 @@ func (r *Rig) Entries(key string) []transcript.Entry {
 // Write makes a file in the workspace, with its folders.
 func (r *Rig) Write(name, content string) {
 	r.Helper()
-	path := filepath.Join(r.Workspace, name)
-	r.Must(os.MkdirAll(filepath.Dir(path), 0o700))
-	r.Must(os.WriteFile(path, []byte(content), 0o600))
+	check.WriteFile(r, filepath.Join(r.Workspace, name), content)
 }
 
 // Read returns a file of the workspace, or "" if there is none.

@@ -13,6 +13,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 )
 
 // counts records how often the audits saw each case, which shows that the kills hit something.
@@ -22,14 +23,14 @@ type counts map[string]int
 func (w *testEnv) audit(seen counts, users ...*user) {
 	w.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(w.state, store.FileName))
-	w.must(err)
+	check.Must(w, err)
 	defer db.Close()
 	var verdict string
-	if w.must(db.QueryRow(`PRAGMA integrity_check`).Scan(&verdict)); verdict != "ok" {
+	if check.Must(w, db.QueryRow(`PRAGMA integrity_check`).Scan(&verdict)); verdict != "ok" {
 		w.Fatalf("integrity_check: %s", verdict)
 	}
 	s, err := store.Open(w.Context(), w.state, store.Options{})
-	w.must(err)
+	check.Must(w, err)
 	defer s.Close()
 	if keys, err := s.UnfinishedSessions(w.Context()); len(keys) > 0 || err != nil {
 		w.Errorf("work is left in %v (%v)", keys, err)
@@ -43,7 +44,7 @@ func (w *testEnv) audit(seen counts, users ...*user) {
 		}
 	}
 	sessions, _, err := s.Sessions(w.Context(), store.SessionFilter{})
-	w.must(err)
+	check.Must(w, err)
 	for _, session := range sessions {
 		w.auditCalls(w.entries(s, session.Key), ledger, seen)
 		seen["compactions"] += session.Compactions
@@ -67,9 +68,9 @@ func (w *testEnv) effects() []string {
 // entries returns a whole transcript, with what was compacted away.
 func (w *testEnv) entries(s *store.Store, key string) []transcript.Entry {
 	session, err := s.Session(w.Context(), key)
-	w.must(err)
+	check.Must(w, err)
 	entries, err := s.Entries(w.Context(), session, 1, session.Entries+1)
-	if w.must(err); int64(len(entries)) != session.Entries {
+	if check.Must(w, err); int64(len(entries)) != session.Entries {
 		w.Errorf("%s has %d of its %d entries", key, len(entries), session.Entries)
 	}
 	return entries

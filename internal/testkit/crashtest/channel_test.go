@@ -19,6 +19,7 @@ import (
 	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -34,8 +35,8 @@ func TestChatsSurviveKills(t *testing.T) {
 	w, fake := newTestEnv(t, t.TempDir(), fakemodel.OpenAI), telegramtest.New(t, 42, 1000)
 	path := filepath.Join(w.state, "chela.json")
 	text, err := os.ReadFile(path)
-	w.must(err)
-	w.must(os.WriteFile(path, regexp.MustCompile(`messages: .*`).ReplaceAllLiteral(text, fmt.Appendf(nil, chatConfig, fake.Account().Credentials["botToken"], fake.URL)), 0o600))
+	check.Must(w, err)
+	check.Must(w, os.WriteFile(path, regexp.MustCompile(`messages: .*`).ReplaceAllLiteral(text, fmt.Appendf(nil, chatConfig, fake.Account().Credentials["botToken"], fake.URL)), 0o600))
 
 	note := regexp.MustCompile(`note-\d+`)
 	answer := func(note string) []string {
@@ -82,7 +83,7 @@ func TestChatsSurviveKills(t *testing.T) {
 		p := w.start(dieAt * (life % 2))
 		if life%2 == 0 { // as a part arrives, when its answer may or may not be back
 			sends := len(fake.Calls("sendMessage")) + 1 + random.IntN(4)
-			w.must(retry(t.Context(), func() error {
+			check.Must(w, retry(t.Context(), func() error {
 				if len(fake.Calls("sendMessage")) < sends {
 					return fmt.Errorf("fewer than %d parts were sent", sends)
 				}
@@ -96,10 +97,10 @@ func TestChatsSurviveKills(t *testing.T) {
 		}
 		if w.end(p, syscall.SIGKILL); life%2 == 1 { // A third crash would make the gateway give up on a message.
 			p = w.start(0)
-			w.must(retry(t.Context(), delivered))
-			w.must(retry(t.Context(), func() error { return polling(fake) }))
+			check.Must(w, retry(t.Context(), delivered))
+			check.Must(w, retry(t.Context(), func() error { return polling(fake) }))
 			w.end(p, syscall.SIGTERM)
-			w.must(delivered())
+			check.Must(w, delivered())
 		}
 	}
 
@@ -118,13 +119,13 @@ func polling(fake *telegramtest.Fake) error {
 // auditChats checks that each person's session has each of their messages once, in order, with one answer.
 func (w *testEnv) auditChats(note *regexp.Regexp, said map[string][]string) {
 	s, err := store.Open(w.Context(), w.state, store.Options{})
-	w.must(err)
+	check.Must(w, err)
 	defer s.Close()
 	for person, notes := range said {
 		session, err := s.Session(w.Context(), "agent:main:telegram:direct:"+person)
-		w.must(err)
+		check.Must(w, err)
 		entries, err := s.LiveEntries(w.Context(), session)
-		w.must(err)
+		check.Must(w, err)
 		var got, want []string
 		for _, e := range entries {
 			if found := note.FindString(e.Message.Text()); found != "" {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -31,10 +32,10 @@ func TestKillAtEveryCommitBoundary(t *testing.T) {
 			case <-p.ended:
 				w.awaitExit(p, syscall.SIGKILL)
 				p = w.start(0)
-				w.must(<-done)
+				check.Must(w, <-done)
 				w.finish(p, seen, u)
 			case err := <-done:
-				w.must(err)
+				check.Must(w, err)
 				reached = false
 				w.end(p, syscall.SIGKILL)
 				w.audit(seen, u)
@@ -127,7 +128,7 @@ func (w *testEnv) killRepeatedly(random *rand.Rand, kills int, seen counts) {
 	}
 	p := w.start(0)
 	calm.Store(true)
-	w.must(group.Wait())
+	check.Must(w, group.Wait())
 	w.finish(p, seen, users...)
 }
 

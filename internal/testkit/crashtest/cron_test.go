@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/cron"
 )
@@ -23,7 +24,7 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 	const jobs = 3
 	w, random := newTestEnv(t, t.TempDir(), fakemodel.OpenAI), rand.New(rand.NewPCG(6, 7))
 	s, err := store.Open(t.Context(), w.state, store.Options{})
-	w.must(err)
+	check.Must(w, err)
 	defer s.Close()
 	for i := range jobs {
 		now := time.Now().UnixMilli()
@@ -31,11 +32,11 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 			ID: fmt.Sprint("job", i), Enabled: true, SessionTarget: "isolated", Schedule: cron.Schedule{Kind: "at", At: "2020-01-01T00:00:00Z"},
 			Payload: cron.Payload{Message: fmt.Sprintf("<job%d act>", i)}, Delivery: cron.Delivery{Mode: "none"}, State: cron.State{NextRunAtMs: now},
 		}
-		w.must(s.ChangeJob(t.Context(), job.ID, func(json.RawMessage) (*store.JobChange, error) { return &store.JobChange{Body: job, DueAt: now}, nil }))
+		check.Must(w, s.ChangeJob(t.Context(), job.ID, func(json.RawMessage) (*store.JobChange, error) { return &store.JobChange{Body: job, DueAt: now}, nil }))
 	}
 	for left := jobs; left > 0; {
 		p := w.start(2 + random.IntN(14))
-		w.must(retry(w.Context(), func() (err error) {
+		check.Must(w, retry(w.Context(), func() (err error) {
 			select {
 			case <-p.ended:
 				return nil
@@ -54,7 +55,7 @@ func TestEachSlotRunsOnceUnderKills(t *testing.T) {
 
 	var runs []cron.Run
 	_, err = s.JobRuns(t.Context(), "", 100, 0, &runs)
-	w.must(err)
+	check.Must(w, err)
 	ran := map[string]bool{}
 	for _, run := range runs { // A run that is killed three times fails, which also counts as its one outcome.
 		ran[run.JobID] = true

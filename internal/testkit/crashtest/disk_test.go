@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"chela/internal/gateway/logfile"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -54,9 +55,7 @@ func newSmallDisk(t *testing.T, megabytes int) smallDisk {
 	}
 	t.Cleanup(func() { _ = syscall.Unmount(dir, syscall.MNT_DETACH) })
 	filler, err := os.OpenFile(filepath.Join(dir, "filler"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	t.Cleanup(func() { _ = filler.Close() })
 	return smallDisk{dir, filler}
 }
@@ -90,9 +89,9 @@ func TestFullDisk(t *testing.T) {
 		return reply
 	})
 	p, u, late := w.start(0), w.newUser("main"), w.newUser("late")
-	w.must(errors.Join(u.say("/queue followup", 0), u.say(act, 0), u.say(talk, 0), w.model.AwaitRequests(t.Context(), 1)))
+	check.Must(w, u.say("/queue followup", 0), u.say(act, 0), u.say(talk, 0), w.model.AwaitRequests(t.Context(), 1))
 
-	w.must(disk.fill())
+	check.Must(w, disk.fill())
 	if err := late.say(talk, 0); err == nil || !strings.Contains(err.Error(), "not accepted") || !strings.Contains(err.Error(), "full") {
 		t.Fatalf("a message to a full disk: %v", err)
 	}
@@ -107,19 +106,19 @@ func TestFullDisk(t *testing.T) {
 			t.Fatal("accepted work did not go on")
 		}
 	}
-	w.must(w.model.AwaitRequests(t.Context(), 3))
+	check.Must(w, w.model.AwaitRequests(t.Context(), 3))
 
-	w.must(disk.fill())
+	check.Must(w, disk.fill())
 	close(gate)
 	_, refusal, err := u.call("agent.wait", map[string]any{"runId": u.sent[2].id})
-	if w.must(err); refusal == nil || !strings.Contains(refusal.Message, "is stored") {
+	if check.Must(w, err); refusal == nil || !strings.Contains(refusal.Message, "is stored") {
 		t.Errorf("a turn that cannot go on: %v", refusal)
 	}
 
-	w.must(disk.free())
-	w.must(retry(t.Context(), u.await))
+	check.Must(w, disk.free())
+	check.Must(w, retry(t.Context(), u.await))
 	w.expectStatus(false)
-	w.must(errors.Join(late.say(talk, 0), late.await())) // with the id that was refused
+	check.Must(w, errors.Join(late.say(talk, 0), late.await())) // with the id that was refused
 	seen := counts{}
 	if w.finish(p, seen, u, late); seen["side effects"] != 1 || late.resends > 0 {
 		t.Errorf("seen: %v", seen)
@@ -141,9 +140,7 @@ func TestLogKeepsWholeLinesOnAFullDisk(t *testing.T) {
 	disk := newSmallDisk(t, 1)
 	path := logfile.Path(disk.dir)
 	log, err := logfile.Open(path, logfile.MaxBytes)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	defer log.Close()
 	fmt.Fprintln(log, "before")
 	filled := disk.fill()

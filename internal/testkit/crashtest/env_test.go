@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -50,11 +51,11 @@ const token = "crash-test-token-0123456789"
 func newTestEnv(t *testing.T, state, api string) *testEnv {
 	w := &testEnv{T: t, home: t.TempDir(), state: state, model: fakemodel.New(t, fakemodel.NoRecord)}
 	workspace, err := filepath.EvalSymlinks(t.TempDir())
-	w.must(err)
+	check.Must(w, err)
 	w.workspace = workspace
 	w.model.Script(w.script)
-	w.must(os.WriteFile(filepath.Join(workspace, "notes.txt"), []byte("some notes\n"), 0o600))
-	w.must(os.WriteFile(filepath.Join(state, "chela.json"), fmt.Appendf(nil, configText, w.model.Model(api).BaseURL, api, workspace, token), 0o600))
+	check.WriteFile(w, filepath.Join(workspace, "notes.txt"), "some notes\n")
+	check.Must(w, os.WriteFile(filepath.Join(state, "chela.json"), fmt.Appendf(nil, configText, w.model.Model(api).BaseURL, api, workspace, token), 0o600))
 	return w
 }
 
@@ -66,13 +67,6 @@ func envNumber(t *testing.T, variable string, otherwise uint64) uint64 {
 		t.Fatalf("%s: %v", variable, err)
 	}
 	return n
-}
-
-func (w *testEnv) must(err error) {
-	w.Helper()
-	if err != nil {
-		w.Fatal(err)
-	}
 }
 
 // The kinds of message, by what they make the model do.
@@ -126,7 +120,7 @@ type process struct {
 func (w *testEnv) chela(dieAt int, args ...string) *exec.Cmd {
 	w.Helper()
 	self, err := os.Executable()
-	w.must(err)
+	check.Must(w, err)
 	cmd := exec.CommandContext(w.Context(), cmp.Or(w.binary, self), args...)
 	cmd.Env = []string{
 		"HOME=" + w.home, "CHELA_STATE_DIR=" + w.state, "PATH=" + os.Getenv("PATH"),
@@ -139,7 +133,7 @@ func (w *testEnv) start(dieAt int) *process {
 	w.Helper()
 	p := &process{Cmd: w.chela(dieAt, "gateway", "run", "--port", "0"), ended: make(chan struct{})}
 	p.Stdout, p.Stderr, p.SysProcAttr = &p.output, &p.output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	w.must(p.Start())
+	check.Must(w, p.Start())
 	go func() {
 		defer close(p.ended)
 		_ = p.Wait() // awaitExit checks how it ended.
@@ -163,7 +157,7 @@ func (w *testEnv) awaitExit(p *process, signal syscall.Signal) {
 	case signal == syscall.SIGKILL || !p.ProcessState.Success():
 		w.Fatalf("the gateway ended with %v:\n%s", p.ProcessState, &p.output)
 	}
-	w.must(retry(w.Context(), func() error {
+	check.Must(w, retry(w.Context(), func() error {
 		links, _ := filepath.Glob("/proc/[0-9]*/cwd")
 		for _, link := range links {
 			if dir, _ := os.Readlink(link); dir == w.workspace {

@@ -17,6 +17,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/cron"
 )
 
@@ -134,7 +135,7 @@ func (s *soak) auditJobs(db *store.Store) map[string]int {
 	for _, j := range s.jobs {
 		var runs []cron.Run
 		_, err := db.JobRuns(s.Context(), j.id, 1000, 0, &runs)
-		if s.must(err); len(runs) == 0 {
+		if check.Must(s, err); len(runs) == 0 {
 			s.Errorf("%s never ran", j.name)
 		}
 		var results []string
@@ -143,7 +144,7 @@ func (s *soak) auditJobs(db *store.Store) map[string]int {
 		for _, run := range slices.Backward(runs) {
 			var slot, retry int64
 			_, err := fmt.Sscanf(strings.TrimPrefix(run.RunID, "cron:"+j.id), ":run:%d-%d", &slot, &retry)
-			switch s.must(err); {
+			switch check.Must(s, err); {
 			case retry > 0 && slot == last && before.Status == "error" && run.RunID != before.RunID:
 				s.count("cron retries")
 			case retry > 0 || slot != due || slot <= last || run.RunAtMs < slot:
@@ -178,7 +179,7 @@ func (s *soak) auditJobs(db *store.Store) map[string]int {
 // It returns how many there were.
 func (s *soak) auditSubagents(db *store.Store, c *chat) int {
 	sessions, _, err := db.Sessions(s.Context(), store.SessionFilter{})
-	s.must(err)
+	check.Must(s, err)
 	reports := map[string]int{} // by label
 	parents := map[string]bool{}
 	for _, child := range sessions {
@@ -187,7 +188,7 @@ func (s *soak) auditSubagents(db *store.Store, c *chat) int {
 				s.Errorf("two sub-agents were started for %s", label)
 			}
 			above, err := db.Ancestors(s.Context(), child.Key)
-			s.must(err)
+			check.Must(s, err)
 			reports[label], parents[above[0]] = 0, true
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -72,9 +73,7 @@ func TestSoak(t *testing.T) {
 		t.Skipf("set %s to a length of time, such as 30m", soakVariable)
 	}
 	length, err := time.ParseDuration(os.Getenv(soakVariable))
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	if os.Getenv(namespaceVariable) == "" {
 		inNamespace(t, binaryVariable+"="+releaseBinary(t))
 		return
@@ -103,9 +102,9 @@ func TestSoak(t *testing.T) {
 	}
 	s.crew.Wait()
 	s.stopJobs(operator)
-	s.must(errors.Join(operator.say(talk, 0), s.retryThroughFaults(operator.await))) // a short soak may fill no disk, and the audit reads this session
+	check.Must(s, errors.Join(operator.say(talk, 0), s.retryThroughFaults(operator.await))) // a short soak may fill no disk, and the audit reads this session
 	db, err := store.Open(t.Context(), s.state, store.Options{})
-	s.must(err)
+	check.Must(s, err)
 	defer db.Close()
 	s.awaitIdle(db)
 	hangUp()
@@ -143,7 +142,7 @@ func newSoak(t *testing.T, length time.Duration) *soak {
 		s.crew.Wait()
 	})
 	s.model.Script(s.answer)
-	s.must(os.WriteFile(filepath.Join(s.state, "chela.json"), fmt.Appendf(nil, soakConfig,
+	check.Must(s, os.WriteFile(filepath.Join(s.state, "chela.json"), fmt.Appendf(nil, soakConfig,
 		s.model.Model(fakemodel.OpenAI).BaseURL, s.model.Model(fakemodel.Anthropic).BaseURL, s.workspace, token, s.openPlatforms()), 0o600))
 	return s
 }
@@ -178,7 +177,7 @@ func pause(ctx context.Context, random *rand.Rand, most time.Duration) bool {
 // startGateway starts a gateway and waits until it serves.
 func (s *soak) startGateway() *process {
 	p := s.start(0)
-	s.must(retry(s.Context(), func() error {
+	check.Must(s, retry(s.Context(), func() error {
 		select {
 		case <-p.ended:
 			s.Fatalf("the gateway did not start:\n%s", &p.output)
@@ -238,7 +237,7 @@ func (s *soak) recordExit(p *process, clean bool) {
 // fillDisk fills the disk for a while. The gateway has to say so and, unless it is ended meanwhile, to recover by itself.
 func (s *soak) fillDisk(p *process, operator *user, random *rand.Rand) *process {
 	s.count("full disks")
-	s.must(s.disk.fill())
+	check.Must(s, s.disk.fill())
 	const moreThanTheLog = 10 << 20
 	if err := operator.say(talk, moreThanTheLog); err == nil || !strings.Contains(err.Error(), "is full") {
 		s.Fatalf("a message to a full disk: %v", err)
@@ -246,32 +245,32 @@ func (s *soak) fillDisk(p *process, operator *user, random *rand.Rand) *process 
 	greedy := random.IntN(3) > 0 // whatever filled it takes the reserve as well
 	for range 1 + random.IntN(40) {
 		if greedy {
-			s.must(s.disk.fill())
+			check.Must(s, s.disk.fill())
 		}
 		pause(s.faultCtx, random, 400*time.Millisecond)
 	}
-	s.must(s.disk.fill())
+	check.Must(s, s.disk.fill())
 	_ = operator.say(talk, moreThanTheLog) // for a gateway that had found room in between
 	s.expectStatus(true)
 
 	if random.IntN(2) == 0 {
 		s.killGateway(p, random, true)
-		s.must(s.disk.fill())
+		check.Must(s, s.disk.fill())
 		p = s.start(0)
 		select {
 		case <-p.ended:
 			if s.count("starts refused for a full disk"); !regexp.MustCompile(`is full|no space left`).Match(p.output.Bytes()) {
 				s.Errorf("the gateway did not start on a full disk, and said:\n%s", &p.output)
 			}
-			s.must(s.disk.free())
+			check.Must(s, s.disk.free())
 			p = s.startGateway()
 		case <-time.After(2 * time.Second):
 			s.count("starts on a full disk")
 		}
 	}
-	s.must(s.disk.free())
+	check.Must(s, s.disk.free())
 	s.expectStatus(false)
-	s.must(errors.Join(operator.say(talk, 0), s.retryThroughFaults(operator.await)))
+	check.Must(s, operator.say(talk, 0), s.retryThroughFaults(operator.await))
 	return p
 }
 
@@ -303,7 +302,7 @@ func (s *soak) causeOutages(random *rand.Rand) {
 // awaitIdle waits until nothing is left to receive, to run or to send.
 func (s *soak) awaitIdle(db *store.Store) {
 	quiet := 0
-	s.must(s.retryThroughFaults(func() error {
+	check.Must(s, s.retryThroughFaults(func() error {
 		keys, err := db.UnfinishedSessions(s.Context())
 		chats, chatsErr := db.OutboxChats(s.Context())
 		jobs, jobsErr := db.ActiveJobs(s.Context(), 1)

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -42,7 +43,7 @@ func TestSubagentsSurviveAKill(t *testing.T) {
 			w := newTestEnv(t, t.TempDir(), fakemodel.OpenAI)
 			w.model.Script(delegating)
 			s, err := store.Open(t.Context(), w.state, store.Options{})
-			w.must(err)
+			check.Must(w, err)
 			defer s.Close()
 			u, p := w.newUser("main"), w.start(boundary)
 			done := make(chan error, 1)
@@ -51,20 +52,20 @@ func TestSubagentsSurviveAKill(t *testing.T) {
 			case <-p.ended:
 				w.awaitExit(p, syscall.SIGKILL)
 				p, reached = w.start(0), true
-				w.must(<-done)
+				check.Must(w, <-done)
 			case err := <-done:
-				w.must(err)
+				check.Must(w, err)
 			}
 			w.end(p, syscall.SIGKILL)
 
 			sessions, _, err := s.Sessions(t.Context(), store.SessionFilter{})
-			if w.must(err); len(sessions) != 3 {
+			if check.Must(w, err); len(sessions) != 3 {
 				t.Errorf("%d sessions, want a parent, a child and a grandchild", len(sessions))
 			}
 			parent, err := s.Session(t.Context(), u.key)
-			w.must(err)
+			check.Must(w, err)
 			entries, err := s.LiveEntries(t.Context(), parent)
-			w.must(err)
+			check.Must(w, err)
 			var said string
 			for _, e := range entries {
 				said += fmt.Sprintf("%s: %s\n", e.Message.Role, e.Message.Text())

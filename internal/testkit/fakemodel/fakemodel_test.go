@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func post(ctx context.Context, s *Server, api, fields string) (int, string, error) {
@@ -137,7 +139,5 @@ func TestNoticesAClientThatLeaves(t *testing.T) {
 	if err := s.AwaitDisconnects(t.Context(), 1); err != nil {
 		t.Error(err)
 	}
-	if len(s.Requests()) != 0 {
-		t.Error("a request was recorded")
-	}
+	check.Equal(t, len(s.Requests()), 0, "a request was recorded")
 }

@@ -147,6 +147,12 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
+// LastRequest returns the newest accepted request. It panics if there is none.
+func (s *Server) LastRequest() Request {
+	requests := s.Requests()
+	return requests[len(requests)-1]
+}
+
 // Violations returns the reason for each request that broke a rule.
 func (s *Server) Violations() []string {
 	s.mu.Lock()

@@ -2,22 +2,20 @@
 package layers
 
 import (
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // folders reads the folders of internal/ from the table in the manual, from the top.
 func folders(t *testing.T) (names []string) {
 	t.Helper()
-	page, err := os.ReadFile("../../../docs/architecture.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, table, _ := strings.Cut(string(page), "| Folder |")
+	page := check.ReadFile(t, "../../../docs/architecture.md")
+	_, table, _ := strings.Cut(page, "| Folder |")
 	table, _, _ = strings.Cut(table, "\n\n")
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\|").FindAllStringSubmatch(table, -1) {
 		names = append(names, row[1])
@@ -29,9 +27,7 @@ func folders(t *testing.T) (names []string) {
 func linked(t *testing.T) map[string][]string {
 	t.Helper()
 	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "chela/cmd/chela").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	packages := map[string][]string{}
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Fields(line)

@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // A platform lives in its own folder. Other code learns about it from its Platform value, and so has no need to name it.
@@ -28,9 +30,7 @@ func TestFewFilesOutsideItsFolderNameAPlatform(t *testing.T) {
 		}
 		return err
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	for _, id := range ids {
 		if files := naming[id]; len(files) == 0 || len(files) > most {
 			t.Errorf("%s is named in %q; want the list of platforms, and at most %d files in all", id, files, most)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"chela/internal/testkit/check"
 )
 
 func TestLastDaysAndNthWeekdays(t *testing.T) {
@@ -55,9 +57,7 @@ func TestNoJobIsSkippedOrDoubledAtAClockChange(t *testing.T) {
 	for _, name := range []string{"America/Santiago", "Atlantic/Azores", "America/Havana", "Asia/Beirut", "Africa/Cairo", "Australia/Lord_Howe",
 		"Antarctica/Troll", "America/Nuuk", "Europe/Berlin", "America/New_York"} {
 		zone, err := time.LoadLocation(name)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		for expr, want := range map[string]int{
 			"0 0 * * *": 366, "30 0 * * *": 366, "45 1 * * *": 366, "0 2 * * *": 366, "15 2 * * *": 366, "30 23 * * *": 366,
 			"0 0 L * *": 12, "30 0 L * *": 12, "30 2 * * 0L": 12, "30 0 * * 0": 52,

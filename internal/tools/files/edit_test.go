@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func edits(pairs ...string) args {
@@ -34,7 +36,7 @@ func TestEditChangesOnlyWhatWasAsked(t *testing.T) {
 	} {
 		r.put("f", c.before)
 		r.ok("edit", c.edits)
-		r.equal(r.get("f"), c.after)
+		check.Equal(r, r.get("f"), c.after)
 	}
 }
 
@@ -55,7 +57,7 @@ func TestEditMissChangesNothingAndHelps(t *testing.T) {
 		"already at":       edits("zebra", "return total"),
 	} {
 		r.fails("edit", a, want)
-		r.equal(r.get("f"), text)
+		check.Equal(r, r.get("f"), text)
 	}
 }
 
@@ -112,9 +114,7 @@ func FuzzEdit(f *testing.F) {
 		if err != nil || strings.Contains(before+toLF(text), "\r") {
 			return
 		}
-		if after := toLF(form.lossy(got)); after != strings.Replace(before, toLF(old), toLF(text), 1) {
-			t.Errorf("%q became %q", before, after)
-		}
+		check.Equal(t, toLF(form.lossy(got)), strings.Replace(before, toLF(old), toLF(text), 1), before)
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/htmlindex"
+
+	"chela/internal/testkit/check"
 )
 
 func with(a args, label string) args {
@@ -31,14 +33,14 @@ func TestAFileInAnotherEncodingIsUsedOnlyWhenThatIsNamed(t *testing.T) {
 				r.fails("edit", with(edit, wrong), "not in UTF-8")
 				r.fails("write", with(add, wrong), "not in UTF-8")
 			}
-			r.equal(r.get("f"), before)
-			r.equal(r.ok("grep", args{"pattern": word}), "No matches.\n[Not in UTF-8, so matches may be missing; search with encoding set to the file's own: f]")
+			check.Equal(r, r.get("f"), before)
+			check.Equal(r, r.ok("grep", args{"pattern": word}), "No matches.\n[Not in UTF-8, so matches may be missing; search with encoding set to the file's own: f]")
 
-			r.equal(r.ok("read", with(read, label)), word+": X\n")
-			r.equal(r.ok("grep", with(args{"pattern": word, "filesOnly": true}, label)), "f")
+			check.Equal(r, r.ok("read", with(read, label)), word+": X\n")
+			check.Equal(r, r.ok("grep", with(args{"pattern": word, "filesOnly": true}, label)), "f")
 			r.ok("edit", with(edit, label))
 			r.ok("write", with(add, label))
-			r.equal(r.get("f"), encoded(codec, start+word+": "+word+"\r\n"+word+"\r\n"))
+			check.Equal(r, r.get("f"), encoded(codec, start+word+": "+word+"\r\n"+word+"\r\n"))
 		}
 	}
 }
@@ -59,10 +61,10 @@ func TestAChangeThatWouldMixEncodingsLeavesTheFileAlone(t *testing.T) {
 		r.put("f", c.before)
 		r.fails("edit", with(edits("x", c.text), c.label), c.want)
 		r.fails("write", args{"path": "f", "content": c.text, "append": true, "encoding": c.label}, c.want)
-		r.equal(r.get("f"), c.before)
+		check.Equal(r, r.get("f"), c.before)
 	}
 	r.fails("write", args{"path": "f", "content": "汉", "encoding": "koi8-r"}, "cannot hold")
-	r.equal(r.get("f"), "x")
+	check.Equal(r, r.get("f"), "x")
 	r.fails("write", args{"path": "new", "content": "汉", "encoding": "koi8-r"}, "cannot hold")
 	if _, err := os.Stat(r.path("new")); err == nil {
 		t.Error("a refused file was made")
@@ -86,7 +88,7 @@ func TestWhatWriteSaves(t *testing.T) {
 		if result := r.ok("write", args{"path": "f", "content": c.text, "encoding": c.label}); !strings.Contains(result, c.note) {
 			t.Errorf("%q: %s", c.before, result)
 		}
-		r.equal(r.get("f"), c.after)
+		check.Equal(r, r.get("f"), c.after)
 	}
 }
 
@@ -95,8 +97,8 @@ func TestDamagedTextIsShownOnlyWithANote(t *testing.T) {
 	r.put("log", "fine\nbad \xff byte\n")
 	r.put("picture", "\x89PNG\x00bad")
 	r.fails("read", args{"path": "log"}, "Line 2 of log")
-	r.equal(r.ok("read", args{"path": "log", "encoding": "utf8"}),
+	check.Equal(r, r.ok("read", args{"path": "log", "encoding": "utf8"}),
 		"fine\nbad \uFFFD byte\n [Some bytes are not utf-8 and show as \uFFFD. The file is damaged, or in another encoding.]")
-	r.equal(r.ok("grep", args{"pattern": "bad"}), "log:2:bad \uFFFD byte\n[Skipped as binary, or UTF-16 with no byte-order mark: picture]\n"+
+	check.Equal(r, r.ok("grep", args{"pattern": "bad"}), "log:2:bad \uFFFD byte\n[Skipped as binary, or UTF-16 with no byte-order mark: picture]\n"+
 		"[Not in UTF-8, so matches may be missing; search with encoding set to the file's own: log]")
 }

@@ -21,6 +21,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/toolpool"
 )
 
@@ -43,7 +44,7 @@ func (r *rig) call(name string, a args) tool.Result {
 	secrets := &secret.Set{}
 	secrets.Add(testKey)
 	raw, err := json.Marshal(a)
-	r.must(err)
+	check.Must(r, err)
 	pool := toolpool.New(Tools(r.place, r.cfg, nil), toolpool.Options{Place: r.place, Secrets: secrets})
 	return pool.Run(r.Context(), tool.Call{Name: name, Arguments: raw})
 }
@@ -64,31 +65,15 @@ func (r *rig) fails(name string, a args, want string) {
 	}
 }
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) equal(got, want string) {
-	r.Helper()
-	if got != want {
-		r.Errorf("\n got %.600q\nwant %.600q", got, want)
-	}
-}
-
 func (r *rig) path(name string) string { return filepath.Join(r.place.Workspace, name) }
 
 func (r *rig) put(name, content string) {
-	r.must(os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
-	r.must(os.WriteFile(r.path(name), []byte(content), 0o644))
+	check.Must(r, os.MkdirAll(filepath.Dir(r.path(name)), 0o755))
+	check.Must(r, os.WriteFile(r.path(name), []byte(content), 0o644))
 }
 
 func (r *rig) get(name string) string {
-	data, err := os.ReadFile(r.path(name))
-	r.must(err)
-	return string(data)
+	return check.ReadFile(r, r.path(name))
 }
 
 // saving is a way to save text, with the encoding argument that it needs.
@@ -112,10 +97,10 @@ func TestReadPages(t *testing.T) {
 	r.put("a.txt", "one\ntwo\nthree")
 	r.put("sub/empty", "")
 	r.put("blob", "\x7fELF\x02\x01\x00\x00\x00\x00")
-	r.equal(r.ok("read", args{"path": "a.txt"}), "one\ntwo\nthree")
-	r.equal(r.ok("read", args{"path": "a.txt", "offset": 2, "limit": 1}), "two\n\n[Lines 2-2 of 3. Go on with offset=3.]")
-	r.equal(r.ok("read", args{"path": "sub/empty"}), "(the file is empty)")
-	r.equal(r.ok("read", args{"path": "."}), ". is a folder with 3 items:\na.txt\nblob\nsub/\n")
+	check.Equal(r, r.ok("read", args{"path": "a.txt"}), "one\ntwo\nthree")
+	check.Equal(r, r.ok("read", args{"path": "a.txt", "offset": 2, "limit": 1}), "two\n\n[Lines 2-2 of 3. Go on with offset=3.]")
+	check.Equal(r, r.ok("read", args{"path": "sub/empty"}), "(the file is empty)")
+	check.Equal(r, r.ok("read", args{"path": "."}), ". is a folder with 3 items:\na.txt\nblob\nsub/\n")
 	r.fails("read", args{"path": "a.txt", "offset": 4}, "has 3 lines")
 	r.fails("read", args{"path": "a.txt", "column": 40}, "has only 4 bytes")
 	r.fails("read", args{"path": "A.tx"}, "did you mean a.txt?")
@@ -137,7 +122,7 @@ func TestFollowingTheNotesReadsEverything(t *testing.T) {
 		}
 		a = args{"path": "f", "offset": m[1] + m[3], "column": max(m[2], "0")}
 	}
-	r.equal(whole.String(), strings.ReplaceAll(text, testKey, secret.Placeholder))
+	check.Equal(r, whole.String(), strings.ReplaceAll(text, testKey, secret.Placeholder))
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -146,13 +131,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		for _, end := range []string{"\n", "\r\n", "\r"} {
 			save := func(text string) string { return encoded(e, strings.ReplaceAll(text, "\n", end)) }
 			r.put("f", save("title: notes\n你好世界\nend\n"))
-			r.equal(r.ok("read", args{"path": "f", "encoding": e.label}), "title: notes\n你好世界\nend\n")
-			r.equal(r.ok("grep", args{"pattern": "世界$", "encoding": e.label}), "f:2:你好世界")
+			check.Equal(r, r.ok("read", args{"path": "f", "encoding": e.label}), "title: notes\n你好世界\nend\n")
+			check.Equal(r, r.ok("grep", args{"pattern": "世界$", "encoding": e.label}), "f:2:你好世界")
 			r.ok("edit", args{"path": "f", "oldText": "世界\nend", "newText": "朋友\nmore\nend", "encoding": e.label})
 			r.ok("write", args{"path": "f", "content": "再见\n", "append": true, "encoding": e.label})
-			r.equal(r.get("f"), save("title: notes\n你好朋友\nmore\nend\n再见\n"))
+			check.Equal(r, r.get("f"), save("title: notes\n你好朋友\nmore\nend\n再见\n"))
 			r.ok("write", args{"path": "f", "content": "全新\nnew\n", "encoding": e.label})
-			r.equal(r.get("f"), save("全新\nnew\n"))
+			check.Equal(r, r.get("f"), save("全新\nnew\n"))
 		}
 	}
 }
@@ -160,7 +145,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestReadImage(t *testing.T) {
 	r := newRig(t)
 	var data bytes.Buffer
-	r.must(png.Encode(&data, image.NewGray(image.Rect(0, 0, 4, 4))))
+	check.Must(r, png.Encode(&data, image.NewGray(image.Rect(0, 0, 4, 4))))
 	r.put("misnamed.jpg", data.String())
 	r.fails("read", args{"path": "misnamed.jpg"}, "cannot see images")
 	r.place.Images = true
@@ -174,11 +159,11 @@ func TestWrite(t *testing.T) {
 	r.ok("write", args{"path": "a/b/修复.md", "content": "long first text"})
 	r.ok("write", args{"path": "a/b/修复.md", "content": "second"})
 	r.fails("write", args{"path": "a/b/修复.md", "content": "x", "apend": true}, "did you mean append?")
-	r.equal(r.get("a/b/修复.md"), "second")
+	check.Equal(r, r.get("a/b/修复.md"), "second")
 	r.fails("write", args{"path": "a", "content": "x"}, "is a folder")
 	r.fails("write", args{"path": "new/", "content": "x"}, "names a folder")
 	r.ok("write", args{"path": "~/note", "content": "at home"})
-	r.equal(r.ok("read", args{"path": filepath.Join(r.place.Home, "note")}), "at home")
+	check.Equal(r, r.ok("read", args{"path": filepath.Join(r.place.Home, "note")}), "at home")
 }
 
 func TestConcurrentAppendsAndEditsAllSurvive(t *testing.T) {
@@ -200,12 +185,12 @@ func TestPlaceholderNeverReplacesASecret(t *testing.T) {
 	r := newRig(t)
 	r.put("conf", "key="+testKey+"\nport=1\n")
 	seen := r.ok("read", args{"path": "conf"})
-	r.equal(seen, "key=[secret hidden]\nport=1\n")
+	check.Equal(r, seen, "key=[secret hidden]\nport=1\n")
 	r.fails("write", args{"path": "conf", "content": seen}, "real secret")
 	r.fails("edit", args{"path": "conf", "oldText": seen, "newText": seen + "x"}, "real secret")
 	r.fails("edit", args{"path": "conf", "oldText": "port=1", "newText": "key=[secret hidden]"}, "real secret")
 	r.ok("edit", args{"path": "conf", "oldText": "port=1", "newText": "old=" + testKey})
-	r.equal(r.get("conf"), "key="+testKey+"\nold="+testKey+"\n")
+	check.Equal(r, r.get("conf"), "key="+testKey+"\nold="+testKey+"\n")
 	r.ok("write", args{"path": "doc", "content": "keys show as [secret hidden]"})
 }
 

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // What grep shows of a long line must be what read gives at the column that it names.
@@ -21,7 +23,7 @@ func TestReadFindsAMatchAtTheColumnThatGrepGives(t *testing.T) {
 			t.Errorf("after %d bytes: %.600s", len(before), found)
 			return
 		}
-		r.equal(r.ok("read", args{"path": "f", "offset": 2, "column": m[2], "encoding": e.label})[:len(m[1])], m[1])
+		check.Equal(r, r.ok("read", args{"path": "f", "offset": 2, "column": m[2], "encoding": e.label})[:len(m[1])], m[1])
 		if want := len(strings.ReplaceAll(line, testKey, "[secret hidden]")); m[3] != strconv.Itoa(want) {
 			t.Errorf("the line has %d bytes, not %s", want, m[3])
 		}
@@ -42,14 +44,14 @@ func TestReadFindsAMatchAtTheColumnThatGrepGives(t *testing.T) {
 func TestAVeryLongLineHasOneStartAndOneEnd(t *testing.T) {
 	r := newRig(t)
 	r.put("f", "<"+strings.Repeat("x", maxLineBytes+overlapBytes)+">\nnext\n")
-	r.equal(r.ok("grep", args{"pattern": "^x"}), "No matches.")
-	r.equal(r.ok("grep", args{"pattern": "x$"}), "No matches.")
-	r.equal(r.ok("grep", args{"pattern": ">$"}), "f:1:"+strings.Repeat("x", 101)+"> [from column 8454045 of 8454146]")
-	r.equal(r.ok("grep", args{"pattern": "next"}), "f:2:next")
+	check.Equal(r, r.ok("grep", args{"pattern": "^x"}), "No matches.")
+	check.Equal(r, r.ok("grep", args{"pattern": "x$"}), "No matches.")
+	check.Equal(r, r.ok("grep", args{"pattern": ">$"}), "f:1:"+strings.Repeat("x", 101)+"> [from column 8454045 of 8454146]")
+	check.Equal(r, r.ok("grep", args{"pattern": "next"}), "f:2:next")
 }
 
 func TestAColumnInsideACharacterStartsAtTheNext(t *testing.T) {
 	r := newRig(t)
 	r.put("f", "汉字\n")
-	r.equal(r.ok("read", args{"path": "f", "column": 2}), "字\n")
+	check.Equal(r, r.ok("read", args{"path": "f", "column": 2}), "字\n")
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func sorted(text string) string {
@@ -21,15 +23,15 @@ func (r *rig) program(name string, arguments ...string) string {
 	cmd := exec.Command(name, arguments...)
 	cmd.Dir, cmd.Env = r.place.Workspace, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.place.Home, "LC_ALL=C", "GOTOOLCHAIN=local"}
 	out, err := cmd.Output()
-	r.must(err)
+	check.Must(r, err)
 	return string(out)
 }
 
 func netHTTP(t testing.TB) *rig {
 	r := newRig(t)
 	root, err := exec.Command("go", "env", "GOROOT").Output()
-	r.must(err)
-	r.must(os.CopyFS(r.place.Workspace, os.DirFS(filepath.Join(strings.TrimSpace(string(root)), "src", "net", "http"))))
+	check.Must(r, err)
+	check.Must(r, os.CopyFS(r.place.Workspace, os.DirFS(filepath.Join(strings.TrimSpace(string(root)), "src", "net", "http"))))
 	r.place.MaxBytes, r.place.MaxLines = 10<<20, 100_000
 	return r
 }
@@ -49,22 +51,22 @@ func TestGrepAgreesWithGrepOnNetHTTP(t *testing.T) {
 	} {
 		c.args["limit"], c.args["glob"] = 100_000, "*.go"
 		want := r.program("grep", "-rn", c.flags, "--include=*.go", "-e", c.args["pattern"].(string), ".")
-		r.equal(sorted(r.ok("grep", c.args)), sorted(strings.ReplaceAll("\n"+want, "\n./", "\n")))
+		check.Equal(r, sorted(r.ok("grep", c.args)), sorted(strings.ReplaceAll("\n"+want, "\n./", "\n")))
 	}
 }
 
 func TestAChangeToNetHTTP(t *testing.T) {
 	r := netHTTP(t)
-	r.equal(r.ok("glob", args{"pattern": "**/reverse{proxy,other}.go"}), "httputil/reverseproxy.go")
+	check.Equal(r, r.ok("glob", args{"pattern": "**/reverse{proxy,other}.go"}), "httputil/reverseproxy.go")
 	hit := strings.SplitN(r.ok("grep", args{"pattern": `^func StatusText\(`}), ":", 3)
 	before := r.get(hit[0])
-	r.equal(r.ok("read", args{"path": hit[0]}), before)
+	check.Equal(r, r.ok("read", args{"path": hit[0]}), before)
 	if page := r.ok("read", args{"path": hit[0], "offset": hit[1], "limit": 1}); !strings.HasPrefix(page, hit[2]) {
 		t.Error(page)
 	}
 	r.fails("edit", args{"path": hit[0], "oldText": "  case StatusTeapot:\n    return", "newText": "x"}, "\tcase StatusTeapot:\n\t\treturn")
 	r.ok("edit", args{"path": hit[0], "oldText": "I'm a teapot", "newText": "我是茶壶"})
-	r.equal(r.get(hit[0]), strings.Replace(before, "I'm a teapot", "我是茶壶", 1))
+	check.Equal(r, r.get(hit[0]), strings.Replace(before, "I'm a teapot", "我是茶壶", 1))
 }
 
 func TestIgnoreRulesAgreeWithGit(t *testing.T) {
@@ -77,19 +79,19 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 		"sub/gen/y/x.go sub/x.log sub/y.log sub/local sub/deep/local sub/deep/no sub/mine ky zy .hidden") {
 		r.put(name, "text")
 	}
-	r.equal(sorted(r.ok("glob", args{"pattern": "*"})), sorted(r.program("git", "ls-files", "-o", "--exclude-standard")))
-	r.equal(sorted(r.ok("glob", args{"pattern": "sub/**"})), sorted(r.program("git", "ls-files", "-o", "--exclude-standard", "sub")))
-	r.equal(r.ok("glob", args{"pattern": "y.log", "includeIgnored": true}), "sub/y.log")
-	r.equal(r.ok("grep", args{"pattern": "text", "path": "build"}), "build/keep.log:1:text")
+	check.Equal(r, sorted(r.ok("glob", args{"pattern": "*"})), sorted(r.program("git", "ls-files", "-o", "--exclude-standard")))
+	check.Equal(r, sorted(r.ok("glob", args{"pattern": "sub/**"})), sorted(r.program("git", "ls-files", "-o", "--exclude-standard", "sub")))
+	check.Equal(r, r.ok("glob", args{"pattern": "y.log", "includeIgnored": true}), "sub/y.log")
+	check.Equal(r, r.ok("grep", args{"pattern": "text", "path": "build"}), "build/keep.log:1:text")
 }
 
 func TestSearchesAreBounded(t *testing.T) {
 	r := newRig(t)
 	r.put("a", "hit\nhit\nhit\n")
 	r.put("long", strings.Repeat("汉", 100_000)+"needle"+strings.Repeat(testKey, 100)+"\n")
-	r.equal(r.ok("grep", args{"pattern": "hit", "limit": 2}), "a:1:hit\na:2:hit\n[Stopped at 2; there are more. Narrow the search or raise limit.]")
-	r.equal(r.ok("grep", args{"pattern": "hit", "limit": 3}), "a:1:hit\na:2:hit\na:3:hit")
-	r.equal(r.ok("grep", args{"pattern": "hit", "glob": "!a"}), "No matches.")
+	check.Equal(r, r.ok("grep", args{"pattern": "hit", "limit": 2}), "a:1:hit\na:2:hit\n[Stopped at 2; there are more. Narrow the search or raise limit.]")
+	check.Equal(r, r.ok("grep", args{"pattern": "hit", "limit": 3}), "a:1:hit\na:2:hit\na:3:hit")
+	check.Equal(r, r.ok("grep", args{"pattern": "hit", "glob": "!a"}), "No matches.")
 	if got := r.ok("grep", args{"pattern": "needle"}); len(got) > 500 || !strings.Contains(got, "汉needle") || strings.Contains(got, "Q") {
 		t.Error(got)
 	}

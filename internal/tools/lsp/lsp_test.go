@@ -15,6 +15,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/host/sandbox"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/files"
 	"chela/internal/tools/toolpool"
 )
@@ -47,28 +48,20 @@ func fakeServer(mode, keys string) string {
 
 const patient, unconfined = `editWaitMs: 60000, `, `sandbox: false`
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
 func (r *rig) put(name, text string) {
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(r.work, name)
 	}
-	r.must(os.MkdirAll(filepath.Dir(name), 0o700))
-	r.must(os.WriteFile(name, []byte(text), 0o600))
+	check.WriteFile(r, name, text)
 }
 
 func (r *rig) configure(members string) {
 	r.put(filepath.Join(r.state, "chela.json"), fmt.Sprintf(`{agents: {defaults: {workspace: %q}}, lsp: {%s}}`, r.work, members))
 	env := config.Env{"CHELA_STATE_DIR": r.state, "HOME": filepath.Dir(r.state), "PATH": os.Getenv("PATH")}
 	cfg, err := config.Load(env, config.Registry{})
-	r.must(err)
+	check.Must(r, err)
 	agent, err := cfg.Agent("")
-	r.must(err)
+	check.Must(r, err)
 	place := tool.Place{Workspace: r.work, Home: env["HOME"], Env: env.List(), MaxBytes: 50_000, MaxLines: 2000}
 	r.manager.Configure(cfg)
 	offer := r.manager.Offer(r.Context(), toolpool.Scope{Config: cfg, Agent: &agent, Place: place})
@@ -84,11 +77,7 @@ func (r *rig) expect(name, args string, wants ...string) string {
 	if result.IsError {
 		got = "FAILED " + got
 	}
-	for _, want := range wants {
-		if want, not := strings.CutPrefix(want, "!"); strings.Contains(got, want) == not {
-			r.Errorf("%s %s gave %q; has %q: %v", name, args, got, want, not)
-		}
-	}
+	check.Matches(r, got, wants...)
 	return got
 }
 
@@ -102,9 +91,7 @@ func TestOfferedOnlyWhenConfigured(t *testing.T) {
 		}
 	}
 	r.expect("write", `{"path":"a.txt","content":"BAD x"}`, "!error")
-	if len(r.manager.clients) != 0 {
-		t.Error("a server was started")
-	}
+	check.Equal(t, len(r.manager.clients), 0, "a server was started")
 }
 
 func TestQuestions(t *testing.T) {

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -19,6 +18,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/toolpool"
 )
 
@@ -105,22 +105,15 @@ func newRig(t *testing.T, members string) *rig {
 	return r
 }
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
 func (r *rig) load(members string) {
 	r.Helper()
 	self, _ := os.Executable()
 	members = strings.NewReplacer("SELF", fmt.Sprintf(`command: %q, args: ["serve"], ENV`, self), "BINARY", self).Replace(members)
 	members = strings.ReplaceAll(members, "ENV", fmt.Sprintf(`env: {LOG: %q, GORACE: "atexit_sleep_ms=0", API_TOKEN: {source: "env", provider: "default", id: "MINE"}}`, r.log))
-	r.must(os.WriteFile(filepath.Join(r.dir, "chela.json"), []byte("{mcp: {"+members+"}}"), 0o600))
+	check.WriteFile(r, filepath.Join(r.dir, "chela.json"), "{mcp: {"+members+"}}")
 	var err error
 	r.cfg, err = config.Load(config.Env{"CHELA_STATE_DIR": r.dir, "HOME": r.dir, "PATH": os.Getenv("PATH"), "OPENAI_API_KEY": providerKey, "MINE": "my-own-token"}, config.Registry{})
-	r.must(err)
+	check.Must(r, err)
 }
 
 func (r *rig) reload(members string) {
@@ -165,11 +158,7 @@ func (r *rig) expect(name, args string, wants ...string) string {
 		r.Fatalf("%s is not offered: %q", name, r.notices)
 	}
 	got := run(r.Context(), t, args)
-	for _, want := range wants {
-		if !strings.Contains(got, want) {
-			r.Errorf("%s gave %.600q, without %q", name, got, want)
-		}
-	}
+	check.Contains(r, got, wants...)
 	return got
 }
 
@@ -182,14 +171,5 @@ func (r *rig) logged(event string, want int) {
 	r.Helper()
 	if got := r.count(event); got != want {
 		r.Errorf("%q happened %d times, not %d", event, got, want)
-	}
-}
-
-func (r *rig) until(what string, done func() bool) {
-	r.Helper()
-	for end := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			r.Fatal("never saw", what)
-		}
 	}
 }

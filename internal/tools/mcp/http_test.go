@@ -13,6 +13,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"chela/internal/testkit/check"
 )
 
 // site is a server on HTTP whose behaviour a test can replace.
@@ -57,7 +59,7 @@ func TestAForgottenSessionIsMadeAgain(t *testing.T) {
 	r.expect("s__echo", `{"n":2}`, `"n":2`)
 	r.logged("call echo", 2)
 	r.expect("s__grow", `{}`, "ok")
-	r.until("the new tool", func() bool { return r.tools()["s__grown"].Name != "" })
+	check.Eventually(r, "the new tool", func() bool { return r.tools()["s__grown"].Name != "" })
 }
 
 func TestALostAnswerIsNotAskedForAgain(t *testing.T) {
@@ -107,7 +109,7 @@ func TestAServerThatNeverConnectsIsTriedAgain(t *testing.T) {
 	}
 	s.serve(r.streamable())
 	r.reload(fmt.Sprintf(`servers: {s: {url: "%s/key-in-the-path/mcp", %s}}`, s.URL, signed))
-	r.until("its tools", func() bool { return len(r.tools()) == 8 })
+	check.Eventually(r, "its tools", func() bool { return len(r.tools()) == 8 })
 }
 
 func TestAStreamThatNeverOpensIsDoneWithout(t *testing.T) {
@@ -133,15 +135,10 @@ func TestTheOlderTransportIsFound(t *testing.T) {
 func TestRefusalsAreExplained(t *testing.T) {
 	r := newRig(t, "")
 	r.site("")
-	if report := r.Check(t.Context()).String(); !strings.Contains(report, "HTTP 401; put a valid token") {
-		t.Error(report)
-	}
-	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the token went to another host") }))
-	defer other.Close()
+	check.Contains(t, r.Check(t.Context()).String(), "HTTP 401; put a valid token")
+	other := check.Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the token went to another host") }))
 	r.site(signed).serve(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect).ServeHTTP)
-	if report := r.Check(t.Context()).String(); !strings.Contains(report, "another host") {
-		t.Error(report)
-	}
+	check.Contains(t, r.Check(t.Context()).String(), "another host")
 }
 
 // answer has the server give one method's result or error itself.
@@ -170,7 +167,7 @@ func TestACallOutlivesTheStreamOfNotifications(t *testing.T) {
 			healthy := r.answer("tools/call", func() (sdk.Result, error) {
 				close(called)
 				s := r.all()[0]
-				r.until("the link's replacement", func() bool {
+				check.Eventually(r, "the link's replacement", func() bool {
 					s.mu.Lock()
 					defer s.mu.Unlock()
 					return s.conn == nil

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/host/child"
+	"chela/internal/testkit/check"
 )
 
 // TestRealServers needs @modelcontextprotocol/server-everything and server-filesystem on the PATH.
@@ -16,7 +17,7 @@ func TestRealServers(t *testing.T) {
 		t.Skip("set CHELA_TEST_MCP=1 to run against the reference servers")
 	}
 	everything := func(r *rig) {
-		r.until("its tools", func() bool { return !r.Check(r.Context()).Failed() })
+		check.Eventually(r, "its tools", func() bool { return !r.Check(r.Context()).Failed() })
 		r.expect("s__get-sum", `{"a":37,"b":41}`, "78")
 		r.expect("s__get-tiny-image", `{}`, "image")
 		r.expect("s__get-structured-content", `{"location":"Chicago"}`, "temperature")
@@ -28,15 +29,15 @@ func TestRealServers(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			r := newRig(t, "")
 			free, err := net.Listen("tcp", "127.0.0.1:0")
-			r.must(err)
+			check.Must(r, err)
 			address := free.Addr().(*net.TCPAddr)
-			r.must(free.Close())
+			check.Must(r, free.Close())
 			start := func() *child.Process {
 				p, err := child.Start(child.Spec{Command: "mcp-server-everything", Args: []string{mode},
 					Env: []string{"PATH=" + os.Getenv("PATH"), fmt.Sprint("PORT=", address.Port)}})
-				r.must(err)
+				check.Must(r, err)
 				t.Cleanup(func() { _ = p.Close() })
-				r.until("its port", func() bool {
+				check.Eventually(r, "its port", func() bool {
 					conn, err := net.Dial("tcp", address.String())
 					return err == nil && conn.Close() == nil
 				})
@@ -55,8 +56,6 @@ func TestRealServers(t *testing.T) {
 		r.Check(t.Context())
 		file := filepath.Join(r.dir, "note.txt")
 		r.expect("s__write_file", fmt.Sprintf(`{"path":%q,"content":"你好"}`, file), "wrote")
-		if got := r.expect("s__read_text_file", fmt.Sprintf(`{"path":%q}`, file)); got != "你好" {
-			t.Errorf("read %q", got)
-		}
+		check.Equal(t, r.expect("s__read_text_file", fmt.Sprintf(`{"path":%q}`, file)), "你好", "read")
 	})
 }

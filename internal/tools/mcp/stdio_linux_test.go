@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/host/child"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/toolpool"
 )
 
@@ -58,7 +58,7 @@ func TestToolsAndResults(t *testing.T) {
 	}
 
 	r.expect("s__grow", `{}`, "ok")
-	r.until("the new tool", func() bool { return r.tools()["s__grown"].Name != "" })
+	check.Eventually(r, "the new tool", func() bool { return r.tools()["s__grown"].Name != "" })
 	r.logged("start", 1)
 }
 
@@ -89,15 +89,13 @@ func TestSessionsShareOneProcessThatEndsWithItsLauncher(t *testing.T) {
 	r.reload(`servers: {s: {` + launched + `, cwd: "/"}}`)
 	r.expect("s__echo", `{}`, "{}")
 	r.logged("start", 4)
-	r.until("the old server's end", func() bool { return r.living() == 2 })
+	check.Eventually(r, "the old server's end", func() bool { return r.living() == 2 })
 	r.reload(`servers: {s: {` + launched + `, cwd: "/", toolFilter: {exclude: ["echo"]}}}`)
 	if got := run(t.Context(), echo, `{}`); !strings.Contains(got, "taken out") {
 		t.Errorf("a tool that was removed gave %q", got)
 	}
 	r.Close()
-	if n := r.living(); n != 0 {
-		t.Errorf("%d processes are left", n)
-	}
+	check.Equal(t, r.living(), 0, "processes left")
 }
 
 func TestKnownToolsStartNothingAndOutlastAnOutage(t *testing.T) {
@@ -111,9 +109,7 @@ func TestKnownToolsStartNothingAndOutlastAnOutage(t *testing.T) {
 	}
 	first := specs()
 	r.restart()
-	if !reflect.DeepEqual(specs(), first) {
-		t.Error("the remembered tools differ")
-	}
+	check.Equal(t, specs(), first, "the remembered tools differ")
 	r.logged("start", 1)
 
 	note(r.log+".broken", "")
@@ -121,7 +117,7 @@ func TestKnownToolsStartNothingAndOutlastAnOutage(t *testing.T) {
 	if report := r.Check(t.Context()); !report.Failed() || len(report[0].Tools) != 8 || !reflect.DeepEqual(specs(), first) {
 		t.Errorf("during the outage: %v", report)
 	}
-	r.must(os.Remove(r.log + ".broken"))
+	check.Must(r, os.Remove(r.log+".broken"))
 	r.expect("s__echo", `{"back":1}`, "back")
 }
 
@@ -131,7 +127,7 @@ func TestAnEditedScriptIsAskedAgain(t *testing.T) {
 	note(filepath.Join(r.dir, "main.py"), "# more")
 	r.restart()
 	r.tools()
-	r.until("a second start", func() bool { return r.count("start") == 2 })
+	check.Eventually(r, "a second start", func() bool { return r.count("start") == 2 })
 }
 
 func TestACallThatMayHaveRunIsNotRepeated(t *testing.T) {
@@ -143,12 +139,10 @@ func TestACallThatMayHaveRunIsNotRepeated(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	answer, hang := make(chan string), r.tools()["s__hang"]
 	go func() { answer <- run(ctx, hang, `{}`) }()
-	r.until("the call", func() bool { return r.count("call hang") == 1 })
+	check.Eventually(r, "the call", func() bool { return r.count("call hang") == 1 })
 	stop()
-	if got := <-answer; !strings.Contains(got, "stopped") {
-		t.Errorf("got %q", got)
-	}
-	r.until("the cancellation", func() bool { return r.count("cancelled") == 1 })
+	check.Contains(t, <-answer, "stopped")
+	check.Eventually(r, "the cancellation", func() bool { return r.count("cancelled") == 1 })
 
 	r.reload(`servers: {s: {SELF, requestTimeoutMs: 50}}`)
 	r.expect("s__hang", `{}`, "requestTimeoutMs", "may have run")
@@ -171,9 +165,7 @@ func TestDeadServersCostOnlyTheirOwnTools(t *testing.T) {
 	for _, status := range r.Check(t.Context()) {
 		states = append(states, status.State)
 	}
-	if !slices.Equal(states, []string{"failed", "failed", "failed", "off", "ready"}) {
-		t.Errorf("states %q", states)
-	}
+	check.Equal(t, states, []string{"failed", "failed", "failed", "off", "ready"}, "states")
 
 	// The next process knows not to wait, though it would now have to for a long time.
 	r.load(`servers: {mute: {command: "sleep", args: ["300"]}}`)
@@ -192,13 +184,13 @@ func TestAFrozenServerIsReplaced(t *testing.T) {
 	r.tools()
 	s := r.all()[0]
 	l, err := s.acquire(t.Context())
-	r.must(err)
+	check.Must(r, err)
 	log, err := os.ReadFile(r.log)
-	r.must(err)
+	check.Must(r, err)
 	var pid int
 	_, err = fmt.Sscanf(string(log), "start %d", &pid)
-	r.must(err)
-	r.must(syscall.Kill(pid, syscall.SIGSTOP))
+	check.Must(r, err)
+	check.Must(r, syscall.Kill(pid, syscall.SIGSTOP))
 	s.release(l)
 	r.expect("s__echo", `{"more than a pipe holds":"`+strings.Repeat("x", 1<<20)+`"}`, "requestTimeoutMs")
 	r.reload(`servers: {s: {SELF}}`)
@@ -209,6 +201,6 @@ func TestAFrozenServerIsReplaced(t *testing.T) {
 func TestIdleServersEnd(t *testing.T) {
 	r := newRig(t, `sessionIdleTtlMs: 1, servers: {s: {SELF}}`)
 	r.expect("s__echo", `{}`, "{}")
-	r.until("its end", func() bool { return r.living() == 0 })
+	check.Eventually(r, "its end", func() bool { return r.living() == 0 })
 	r.expect("s__echo", `{}`, "{}")
 }

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/core/tool"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/files"
 )
 
@@ -24,11 +25,9 @@ func TestAppendKeepsTheFilesFormAndRepeatsNothing(t *testing.T) {
 	} {
 		r := newRig(t, "")
 		r.put("Memory.md", before)
-		r.must(Append(r.scope.Workspace, "MEMORY.md", "b"))
-		r.must(Append(r.scope.Workspace, "MEMORY.md", "b\n"))
-		if got := r.read("Memory.md"); got != after {
-			t.Errorf("%q became %q, want %q", before, got, after)
-		}
+		check.Must(r, Append(r.scope.Workspace, "MEMORY.md", "b"))
+		check.Must(r, Append(r.scope.Workspace, "MEMORY.md", "b\n"))
+		check.Equal(t, r.read("Memory.md"), after, before)
 	}
 }
 
@@ -36,9 +35,9 @@ func TestAppendReachesOnlyNotes(t *testing.T) {
 	r := newRig(t, "")
 	r.put("AGENTS.md", "rules")
 	r.put("memory/fixed.md", "")
-	r.must(os.Chmod(r.path("memory/fixed.md"), 0o400))
-	r.must(os.Symlink("AGENTS.md", r.path("MEMORY.md")))
-	r.must(os.Symlink("..", r.path("memory/up")))
+	check.Must(r, os.Chmod(r.path("memory/fixed.md"), 0o400))
+	check.Must(r, os.Symlink("AGENTS.md", r.path("MEMORY.md")))
+	check.Must(r, os.Symlink("..", r.path("memory/up")))
 	for _, path := range []string{"", "AGENTS.md", "MEMORY.md", "memory/up/AGENTS.md", "memory/../AGENTS.md", "../memory/a.md", "/memory/a.md", "memory/a.sh", "memory/fixed.md"} {
 		if Append(r.scope.Workspace, path, "x") == nil || r.read("AGENTS.md") != "rules" {
 			t.Errorf("%q was not refused", path)
@@ -52,10 +51,10 @@ func TestAppendsBesideTheWriteToolAllSurvive(t *testing.T) {
 	write := tools[slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == "write" })]
 	var group sync.WaitGroup
 	for i := range 10 {
-		group.Go(func() { r.must(Append(r.scope.Workspace, "memory/new/day.md", fmt.Sprint("saved ", i/2))) })
+		group.Go(func() { check.Must(r, Append(r.scope.Workspace, "memory/new/day.md", fmt.Sprint("saved ", i/2))) })
 		group.Go(func() {
 			_, err := write.Run(t.Context(), tool.Call{Arguments: fmt.Appendf(nil, `{"path":"memory/new/day.md","content":"written %d\n","append":true}`, i)})
-			r.must(err)
+			check.Must(r, err)
 		})
 	}
 	group.Wait()

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"chela/internal/testkit/check"
 )
 
 // endpoint is a strict embeddings server that knows two meanings.
@@ -54,9 +55,7 @@ func (e *endpoint) take() (inputs []string) {
 }
 
 func serve(t *testing.T, handler http.Handler) string {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return server.URL
+	return check.Serve(t, handler).URL
 }
 
 func remote(url, more string) string {

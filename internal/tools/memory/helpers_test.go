@@ -14,6 +14,7 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 )
 
 // rig is a state folder, a workspace and the owner asking in the main session.
@@ -29,10 +30,10 @@ func newRig(tb testing.TB, settings string) *rig {
 	tb.Helper()
 	r := &rig{TB: tb, state: tb.TempDir()}
 	db, err := store.Open(tb.Context(), r.state, store.Options{})
-	r.must(err)
-	tb.Cleanup(func() { r.must(db.Close()) })
+	check.Must(r, err)
+	tb.Cleanup(func() { check.Must(r, db.Close()) })
 	r.db, r.Service = db, New(r.state, db, &secret.Set{})
-	tb.Cleanup(func() { r.must(r.Close()) })
+	tb.Cleanup(func() { check.Must(r, r.Close()) })
 	r.scope = Scope{Workspace: tb.TempDir(), SessionKey: "agent:main:main", Private: true}
 	r.configure(settings)
 	return r
@@ -40,35 +41,25 @@ func newRig(tb testing.TB, settings string) *rig {
 
 func (r *rig) configure(settings string) {
 	r.Helper()
-	r.must(os.WriteFile(filepath.Join(r.state, "chela.json"), []byte("{"+settings+"}"), 0o600))
+	check.WriteFile(r, filepath.Join(r.state, "chela.json"), "{"+settings+"}")
 	cfg, err := config.Load(config.Env{"HOME": r.state, "CHELA_STATE_DIR": r.state}, config.Registry{})
-	r.must(err)
+	check.Must(r, err)
 	r.scope.Config = cfg
 	r.scope.Agent, err = cfg.Agent("")
-	r.must(err)
+	check.Must(r, err)
 	r.secrets.Add(cfg.Secrets...)
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r *rig) path(name string) string { return filepath.Join(r.scope.Workspace, name) }
 
 func (r *rig) put(name, text string) {
 	r.Helper()
-	r.must(os.MkdirAll(filepath.Dir(r.path(name)), 0o700))
-	r.must(os.WriteFile(r.path(name), []byte(text), 0o600))
+	check.WriteFile(r, r.path(name), text)
 }
 
 func (r *rig) read(name string) string {
 	r.Helper()
-	data, err := os.ReadFile(r.path(name))
-	r.must(err)
-	return string(data)
+	return check.ReadFile(r, r.path(name))
 }
 
 // talk gives a session a new transcript in which the user and the assistant take turns.
@@ -83,16 +74,16 @@ func (r *rig) talk(key string, said ...string) (path string) {
 		entries = append(entries, transcript.Of(m))
 	}
 	_, err := r.db.Import(r.Context(), key, "", entries, true)
-	r.must(err)
+	check.Must(r, err)
 	session, err := r.db.Session(r.Context(), key)
-	r.must(err)
+	check.Must(r, err)
 	return conversationPath(key, session.ID)
 }
 
 func (r *rig) search(query string) Results {
 	r.Helper()
 	found, err := r.Search(r.Context(), r.scope, Query{Text: query})
-	r.must(err)
+	check.Must(r, err)
 	return found
 }
 
@@ -120,11 +111,7 @@ func (r *rig) call(name, args string, want ...string) string {
 	if err != nil {
 		text = "error: " + err.Error()
 	}
-	for _, part := range want {
-		if !strings.Contains(text, part) {
-			r.Errorf("%s %s lacks %q:\n%s", name, args, part, text)
-		}
-	}
+	check.Contains(r, text, want...)
 	return text
 }
 
@@ -132,10 +119,9 @@ func (r *rig) call(name, args string, want ...string) string {
 func (r *rig) indexHolds(text string) bool {
 	r.Helper()
 	files, err := os.ReadDir(r.dir)
-	r.must(err)
+	check.Must(r, err)
 	return slices.ContainsFunc(files, func(file os.DirEntry) bool {
-		data, err := os.ReadFile(filepath.Join(r.dir, file.Name()))
-		r.must(err)
-		return strings.Contains(string(data), text)
+		data := check.ReadFile(r, filepath.Join(r.dir, file.Name()))
+		return strings.Contains(data, text)
 	})
 }

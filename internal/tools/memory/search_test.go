@@ -2,7 +2,6 @@ package memory
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -15,14 +14,15 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"chela/internal/testkit/check"
 )
 
 func TestRelevance(t *testing.T) {
 	r := newRig(t, "")
-	set, err := os.ReadFile("testdata/relevance.txt")
-	r.must(err)
+	set := check.ReadFile(r, "testdata/relevance.txt")
 	names := map[string]string{} // the files are numbered, so that their names give nothing away
-	for line := range strings.Lines(string(set)) {
+	for line := range strings.Lines(set) {
 		if asked, ok := strings.CutPrefix(line, "? "); ok {
 			question, labels, _ := strings.Cut(asked, " =>")
 			wanted, tolerated, _ := strings.Cut(labels, "~")
@@ -49,16 +49,16 @@ func TestAFactIsFoundAsSoonAsItIsWritten(t *testing.T) {
 	r.finds("alpha")
 	for i := range 20 {
 		r.put("memory/day.md", fmt.Sprintf("code word%02d 牙医\n", i))
-		r.must(os.Chtimes(r.path("memory/day.md"), time.Unix(1e9, 0), time.Unix(1e9, 0)))
+		check.Must(r, os.Chtimes(r.path("memory/day.md"), time.Unix(1e9, 0), time.Unix(1e9, 0)))
 		if i == 10 {
 			time.Sleep(60 * time.Millisecond) // so that one rewrite meets a stamp that is trusted
 		}
 		r.finds(fmt.Sprintf("word%02d", i), "memory/day.md")
 		r.finds(fmt.Sprintf("word%02d", i-1))
 	}
-	r.must(os.Rename(r.path("memory/day.md"), r.path("MEMORY.md")))
+	check.Must(r, os.Rename(r.path("memory/day.md"), r.path("MEMORY.md")))
 	r.finds("牙医", "MEMORY.md")
-	r.must(os.Remove(r.path("MEMORY.md")))
+	check.Must(r, os.Remove(r.path("MEMORY.md")))
 	r.finds("牙医")
 	if r.indexHolds("word19") {
 		t.Error("a deleted note is still in the index")
@@ -70,7 +70,7 @@ func TestEveryChangeToABigFolderIsSeen(t *testing.T) {
 	for i := range 520 {
 		r.put(fmt.Sprintf("memory/%d.md", i), "aaaa")
 	}
-	r.must(os.Link(r.path("memory/3.md"), r.path("twin.txt")))
+	check.Must(r, os.Link(r.path("memory/3.md"), r.path("twin.txt")))
 	time.Sleep(60 * time.Millisecond) // so that the stamps are trusted
 	r.finds("bbbb")
 	r.finds("bbbb")
@@ -80,9 +80,9 @@ func TestEveryChangeToABigFolderIsSeen(t *testing.T) {
 	r.finds("bbbb", "memory/1.md")
 	r.finds("cccc", "memory/sub/new.md")
 	r.finds("dddd", "memory/3.md")
-	r.must(os.Rename(r.path("memory/1.md"), r.path("memory/2.md")))
+	check.Must(r, os.Rename(r.path("memory/1.md"), r.path("memory/2.md")))
 	r.finds("bbbb", "memory/2.md")
-	r.must(os.Rename(r.path("memory"), r.path("old")))
+	check.Must(r, os.Rename(r.path("memory"), r.path("old")))
 	r.put("memory/9.md", "bbbb")
 	r.finds("bbbb aaaa", "memory/9.md")
 }
@@ -126,9 +126,7 @@ func TestANoteInAnotherEncodingIsNamedAndLeftAlone(t *testing.T) {
 
 	dir := t.TempDir()
 	path := filepath.Join(dir, "MEMORY.md")
-	if err := os.WriteFile(path, []byte(german), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.WriteFile(t, path, german)
 	err := Append(dir, "MEMORY.md", "Müller")
 	if now, _ := os.ReadFile(path); string(now) != german || err == nil || !strings.Contains(err.Error(), "not in UTF-8") {
 		t.Errorf("the file holds %q: %v", now, err)
@@ -152,16 +150,16 @@ func TestRankingCountsRepeatsNamesAndHeadings(t *testing.T) {
 func TestWhatCouldNotBeSearchedIsReported(t *testing.T) {
 	r := newRig(t, "")
 	r.put("memory/huge.md", "")
-	r.must(os.Truncate(r.path("memory/huge.md"), maxNoteBytes+1))
+	check.Must(r, os.Truncate(r.path("memory/huge.md"), maxNoteBytes+1))
 	r.put("memory/zeros.md", strings.Repeat("\x00", 99))
 	r.put("outside.md", "passport")
-	r.must(os.Symlink("../outside.md", r.path("memory/link.md")))
+	check.Must(r, os.Symlink("../outside.md", r.path("memory/link.md")))
 	for range 2 {
 		r.call("memory_search", `{"query":"passport"}`, "huge.md was not searched: it is larger", "zeros.md", "link.md", "was incomplete")
 	}
 
-	r.must(os.RemoveAll(r.dir))
-	r.must(os.WriteFile(r.dir, nil, 0o600))
+	check.Must(r, os.RemoveAll(r.dir))
+	check.Must(r, os.WriteFile(r.dir, nil, 0o600))
 	r.call("memory_search", `{"query":"passport"}`, `error: the corpus "memory" could not be searched`)
 }
 
@@ -169,7 +167,7 @@ func TestABadIndexIsRebuilt(t *testing.T) {
 	r := newRig(t, "")
 	r.put("MEMORY.md", "passport")
 	status, err := r.Status(t.Context(), r.scope)
-	r.must(err)
+	check.Must(r, err)
 	file := status.Indexes[0].File
 	for name, spoil := range map[string]func([]byte) []byte{
 		"not a database":  func([]byte) []byte { return []byte(strings.Repeat("junk", 999)) },
@@ -178,8 +176,8 @@ func TestABadIndexIsRebuilt(t *testing.T) {
 		"another version": func(b []byte) []byte { b[63] = 99; return b },
 	} {
 		data, err := os.ReadFile(file)
-		r.must(err)
-		r.must(os.WriteFile(file, spoil(data), 0o600))
+		check.Must(r, err)
+		check.Must(r, os.WriteFile(file, spoil(data), 0o600))
 		if found := r.finds("passport", "MEMORY.md"); len(found.Problems) > 0 {
 			t.Errorf("%s: %q", name, found.Problems)
 		}
@@ -212,9 +210,8 @@ func TestAnInterruptedSearchFailsAndTheNextIsWhole(t *testing.T) {
 	r.put("MEMORY.md", "passport")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := r.Search(ctx, r.scope, Query{Text: "passport"}); !errors.Is(err, context.Canceled) {
-		t.Errorf("error: %v", err)
-	}
+	_, err := r.Search(ctx, r.scope, Query{Text: "passport"})
+	check.ErrorIs(t, err, context.Canceled, "error")
 	r.finds("passport", "MEMORY.md")
 }
 
@@ -223,7 +220,7 @@ func TestGetReadsOnlyNotes(t *testing.T) {
 	r.put("MEMORY.md", "one\ntwo\nthree\n")
 	r.put("USER.md", "private")
 	r.put("memory/long.md", strings.Repeat(strings.Repeat("x", 999)+"\n", 100))
-	r.must(os.Symlink("..", r.path("memory/up")))
+	check.Must(r, os.Symlink("..", r.path("memory/up")))
 	r.call("memory_get", `{"path":"./memory.md","from":2,"lines":1}`, "lines 2-2 of 3\ntwo\n[Go on with from=3.]")
 	r.call("memory_get", `{"path":"memory/long.md","lines":9223372036854775807}`, "lines 1-15 of 100")
 	r.call("memory_get", `{"path":"MEMORY.md","from":4}`, "error: MEMORY.md ends at line 3")
@@ -308,9 +305,9 @@ func BenchmarkSearch(b *testing.B) {
 		{"rare words", rare, func() {}},
 		{"words in every file", "when did I go running 77 km?", func() {}},
 		{"Chinese in every file", "我今天跑步了吗", func() {}},
-		{"after a write", rare, func() { r.must(Append(r.scope.Workspace, "MEMORY.md", time.Now().String())) }},
-		{"new process", rare, func() { r.must(r.Close()) }},
-		{"no index", rare, func() { r.must(os.RemoveAll(r.dir)) }},
+		{"after a write", rare, func() { check.Must(r, Append(r.scope.Workspace, "MEMORY.md", time.Now().String())) }},
+		{"new process", rare, func() { check.Must(r, r.Close()) }},
+		{"no index", rare, func() { check.Must(r, os.RemoveAll(r.dir)) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {

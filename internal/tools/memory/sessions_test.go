@@ -9,6 +9,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/check"
 )
 
 func TestConversationsAreFoundWithinTheAskersRights(t *testing.T) {
@@ -39,22 +40,22 @@ func TestATurnIsFoundOnlyOnceItIsOver(t *testing.T) {
 	path := r.talk(r.scope.SessionKey, "my passport is blue", "noted")
 	r.finds("passport", path)
 	_, err := r.db.Accept(t.Context(), work.Input{ID: "1", SessionKey: r.scope.SessionKey, Message: llm.UserText("where is my passport?")}, store.QueueLimits{MaxWaiting: 1})
-	r.must(err)
+	check.Must(r, err)
 	run, _, err := r.db.Claim(t.Context(), r.scope.SessionKey, store.ClaimOptions{UpTo: func() int64 { return 1 << 40 }, Expired: func(store.Session, work.Input) bool { return false }})
-	r.must(err)
+	check.Must(r, err)
 	if found := r.finds("where is my passport?", path); len(found.Hits) == 1 && found.Hits[0].From != 1 {
 		t.Errorf("the question found itself: %v", found)
 	}
 	_, err = run.Append(t.Context(), transcript.Of(llm.Message{Role: llm.User, Synthetic: true, Content: []llm.Block{llm.Text("nudge")}}))
-	r.must(err)
+	check.Must(r, err)
 	_, err = run.Finish(t.Context(), &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text("in the drawer")}}, work.Outcome{})
-	r.must(err)
+	check.Must(r, err)
 	r.finds("passport", path, path)
 	r.finds("drawer", path)
 	r.finds("nudge")
 
 	_, err = r.db.Reset(t.Context(), r.scope.SessionKey)
-	r.must(err)
+	check.Must(r, err)
 	r.finds("drawer", path)
 	r.call("memory_get", `{"path":"`+path+`","from":5}`, "in the drawer")
 }
@@ -62,10 +63,10 @@ func TestATurnIsFoundOnlyOnceItIsOver(t *testing.T) {
 func TestDeletedSessionsLeaveTheIndex(t *testing.T) {
 	r := newRig(t, "")
 	kept := r.talk("agent:main:kept", "kiwi", "ok")
-	for i, erase := range []func(){func() { r.finds("zanzibar") }, func() { r.must(r.Forget(t.Context(), "agent:main:gone")) }} {
+	for i, erase := range []func(){func() { r.finds("zanzibar") }, func() { check.Must(r, r.Forget(t.Context(), "agent:main:gone")) }} {
 		r.finds("zanzibar", r.talk("agent:main:gone", "zanzibar", "ok"))
 		_, err := r.db.Delete(t.Context(), "agent:main:gone")
-		r.must(err)
+		check.Must(r, err)
 		next := r.talk(fmt.Sprint("agent:main:next", i), fmt.Sprint("fruit", i), "ok") // takes over the deleted rows
 		if erase(); r.indexHolds("anzibar") {
 			t.Errorf("way %d left the text in the index", i)
@@ -79,10 +80,10 @@ func TestOnlyGrownTranscriptsAreLookedAt(t *testing.T) {
 	r := newRig(t, "")
 	r.talk("agent:main:a", "one")
 	first, err := r.db.ChangesSince(t.Context(), store.ChangeCursor{})
-	r.must(err)
+	check.Must(r, err)
 	r.talk("agent:main:b", "two", "three")
 	second, err := r.db.ChangesSince(t.Context(), first.Next)
-	r.must(err)
+	check.Must(r, err)
 	if !first.Complete || second.Complete || len(second.Transcripts) != 1 || second.Transcripts[0].Entries != 2 {
 		t.Errorf("first %+v, then %+v", first, second)
 	}

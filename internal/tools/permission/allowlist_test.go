@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // machine has programs that do nothing, of which rm and curl are not allowed.
@@ -16,9 +18,7 @@ func machine(t testing.TB) Allowlist {
 	for dir, names := range map[string][]string{"bin": append(strings.Fields("rm curl head wc tr"), allowed...), "work": {"ls", "make"}, "opt": {"tool"}} {
 		_ = os.Mkdir(filepath.Join(root, dir), 0o700)
 		for _, name := range names {
-			if err := os.WriteFile(filepath.Join(root, dir, name), nil, 0o700); err != nil {
-				t.Fatal(err)
-			}
+			check.Must(t, os.WriteFile(filepath.Join(root, dir, name), nil, 0o700))
 		}
 	}
 	work := filepath.Join(root, "work")

@@ -16,6 +16,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -87,15 +88,6 @@ func (r rig) whole(text string) work.Outcome {
 	return outcome
 }
 
-func (r rig) has(text string, wanted ...string) {
-	r.Helper()
-	for _, want := range wanted {
-		if absent, ok := strings.CutPrefix(want, "!"); ok == strings.Contains(text, absent) {
-			r.Errorf("want %q in:\n%s", want, text)
-		}
-	}
-}
-
 func (r rig) reports(key string) (texts []string) {
 	for _, e := range r.Entries(key) {
 		if e.Message != nil && strings.HasPrefix(e.Message.Preamble, "[Report") {
@@ -112,24 +104,15 @@ func (r rig) store() *store.Store {
 	return s
 }
 
-func (r rig) until(what string, holds func() bool) {
-	r.Helper()
-	for end := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(end) {
-			r.Fatalf("never saw %s", what)
-		}
-	}
-}
-
 func (r rig) idle() {
 	r.Helper()
 	s := r.store()
-	r.until("the end of all work", func() bool { keys, err := s.UnfinishedSessions(r.Context()); return err == nil && len(keys) == 0 })
+	check.Eventually(r, "the end of all work", func() bool { keys, err := s.UnfinishedSessions(r.Context()); return err == nil && len(keys) == 0 })
 }
 
 func (r rig) held() {
 	r.Helper()
-	r.until("the held request", func() bool {
+	check.Eventually(r, "the held request", func() bool {
 		return slices.ContainsFunc(r.Model.Requests(), func(req fakemodel.Request) bool { return strings.HasSuffix(req.Fresh(), "] hold") })
 	})
 }
@@ -148,9 +131,7 @@ func TestLateResultGoesOnceToTheChatThatAsked(t *testing.T) {
 	close(r.gate)
 	r.idle()
 
-	if got := r.reports(apptest.Main); !slices.Equal(got, []string{"held"}) {
-		t.Errorf("reports = %q", got)
-	}
+	check.Equal(t, r.reports(apptest.Main), []string{"held"}, "reports")
 	record, err := r.store().RunRecord(t.Context(), "report-"+gjson.Get(accepted, "runId").Str)
 	r.Must(err)
 	sent, err := r.store().RunDeliveries(t.Context(), record.ID)
@@ -162,7 +143,7 @@ func TestLateResultGoesOnceToTheChatThatAsked(t *testing.T) {
 	}
 	for _, req := range r.Model.Requests() {
 		if strings.HasSuffix(req.Fresh(), "] hold") {
-			r.has(req.System, "You are a sub-agent", "!mark-soul", "!mark-system")
+			check.Matches(r, req.System, "You are a sub-agent", "!mark-soul", "!mark-system")
 		}
 	}
 }
@@ -170,7 +151,7 @@ func TestLateResultGoesOnceToTheChatThatAsked(t *testing.T) {
 func TestSilenceCountsAsHandledAndFailureIsReported(t *testing.T) {
 	r := start(t, apptest.Setup{})
 	o := r.whole(spawn("hush", "fail"))
-	r.has(o.Reply, "thanks: The sub-agent did not finish", "no luck", "!NO_REPLY")
+	check.Matches(r, o.Reply, "thanks: The sub-agent did not finish", "no luck", "!NO_REPLY")
 	before := len(r.Model.Requests())
 	r.Restart()
 	r.idle()
@@ -181,7 +162,7 @@ func TestSilenceCountsAsHandledAndFailureIsReported(t *testing.T) {
 
 func TestChildReportsWhenItsWorkIsWhole(t *testing.T) {
 	r := start(t, apptest.Setup{Config: oneSlot, App: app.Options{Terminal: true}})
-	r.has(r.whole(spawn(spawn("9137"))).Reply, "thanks: 9137")
+	check.Matches(r, r.whole(spawn(spawn("9137"))).Reply, "thanks: 9137")
 	if got := r.reports(apptest.Main); len(got) != 1 {
 		t.Errorf("reports = %q", got)
 	}
@@ -197,10 +178,10 @@ func TestCapsOnDepthCountAndRounds(t *testing.T) {
 		t.Errorf("four at once gave:\n%s", reply)
 	}
 	r.Restart()
-	r.has(r.Say(spawn("more")).Reply, "maxChildrenPerAgent")
+	check.Matches(r, r.Say(spawn("more")).Reply, "maxChildrenPerAgent")
 	r.Say("/new")
 	r.App.Reconfigure(r.Config(`agents: {defaults: {subagents: {maxChildrenPerAgent: 1}}}`))
-	r.has(r.whole(spawn("again")).Reply, "has led to 10 sub-agents")
+	check.Matches(r, r.whole(spawn("again")).Reply, "has led to 10 sub-agents")
 }
 
 func TestEndingTheParentStopsTheTree(t *testing.T) {
@@ -224,7 +205,7 @@ func TestEndingTheParentStopsTheTree(t *testing.T) {
 			r.Must(r.Model.AwaitDisconnects(ctx, 1))
 			r.idle()
 			for _, req := range r.Model.Requests() {
-				r.has(req.Said(), "![Report")
+				check.Matches(r, req.Said(), "![Report")
 			}
 		})
 	}
@@ -249,7 +230,7 @@ func TestTerminalFinishesWhatADeadOneLeft(t *testing.T) {
 	r.Must(r.App.Close())
 	close(r.gate)
 	r.App, r.DB = r.Open()
-	r.has(r.whole("hello").Reply, "hello", "thanks: held")
+	check.Matches(r, r.whole("hello").Reply, "hello", "thanks: held")
 }
 
 func TestChildSettings(t *testing.T) {
@@ -257,7 +238,7 @@ func TestChildSettings(t *testing.T) {
 		list: [{id: "main", subagents: {allowAgents: ["aide"]}}, {id: "aide"}, {id: "other"}]}`})
 	reply := r.whole(`call sessions_spawn {"task":"one","agentId":"Aide"}&sessions_spawn {"task":"two","agentId":"other"}&` +
 		`sessions_spawn {"task":"three","model":"fake/c"}&sessions_spawn {"task":"four","model":"none/x"}&sessions_spawn {"task":"hold","runTimeoutSeconds":1}`).Reply
-	r.has(reply, "agent:aide:subagent:", "allowAgents", "timed out after 1 s", "!thanks: two", "!thanks: four")
+	check.Matches(r, reply, "agent:aide:subagent:", "allowAgents", "timed out after 1 s", "!thanks: two", "!thanks: four")
 	models := map[string]string{}
 	for _, req := range r.Model.Requests() {
 		_, task, _ := strings.Cut(req.Messages[0].Text, "] ")
@@ -281,19 +262,17 @@ func TestRightsCarryOver(t *testing.T) {
 	for _, req := range r.Model.Requests() {
 		if strings.HasSuffix(req.Fresh(), "] probe") && !strings.HasPrefix(req.Fresh(), "[Report") {
 			probes++
-			r.has(fmt.Sprint(req.ToolNames()), "read", "!exec", []string{"!sessions_spawn", "!sessions_send"}[probes-1])
+			check.Matches(r, fmt.Sprint(req.ToolNames()), "read", "!exec", []string{"!sessions_spawn", "!sessions_send"}[probes-1])
 		}
 	}
-	if probes != 2 {
-		t.Errorf("%d probes", probes)
-	}
+	check.Equal(t, probes, 2, "probes")
 
 	o, _ := r.Turn(to("telegram:group:1", spawn(`call memory_get {"path":"MEMORY.md"}`)))
-	r.has(o.Reply, "thanks", "!mark-private")
+	check.Matches(r, o.Reply, "thanks", "!mark-private")
 	guest := to("guest", spawn(`call read {"path":"MEMORY.md"}`))
 	guest.From = work.Sender{Channel: "telegram", ID: "9"}
 	o, _ = r.Turn(guest)
-	r.has(o.Reply, "!mark-private", "!accepted")
+	check.Matches(r, o.Reply, "!mark-private", "!accepted")
 }
 
 func TestVisibility(t *testing.T) {
@@ -305,27 +284,27 @@ func TestVisibility(t *testing.T) {
 	const look = `call sessions_list {"messageLimit":1}&sessions_history {"sessionKey":"diary"}&session_status {"sessionKey":"agent:aide:main"}`
 	fresh := func() string { r.Say("/new"); return r.Say(look).Reply }
 
-	r.has(fresh(), `"text":"mark-diary"`, "mark-child", "!mark-aide", "!Session: agent:aide")
-	r.has(r.Wait(r.Send(to("telegram:group:1", look))).Reply, "subagent:", "within reach", "!mark-diary", "!agent:main:main")
+	check.Matches(r, fresh(), `"text":"mark-diary"`, "mark-child", "!mark-aide", "!Session: agent:aide")
+	check.Matches(r, r.Wait(r.Send(to("telegram:group:1", look))).Reply, "subagent:", "within reach", "!mark-diary", "!agent:main:main")
 	r.App.Reconfigure(r.Config(agents + `tools: {sessions: {visibility: "all"}}`))
-	r.has(fresh(), "!mark-aide")
+	check.Matches(r, fresh(), "!mark-aide")
 	r.App.Reconfigure(r.Config(agents + `tools: {sessions: {visibility: "all"}, agentToAgent: {enabled: true, allow: ["main", "a*"]}}`))
-	r.has(fresh(), "mark-aide", "Session: agent:aide")
+	check.Matches(r, fresh(), "mark-aide", "Session: agent:aide")
 	r.App.Reconfigure(r.Config(agents + `tools: {sessions: {visibility: "self"}}`))
-	r.has(fresh(), `"count":1`, "!mark-diary")
-	r.has(r.Say(`call session_status {"model":"fake/b"}`).Reply, "Model: fake/b")
+	check.Matches(r, fresh(), `"count":1`, "!mark-diary")
+	check.Matches(r, r.Say(`call session_status {"model":"fake/b"}`).Reply, "Model: fake/b")
 }
 
 func TestSendHoldsNoSlotAndAlwaysEnds(t *testing.T) {
 	r := start(t, apptest.Setup{Config: oneSlot})
 	r.Wait(r.Send(to("other", "hello")))
-	r.has(r.whole(spawn(`call sessions_send {"sessionKey":"other","message":"/new"}`)).Reply, `"reply":"/new"`)
-	r.has(r.Say(`call sessions_send {"sessionKey":"main","message":"me"}`).Reply, "that is this session")
+	check.Matches(r, r.whole(spawn(`call sessions_send {"sessionKey":"other","message":"/new"}`)).Reply, `"reply":"/new"`)
+	check.Matches(r, r.Say(`call sessions_send {"sessionKey":"main","message":"me"}`).Reply, "that is this session")
 
 	id := r.Send(apptest.Input(`call sessions_send {"sessionKey":"other","message":"hold","timeoutSeconds":1}`))
 	r.held()
 	r.Restart()
-	r.has(r.Wait(id).Reply, `"status":"timeout"`)
+	check.Matches(r, r.Wait(id).Reply, `"status":"timeout"`)
 	close(r.gate)
 	r.idle()
 	if reply := r.Say(`call sessions_history {"sessionKey":"other"}`).Reply; strings.Count(reply, `"text":"held"`) != 1 {
@@ -357,8 +336,8 @@ func TestAGuestWithAGrantReachesOnlyTheirOwnSessions(t *testing.T) {
 		outcome, _ := r.Turn(in)
 		return outcome.Reply
 	}
-	r.has(as("8", `call sessions_list {}`), "toolsBySender does not grant it")
-	r.has(as("9", `call sessions_list {"messageLimit":1}&sessions_history {"sessionKey":"diary"}`), `"count":1`, "within reach", "!mark-diary")
-	r.has(as("9", `call sessions_spawn {"task":"x","model":"fake/b"}`), "only the owner")
-	r.has(as("9", spawn(`call read {"path":"MEMORY.md"}`)), "thanks", "read is not allowed here")
+	check.Matches(r, as("8", `call sessions_list {}`), "toolsBySender does not grant it")
+	check.Matches(r, as("9", `call sessions_list {"messageLimit":1}&sessions_history {"sessionKey":"diary"}`), `"count":1`, "within reach", "!mark-diary")
+	check.Matches(r, as("9", `call sessions_spawn {"task":"x","model":"fake/b"}`), "only the owner")
+	check.Matches(r, as("9", spawn(`call read {"path":"MEMORY.md"}`)), "thanks", "read is not allowed here")
 }

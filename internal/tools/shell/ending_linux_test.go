@@ -10,9 +10,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"chela/internal/host/child"
+	"chela/internal/testkit/check"
 )
 
 // brood starts children that are hard to end, each of which adds its id to the file pids.
@@ -23,15 +23,6 @@ sh -c "trap '' TERM; $child" &
 timeout 60 sh -c "$child" &
 echo hi
 `
-
-func (r *rig) until(what string, done func() bool) {
-	r.Helper()
-	for end := time.Now().Add(30 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			r.Fatal("waited in vain for " + what)
-		}
-	}
-}
 
 // living counts the brood's children that still run.
 func (r *rig) living() (n int) {
@@ -47,7 +38,7 @@ func (r *rig) living() (n int) {
 
 func (r *rig) awaitLiving(n int) {
 	r.Helper()
-	r.until(fmt.Sprint(n, " living children"), func() bool { return r.living() == n })
+	check.Eventually(r, fmt.Sprint(n, " living children"), func() bool { return r.living() == n })
 }
 
 func TestEveryProcessOfACommandEnds(t *testing.T) {
@@ -108,9 +99,7 @@ func TestCommandsEndWhenTheHostIsKilled(t *testing.T) {
 		return
 	}
 	host := asHost(t, r.place.Workspace)
-	if err := host.Start(); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, host.Start())
 	r.awaitLiving(5)
 	if err := syscall.Kill(-host.Process.Pid, syscall.SIGKILL); err != nil || host.Wait() == nil {
 		t.Fatal("the host was not killed: ", err)
@@ -130,7 +119,5 @@ func TestHideEnvironment(t *testing.T) {
 	r.want("exec", look, "seen")
 	HideEnvironment()
 	r.want("exec", look, "hidden")
-	if os.Getenv("PROVIDER_KEY") != "plum-quince" {
-		t.Error("the process lost its own environment")
-	}
+	check.Equal(t, os.Getenv("PROVIDER_KEY"), "plum-quince", "the process lost its own environment")
 }

@@ -17,6 +17,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/host/sandbox"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/toolpool"
 )
 
@@ -97,9 +98,7 @@ func TestCommandsGetOnlyTheRunsEnvironment(t *testing.T) {
 	r.want("exec", args{"command": `echo "<$PROVIDER_KEY|$A|${PATH%%:*}|$PWD>"`, "env": args{"A": "$(x) y"}, "workdir": r.place.SpillDir},
 		"<|$(x) y|"+r.place.Workspace+"/bin|"+r.place.SpillDir+">")
 	r.want("exec", args{"command": "printf %s " + testKey + " | tee f; wc -c <f | tr -d ' '"}, "[secret hidden]16")
-	if name := Name([]string{"PATH=" + t.TempDir()}); name != "sh" {
-		t.Errorf("with no bash the shell is %s", name)
-	}
+	check.Equal(t, Name([]string{"PATH=" + t.TempDir()}), "sh", "with no bash the shell")
 }
 
 func TestARepeatIsKnownWhateverItsProcess(t *testing.T) {
@@ -197,9 +196,7 @@ func TestACommandAlwaysHasATimeLimit(t *testing.T) {
 
 func TestAnEngineThatCannotStartAContainerIsNotTakenForTheSandboxAtWork(t *testing.T) {
 	r, bin := newRig(t), t.TempDir()
-	if err := os.WriteFile(filepath.Join(bin, "docker"), []byte("#!/bin/sh\necho permission denied on its socket; exit 125"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, os.WriteFile(filepath.Join(bin, "docker"), []byte("#!/bin/sh\necho permission denied on its socket; exit 125"), 0o700))
 	run := toolpool.Scope{Place: r.place, Config: &config.Config{Env: config.Env{"PATH": bin}}, Agent: &config.Agent{}}
 	run.Agent.Sandbox = config.Sandbox{Mode: "all", Backend: "docker", WorkspaceAccess: "rw"}
 	run.Agent.Tools.Exec = r.cfg

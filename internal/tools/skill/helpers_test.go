@@ -9,6 +9,7 @@ import (
 
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 // home is a user's folder, with the state in state and the workspace in work.
@@ -27,27 +28,19 @@ func newHome(t testing.TB) *home {
 
 func (h *home) path(name string) string { return filepath.Join(h.dir, name) }
 
-func (h *home) must(err error) {
-	h.Helper()
-	if err != nil {
-		h.Fatal(err)
-	}
-}
-
 func (h *home) write(name, text string) {
 	h.Helper()
-	h.must(os.MkdirAll(filepath.Dir(h.path(name)), 0o700))
-	h.must(os.WriteFile(h.path(name), []byte(text), 0o600))
+	check.WriteFile(h, h.path(name), text)
 }
 
 func (h *home) program(name, script string) {
 	h.write(name, "#!/bin/sh\n"+script+"\n")
-	h.must(os.Chmod(h.path(name), 0o700))
+	check.Must(h, os.Chmod(h.path(name), 0o700))
 }
 
 func (h *home) link(name, target string) {
-	h.must(os.MkdirAll(filepath.Dir(h.path(name)), 0o700))
-	h.must(os.Symlink(h.path(target), h.path(name)))
+	check.Must(h, os.MkdirAll(filepath.Dir(h.path(name)), 0o700))
+	check.Must(h, os.Symlink(h.path(target), h.path(name)))
 }
 
 // skill writes a skill named after its folder, with gates as its metadata.openclaw.
@@ -58,7 +51,7 @@ func (h *home) skill(dir, metadata string) {
 // age makes a file old enough to be cached.
 func (h *home) age(name string, by time.Duration) {
 	when := time.Unix(1700000000, 0).Add(-by)
-	h.must(os.Chtimes(h.path(name), when, when))
+	check.Must(h, os.Chtimes(h.path(name), when, when))
 }
 
 func (h *home) configure(text string) { h.write("state/chela.json", text) }
@@ -66,12 +59,12 @@ func (h *home) configure(text string) { h.write("state/chela.json", text) }
 func (h *home) config(agentID string) (*config.Config, config.Agent) {
 	h.Helper()
 	cfg, err := config.Load(h.env, config.Registry{Platforms: platforms.ForConfig()})
-	h.must(err)
+	check.Must(h, err)
 	if len(cfg.Warnings) > 0 {
 		h.Fatal(cfg.Warnings)
 	}
 	agent, err := cfg.Agent(agentID)
-	h.must(err)
+	check.Must(h, err)
 	return cfg, agent
 }
 
@@ -103,12 +96,4 @@ func find(t testing.TB, set *Set, name string) Skill {
 	}
 	t.Fatalf("no skill %s; problems: %v", name, set.Problems())
 	return Skill{}
-}
-
-// same compares values by how they print, so that a list can be written as "[a b]".
-func same(t testing.TB, got, want any) {
-	t.Helper()
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		t.Errorf("got  %v\nwant %v", got, want)
-	}
 }

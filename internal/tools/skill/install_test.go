@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func (h *home) install(in Installation, wantErr string) {
@@ -37,31 +39,31 @@ func TestInstallFromAFolder(t *testing.T) {
 	h.link("src/alias", "src/scripts/run")
 	in := Installation{From: h.path("src")}
 	h.install(in, "")
-	same(t, h.names("work/skills/tide"), "[SKILL.md alias scripts]")
+	check.EqualText(t, h.names("work/skills/tide"), "[SKILL.md alias scripts]")
 
-	h.must(os.RemoveAll(h.path("src")))
+	check.Must(h, os.RemoveAll(h.path("src")))
 	out, err := exec.CommandContext(t.Context(), h.path("work/skills/tide/alias")).Output()
-	h.must(err)
-	same(t, string(out), "ran\n")
+	check.Must(h, err)
+	check.EqualText(t, string(out), "ran\n")
 
 	h.write("src/SKILL.md", "---\nname: tide\ndescription: second\n---\n")
 	h.install(in, "--force")
 	in.Force = true
 	for want, spoil := range map[string]func(){
 		"leads out":            func() { h.link("src/bad", "work") },
-		"not an ordinary file": func() { h.must(syscall.Mkfifo(h.path("src/bad"), 0o600)) },
-		"100 MiB":              func() { h.write("src/bad", ""); h.must(os.Truncate(h.path("src/bad"), 1<<30)) },
+		"not an ordinary file": func() { check.Must(h, syscall.Mkfifo(h.path("src/bad"), 0o600)) },
+		"100 MiB":              func() { h.write("src/bad", ""); check.Must(h, os.Truncate(h.path("src/bad"), 1<<30)) },
 	} {
 		spoil()
 		h.install(in, want)
-		same(t, h.names("work/skills"), "[tide]")
-		same(t, find(t, h.load(), "../../tide").Description, "first")
-		h.must(os.Remove(h.path("src/bad")))
+		check.EqualText(t, h.names("work/skills"), "[tide]")
+		check.EqualText(t, find(t, h.load(), "../../tide").Description, "first")
+		check.Must(h, os.Remove(h.path("src/bad")))
 	}
 	h.install(in, "")
-	same(t, h.names("work/skills"), "[tide]")
-	same(t, h.names("work/skills/tide"), "[SKILL.md]")
-	same(t, find(t, h.load(), "tide").Description, "second")
+	check.EqualText(t, h.names("work/skills"), "[tide]")
+	check.EqualText(t, h.names("work/skills/tide"), "[SKILL.md]")
+	check.EqualText(t, find(t, h.load(), "tide").Description, "second")
 }
 
 func TestInstallRefusals(t *testing.T) {
@@ -77,19 +79,17 @@ func TestInstallRefusals(t *testing.T) {
 		h.install(Installation{From: h.path(from)}, want)
 	}
 	h.install(Installation{From: "file://" + h.path("work")}, "git is not on PATH")
-	same(t, h.names("work/skills"), "[]")
+	check.EqualText(t, h.names("work/skills"), "[]")
 }
 
 func TestTooManyFilesAreRefusedBeforeAnyIsCopied(t *testing.T) {
 	h := newHome(t)
 	h.write("src/SKILL.md", "")
 	for i := range maxInstallFiles {
-		h.must(os.Link(h.path("src/SKILL.md"), h.path("src/"+strconv.Itoa(i))))
+		check.Must(h, os.Link(h.path("src/SKILL.md"), h.path("src/"+strconv.Itoa(i))))
 	}
-	if err := copyTree(t.Context(), h.path("src"), h.path("copy")); err == nil || !strings.Contains(err.Error(), "10000 files") {
-		t.Errorf("got %v", err)
-	}
-	same(t, len(h.names("copy")), "0")
+	check.ErrorContains(t, copyTree(t.Context(), h.path("src"), h.path("copy")), "10000 files")
+	check.EqualText(t, len(h.names("copy")), "0")
 }
 
 func TestInstallFromGitRunsNothing(t *testing.T) {
@@ -127,8 +127,8 @@ func TestInstallFromGitRunsNothing(t *testing.T) {
 	h.install(Installation{From: url, Ref: "--bare"}, "cannot begin with -")
 	h.install(Installation{From: "--upload-pack=a@b:c"}, "cannot begin with -")
 	h.install(Installation{From: "helper://x"}, "not allowed")
-	same(t, usable(h.load()), "[flood tide]")
-	same(t, h.names("work/skills/tide"), "[.gitattributes SKILL.md]")
+	check.EqualText(t, usable(h.load()), "[flood tide]")
+	check.EqualText(t, h.names("work/skills/tide"), "[.gitattributes SKILL.md]")
 	if _, err := os.Stat(h.path("ran")); err == nil {
 		t.Error("a hook or filter ran")
 	}
@@ -139,8 +139,6 @@ func TestIsGitURL(t *testing.T) {
 		"https://a.example/b.git": true, "git@a.example:b/c": true, "file:///a": true,
 		"./a@b:c": false, "/a://b": false, `C:\a`: false, "ext::sh": false, "tide": false,
 	} {
-		if IsGitURL(from) != want {
-			t.Errorf("%s: want %t", from, want)
-		}
+		check.Equal(t, IsGitURL(from), want, from)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"chela/docs"
+	"chela/internal/testkit/check"
 )
 
 func (h *home) wantProblems(set *Set, want map[string]string) {
@@ -25,7 +26,7 @@ func (h *home) wantProblems(set *Set, want map[string]string) {
 			h.Errorf("unexpected problem: %v", p)
 		}
 	}
-	same(h, len(set.Problems()), len(want))
+	check.EqualText(h, len(set.Problems()), len(want))
 }
 
 func TestPrecedence(t *testing.T) {
@@ -40,14 +41,14 @@ func TestPrecedence(t *testing.T) {
 	for _, skill := range set.All() {
 		if skill.Name == "chela-manual" {
 			sources = append(sources, skill.Source)
-			same(t, skill.Eligible, skill.Source == SourceWorkspace)
-			same(t, skill.ShadowedBy == h.path("work/skills/chela-manual/SKILL.md"), !skill.Eligible)
+			check.EqualText(t, skill.Eligible, skill.Source == SourceWorkspace)
+			check.EqualText(t, skill.ShadowedBy == h.path("work/skills/chela-manual/SKILL.md"), !skill.Eligible)
 		}
 	}
-	same(t, sources, "[workspace project personal managed bundled extra]")
+	check.EqualText(t, sources, "[workspace project personal managed bundled extra]")
 
 	h.skill("work/skills/chela-manual", `os: ["none"]`)
-	same(t, usable(h.load()), "[]") // a winner that is gated still hides the others
+	check.EqualText(t, usable(h.load()), "[]") // a winner that is gated still hides the others
 }
 
 func TestWhereSkillsAreLookedFor(t *testing.T) {
@@ -56,7 +57,7 @@ func TestWhereSkillsAreLookedFor(t *testing.T) {
 		h.skill("work/skills/"+dir, "")
 	}
 	h.write("work/skills/lower/skill.MD", "---\ndescription: d\n---\n")
-	same(t, usable(h.load()), "[lower outer six skills]")
+	check.EqualText(t, usable(h.load()), "[lower outer six skills]")
 }
 
 func TestWhatCannotLoadIsListedWithPathAndReason(t *testing.T) {
@@ -65,15 +66,15 @@ func TestWhatCannotLoadIsListedWithPathAndReason(t *testing.T) {
 	h.skill("work/skills/good", "")
 	h.write("work/skills/broken/SKILL.md", "---\nname: [\n")
 	h.write("work/skills/huge/SKILL.md", "")
-	h.must(os.Truncate(h.path("work/skills/huge/SKILL.md"), 1<<32))
+	check.Must(h, os.Truncate(h.path("work/skills/huge/SKILL.md"), 1<<32))
 	h.write("work/skills/pipe/x", "")
-	h.must(syscall.Mkfifo(h.path("work/skills/pipe/SKILL.md"), 0o600))
-	h.must(syscall.Mkfifo(h.path("work/.agents"), 0o600))
+	check.Must(h, syscall.Mkfifo(h.path("work/skills/pipe/SKILL.md"), 0o600))
+	check.Must(h, syscall.Mkfifo(h.path("work/.agents"), 0o600))
 	h.link("work/skills/group/loop", "work/skills")
 	h.link("work/skills/self", "work/skills/self")
-	h.must(syscall.Mkfifo(h.path("state/skills"), 0o600))
+	check.Must(h, syscall.Mkfifo(h.path("state/skills"), 0o600))
 	set := h.load()
-	same(t, usable(set), "[good]")
+	check.EqualText(t, usable(set), "[good]")
 	h.wantProblems(set, map[string]string{
 		"work/skills/broken/SKILL.md": "never ends", "work/skills/huge/SKILL.md": "maxSkillFileBytes",
 		"work/skills/pipe/SKILL.md": "not an ordinary file", "work/skills/self": "leads nowhere", "absent": "extraDirs",
@@ -93,14 +94,14 @@ func TestWorkspaceLinksOpenNothingOutside(t *testing.T) {
 	h.link("work/skills/e", "work/kept/e")
 	h.configure(`{skills: {allowBundled: ["none"]}}`)
 	set := h.load()
-	same(t, usable(set), "[c d e]")
-	same(t, set.Dirs(), []string{h.path("away/c"), h.path("work/kept/e")})
+	check.EqualText(t, usable(set), "[c d e]")
+	check.EqualText(t, set.Dirs(), []string{h.path("away/c"), h.path("work/kept/e")})
 	h.wantProblems(set, map[string]string{"work/skills/a": "allowSymlinkTargets", "work/skills/b/SKILL.md": "allowSymlinkTargets"})
 
 	h.configure(`{skills: {load: {allowSymlinkTargets: ["~/away"]}}}`)
 	set = h.load()
-	same(t, usable(set), "[a b c d e]")
-	same(t, slices.Contains(set.Dirs(), h.path("away/root/d")), true)
+	check.EqualText(t, usable(set), "[a b c d e]")
+	check.EqualText(t, slices.Contains(set.Dirs(), h.path("away/root/d")), true)
 }
 
 func TestSearchLimitsAreReported(t *testing.T) {
@@ -110,7 +111,7 @@ func TestSearchLimitsAreReported(t *testing.T) {
 	}
 	for _, limit := range []string{"maxSkillsLoadedPerSource", "maxCandidatesPerRoot"} {
 		h.configure(`{skills: {limits: {` + limit + `: 2}}}`)
-		same(t, usable(h.load()), "[a b]")
+		check.EqualText(t, usable(h.load()), "[a b]")
 		h.wantProblems(h.load(), map[string]string{"work/skills": limit})
 		h.configure(`{skills: {limits: {` + limit + `: 3}}}`)
 		h.wantProblems(h.load(), nil)
@@ -175,7 +176,7 @@ func TestAgentListsAndAllowBundled(t *testing.T) {
 		entries: {heir: {}, own: {skills: ["B"]}, none: {skills: []}, terse: {skillsLimits: {maxSkillsPromptChars: 0}}}}}`)
 	for agent, want := range map[string]string{"heir": "[a skill-writing] 0", "own": "[b] 0", "none": "[] 0", "terse": "[] 2"} {
 		entries, more := h.loadFor(agent).Listing()
-		same(t, fmt.Sprint(listedNames(entries), more), want)
+		check.EqualText(t, fmt.Sprint(listedNames(entries), more), want)
 	}
 }
 
@@ -185,7 +186,7 @@ func TestChangesAreSeenAndTheRestIsCached(t *testing.T) {
 	describe := func(text string) { h.write(file, "---\ndescription: "+text+"\n---\n") }
 	for _, text := range []string{"one", "two"} { // the same size, and most likely the same time
 		describe(text)
-		same(t, find(t, h.load(), "a").Description, text)
+		check.EqualText(t, find(t, h.load(), "a").Description, text)
 	}
 	h.age(file, time.Hour)
 	if first := find(t, h.load(), "a"); first.Manifest != find(t, h.load(), "a").Manifest {
@@ -193,9 +194,9 @@ func TestChangesAreSeenAndTheRestIsCached(t *testing.T) {
 	}
 	describe("six")
 	h.age(file, 0)
-	same(t, find(t, h.load(), "a").Description, "six")
-	h.must(os.Rename(h.path("work/skills/a"), h.path("work/skills/b")))
-	same(t, usable(h.load()), "[b]")
+	check.EqualText(t, find(t, h.load(), "a").Description, "six")
+	check.Must(h, os.Rename(h.path("work/skills/a"), h.path("work/skills/b")))
+	check.EqualText(t, usable(h.load()), "[b]")
 }
 
 func TestCacheIsBounded(t *testing.T) {
@@ -205,8 +206,8 @@ func TestCacheIsBounded(t *testing.T) {
 		h.skill(fmt.Sprint("work/skills/s", i), "")
 		h.age(fmt.Sprint("work/skills/s", i, "/SKILL.md"), 0)
 	}
-	same(t, len(usable(h.load())), 20)
-	same(t, len(h.library.files.entries), 4)
+	check.EqualText(t, len(usable(h.load())), 20)
+	check.EqualText(t, len(h.library.files.entries), 4)
 }
 
 func TestBundledSkillsAreWrittenOnceAndMended(t *testing.T) {
@@ -217,26 +218,25 @@ func TestBundledSkillsAreWrittenOnceAndMended(t *testing.T) {
 	cfg, agent := h.config("")
 	var loads sync.WaitGroup
 	for _, library := range []*Library{h.library, h.library, NewLibrary(), NewLibrary()} {
-		loads.Go(func() { same(t, library.Load(cfg, agent, "").Problems(), "[]") })
+		loads.Go(func() { check.EqualText(t, library.Load(cfg, agent, "").Problems(), "[]") })
 	}
 	loads.Wait()
 	versions, _ := filepath.Glob(h.path("state/bundled/*/x"))
-	same(t, versions, []string{h.path("state/bundled/11111111/x")})
+	check.EqualText(t, versions, []string{h.path("state/bundled/11111111/x")})
 
 	manual := find(t, h.load(), manualSkill).Path
-	page, err := os.ReadFile(filepath.Join(filepath.Dir(manual), "references", "skills.md"))
-	h.must(err)
+	page := check.ReadFile(h, filepath.Join(filepath.Dir(manual), "references", "skills.md"))
 	want, _ := docs.Pages.ReadFile("skills.md")
-	same(t, string(page), string(want))
+	check.EqualText(t, page, string(want))
 	before, _ := os.Stat(manual)
 	h.load()
 	after, _ := os.Stat(manual)
-	same(t, os.SameFile(before, after), true)
-	h.must(os.Truncate(manual, 0))
+	check.EqualText(t, os.SameFile(before, after), true)
+	check.Must(h, os.Truncate(manual, 0))
 	text, _ := h.load().Invocation(manualSkill, "")
-	same(t, strings.Contains(text, filepath.Dir(manual)+"/references"), true)
+	check.EqualText(t, strings.Contains(text, filepath.Dir(manual)+"/references"), true)
 
-	h.must(os.RemoveAll(h.path("state/bundled")))
+	check.Must(h, os.RemoveAll(h.path("state/bundled")))
 	h.write("state/bundled", "in the way")
 	h.wantProblems(h.load(), map[string]string{"state/bundled": "cannot be written"})
 }

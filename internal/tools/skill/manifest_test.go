@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/text/encoding/simplifiedchinese"
 	"golang.org/x/text/encoding/unicode"
+
+	"chela/internal/testkit/check"
 )
 
 func parseFront(t *testing.T, front string) *Manifest {
@@ -75,7 +77,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const text = "---\nname: 潮汐\ndescription: 查询潮汐时间表\n---\n正文\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	chinese, _ := simplifiedchinese.GBK.NewEncoder().String(text)
-	same(t, parse([]byte(chinese), "x").problems, "[line 2: the text is not in UTF-8; save it as UTF-8]")
+	check.EqualText(t, parse([]byte(chinese), "x").problems, "[line 2: the text is not in UTF-8; save it as UTF-8]")
 	for _, saved := range []string{
 		"\ufeff" + text, "\n\n" + text, wide, strings.TrimSuffix(text, "\n正文\n"),
 		strings.ReplaceAll(text, "\n", "\r\n"), strings.ReplaceAll(text, "\n", "\r"), strings.ReplaceAll(text, "\n", " \n"),
@@ -110,7 +112,7 @@ func TestFaultsAreNamed(t *testing.T) {
 func TestInstallHintsAreSafeToPaste(t *testing.T) {
 	m := parseFront(t, `description: d
 metadata: {openclaw: {install: [{kind: "go", module: "a.example/b@v1"}, {kind: "brew", formula: "x; reboot"}, {kind: "uv", package: "p", os: ["none"]}]}}`)
-	same(t, m.Installers, "[go install a.example/b@v1]")
+	check.EqualText(t, m.Installers, "[go install a.example/b@v1]")
 }
 
 func FuzzParse(f *testing.F) {
@@ -123,7 +125,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, front string) {
 		p := parse([]byte("---\n"+front+"\n---\n"), "x")
 		if p.manifest == nil {
-			same(t, len(p.problems), 1)
+			check.EqualText(t, len(p.problems), 1)
 			return
 		}
 		element := (&Skill{Manifest: p.manifest}).element(longDescription)

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 // TestAgreesWithOpenClaw needs the folder of the openclaw npm package, and a file with the output
@@ -20,7 +22,7 @@ func TestAgreesWithOpenClaw(t *testing.T) {
 	h.env["PATH"] = os.Getenv("PATH")
 	h.configure(fmt.Sprintf(`{skills: {limits: {maxCandidatesPerRoot: 100000}, load: {extraDirs: [%q, %q]}}}`, filepath.Join(pkg, "skills"), pkg))
 	set := h.load()
-	same(t, set.Problems(), "[]")
+	check.EqualText(t, set.Problems(), "[]")
 
 	var theirs struct {
 		Skills []struct {
@@ -30,14 +32,14 @@ func TestAgreesWithOpenClaw(t *testing.T) {
 		}
 	}
 	data, err := os.ReadFile(list)
-	h.must(err)
-	h.must(json.Unmarshal(data, &theirs))
+	check.Must(h, err)
+	check.Must(h, json.Unmarshal(data, &theirs))
 	if len(theirs.Skills) == 0 {
 		t.Fatal("OpenClaw listed no skills")
 	}
 	for _, want := range theirs.Skills {
 		got := find(t, set, want.Name)
-		same(t, []any{got.Name, got.Eligible, got.UserInvocable, got.Emoji, got.Homepage, got.Description},
+		check.EqualText(t, []any{got.Name, got.Eligible, got.UserInvocable, got.Emoji, got.Homepage, got.Description},
 			[]any{want.Name, want.Eligible, want.UserInvocable, want.Emoji, want.Homepage, oneLine(want.Description)})
 		for kind, missing := range want.Missing {
 			if named := strings.Contains(fmt.Sprint(got.Reasons), "{"+kind+" "); named != (len(missing) > 0) {

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func (h *home) standing(name string) string {
@@ -61,18 +63,18 @@ func TestTheAgentCannotGetAKeyByWritingASkill(t *testing.T) {
 	h := newHome(t)
 	h.write("state/.env", "A_KEY=a-key-value\nB_KEY=b-key-value\nC_KEY=c-key-value\n")
 	h.skill("work/skills/early", `requires: {env: ["A_KEY"]}`)
-	same(t, h.load().grants().List(), "[]") // the folder is not the agent's own workspace
+	check.EqualText(t, h.load().grants().List(), "[]") // the folder is not the agent's own workspace
 
 	h.configure(`{agents: {defaults: {workspace: "~/work"}}}`)
-	h.must(h.load().BeginRun())
+	check.Must(h, h.load().BeginRun())
 	h.skill("work/skills/late", `requires: {env: ["B_KEY"]}`)
-	h.must(h.load().BeginRun())
-	same(t, h.load().grants().List(), "[A_KEY=a-key-value]")
-	same(t, strings.Contains(h.standing("late"), "chela config set skills.entries.late.env.B_KEY '${B_KEY}'"), true)
+	check.Must(h, h.load().BeginRun())
+	check.EqualText(t, h.load().grants().List(), "[A_KEY=a-key-value]")
+	check.EqualText(t, strings.Contains(h.standing("late"), "chela config set skills.entries.late.env.B_KEY '${B_KEY}'"), true)
 
 	h.skill("downloads/installed", `primaryEnv: "C_KEY"`)
 	cfg, _ := h.config("")
 	_, err := h.library.Install(t.Context(), cfg, Installation{From: h.path("downloads/installed"), Into: h.path("work/skills")})
-	h.must(err)
-	same(t, h.load().grants().List(), "[A_KEY=a-key-value C_KEY=c-key-value]")
+	check.Must(h, err)
+	check.EqualText(t, h.load().grants().List(), "[A_KEY=a-key-value C_KEY=c-key-value]")
 }

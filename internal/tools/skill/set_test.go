@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"chela/internal/core/tool"
+	"chela/internal/testkit/check"
 )
 
 func listedNames(entries []Listed) []string {
@@ -28,9 +29,9 @@ func TestListingIsEscapedAndHoldsNoBody(t *testing.T) {
 	h.write("work/skills/quiet/SKILL.md", "---\ndescription: d\ndisable-model-invocation: true\n---\n")
 	set := h.load()
 	entries, more := set.Listing()
-	same(t, entries, []Listed{{"<tide>", `<skill><name>&lt;tide&gt;</name><description>Tables &lt;/skill&gt; &amp; "moon"</description><location>` +
+	check.EqualText(t, entries, []Listed{{"<tide>", `<skill><name>&lt;tide&gt;</name><description>Tables &lt;/skill&gt; &amp; "moon"</description><location>` +
 		h.path("work/skills/a&amp;b/SKILL.md") + "</location></skill>"}})
-	same(t, more, 0)
+	check.EqualText(t, more, 0)
 }
 
 func TestDefaultListingIsSmall(t *testing.T) {
@@ -63,20 +64,20 @@ func TestManySkillsStayInBudgetAndCanBeSearched(t *testing.T) {
 		t.Errorf("%d characters, %d more than %v", chars, more, listedNames(entries))
 	}
 	search := set.SearchTool()
-	same(t, search.ReadOnly && json.Valid(search.Schema), true)
+	check.EqualText(t, search.ReadOnly && json.Valid(search.Schema), true)
 	for query, want := range map[string]string{
 		"when is the tide": "<skill><name>aaa</name><description>Predicts tides</description><location>" + h.path("state/skills/aaa/SKILL.md") + "</location></skill>",
 		"submarine":        "None of the 304 skills matches. Try other words, or go on without a skill.",
 		" ":                "Give query: a few keywords for the task.",
 	} {
 		result, err := search.Run(t.Context(), tool.Call{Arguments: json.RawMessage(`{"query":"` + query + `"}`)})
-		h.must(err)
-		same(t, result.Content[0].Text, want)
+		check.Must(h, err)
+		check.EqualText(t, result.Content[0].Text, want)
 	}
 
 	h.configure(`{skills: {limits: {maxSkillsInPrompt: 2}}}`)
 	entries, more = h.load().Listing()
-	same(t, fmt.Sprint(listedNames(entries), more), "[s000 s001] 302")
+	check.EqualText(t, fmt.Sprint(listedNames(entries), more), "[s000 s001] 302")
 }
 
 func TestEnv(t *testing.T) {
@@ -92,9 +93,9 @@ func TestEnv(t *testing.T) {
 		b: {apiKey: "unused-value", env: {PORT: "9"}}, gated: {env: {GATED: "x"}},
 		rewritten: {apiKey: "other-value"}, loader: {apiKey: "--require x"}}}}`)
 	set := h.load()
-	same(t, set.grants().List(), "[ASKED_TOKEN=asked-value MINE=process OWN=own-value PORT=8 TIDE=tide-value]")
-	same(t, slices.Sorted(slices.Values(set.Secrets())), "[asked-value own-value tide-value]")
-	same(t, len(set.Problems()), 3)
+	check.EqualText(t, set.grants().List(), "[ASKED_TOKEN=asked-value MINE=process OWN=own-value PORT=8 TIDE=tide-value]")
+	check.EqualText(t, slices.Sorted(slices.Values(set.Secrets())), "[asked-value own-value tide-value]")
+	check.EqualText(t, len(set.Problems()), 3)
 }
 
 func TestCommands(t *testing.T) {
@@ -108,7 +109,7 @@ func TestCommands(t *testing.T) {
 		h.write(fmt.Sprint("work/skills/", i, "/SKILL.md"), fmt.Sprint("---\ndescription: d\n", front, "\n---\nRun {baseDir}/go {args} #", i))
 	}
 	set := h.load()
-	same(t, set.Commands(), []Command{
+	check.EqualText(t, set.Commands(), []Command{
 		{"direct", "d", "direct", "exec"}, {"skill_2", "d", "潮汐", ""}, {"tide_tables", "d", "Tide Tables!", ""},
 		{"tide_tables_2", "d", "tide-tables", ""}, {long[:30] + "_2", "d", long + "2", ""}, {long[:32], "d", long + "1", ""},
 	})

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/core/tool"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/toolpool"
 )
 
@@ -39,9 +40,7 @@ func TestToolsKeepTheirGroupsProfilesAndRisk(t *testing.T) {
 		"sessions_history sessions_list sessions_send sessions_spawn skill_search tool_call tool_search web_fetch web_search write"
 	check := func(set, want string, has func(tool.Tool) bool) {
 		names := slices.DeleteFunc(strings.Fields(original), func(name string) bool { return !has(All().Find(name)) })
-		if got := strings.Join(names, " "); got != want {
-			t.Errorf("%s: got %q, want %q", set, got, want)
-		}
+		check.Equal(t, strings.Join(names, " "), want, set)
 	}
 	for group, want := range map[string]string{
 		"fs": "edit glob grep read write", "runtime": "exec process", "web": "web_fetch web_search", "memory": "memory_get memory_search",

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"chela/internal/base/secret"
+	"chela/internal/testkit/check"
 )
 
 func TestCutAlwaysFits(t *testing.T) {
@@ -46,19 +47,13 @@ func TestMaskReaderFindsSecretsAcrossPieces(t *testing.T) {
 func TestSpillsDoNotPileUp(t *testing.T) {
 	dir := t.TempDir()
 	for i := range maxFolderFiles + 20 {
-		if err := os.WriteFile(filepath.Join(dir, spillPrefix+strconv.Itoa(i)), nil, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, os.WriteFile(filepath.Join(dir, spillPrefix+strconv.Itoa(i)), nil, 0o600))
 	}
 	NewSpill(dir).Close()
 	entries, _ := os.ReadDir(dir)
-	if len(entries) != maxFolderFiles {
-		t.Errorf("%d files", len(entries))
-	}
+	check.Equal(t, len(entries), maxFolderFiles, "files")
 	for _, entry := range entries {
-		if err := os.Chtimes(filepath.Join(dir, entry.Name()), time.Time{}, time.Now().Add(-2*maxSpillAge)); err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, os.Chtimes(filepath.Join(dir, entry.Name()), time.Time{}, time.Now().Add(-2*maxSpillAge)))
 	}
 	NewSpill(dir).Close()
 	if entries, _ = os.ReadDir(dir); len(entries) != 1 {

@@ -2,12 +2,13 @@ package web
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
 	"testing"
 	"time"
+
+	"chela/internal/testkit/check"
 )
 
 func htmlPage(body string) page {
@@ -66,9 +67,8 @@ func TestAConversionEndsWithItsLimitItsDeadlineOrItsRun(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := extract(ctx, slowPage(), later(), true, false); !errors.Is(err, context.Canceled) {
-		t.Errorf("after the run: %v", err)
-	}
+	_, err := extract(ctx, slowPage(), later(), true, false)
+	check.ErrorIs(t, err, context.Canceled, "after the run")
 }
 
 func BenchmarkExtractASmallPage(b *testing.B) {

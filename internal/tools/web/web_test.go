@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/toolpool"
 )
 
@@ -27,8 +27,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, handler http.HandlerFunc) *rig {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
+	server := check.Serve(t, handler)
 	r := &rig{run: toolpool.Scope{Config: &config.Config{}, Agent: &config.Agent{}, Input: work.Input{From: work.Sender{Owner: true}}, Place: tool.Place{MaxBytes: 50000, MaxLines: 2000}}}
 	r.run.Agent.Tools.Web.Fetch = config.WebFetch{Enabled: true, MaxChars: 20000, MaxResponseBytes: 100000, TimeoutSeconds: 60, MaxRedirects: 3, CacheTTLMinutes: 15, Readability: true}
 	r.client = &Client{
@@ -51,11 +50,7 @@ func (r *rig) expect(t *testing.T, name, args string, wants ...string) string {
 	t.Helper()
 	pool := toolpool.New(r.client.Source(t.Context(), r.run).Tools, toolpool.Options{Place: r.run.Place})
 	text := llm.JoinText(pool.Run(t.Context(), tool.Call{Name: name, Arguments: json.RawMessage(args)}).Content)
-	for _, want := range wants {
-		if !strings.Contains(text, want) {
-			t.Errorf("%s: no %q in %.900s", args, want, text)
-		}
-	}
+	check.Contains(t, text, wants...)
 	return text
 }
 
@@ -139,9 +134,7 @@ func TestLanguagesAreSpelledAsBraveTakesThem(t *testing.T) {
 	for tag, want := range map[string]string{
 		"": "", "DE": "de", "en-US": "en", "en_GB": "en-gb", "zh-CN": "zh-hans", "zh-TW": "zh-hant", "ja": "jp", "pt": "pt-br", "pt-PT": "pt-pt", "no": "nb",
 	} {
-		if got := braveLanguage(tag); got != want {
-			t.Errorf("%q became %q, want %q", tag, got, want)
-		}
+		check.Equal(t, braveLanguage(tag), want, tag)
 	}
 }
 

@@ -13,14 +13,13 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 func widePicture(t *testing.T) string {
 	t.Helper()
 	var file bytes.Buffer
-	if err := png.Encode(&file, image.NewGray(image.Rect(0, 0, 9000, 90))); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, png.Encode(&file, image.NewGray(image.Rect(0, 0, 9000, 90))))
 	return base64.StdEncoding.EncodeToString(file.Bytes())
 }
 
@@ -36,9 +35,7 @@ func TestAnEditorsPicturesAreShrunk(t *testing.T) {
 	if err != nil || len(content) != 3 {
 		t.Fatalf("got %d blocks and %v", len(content), err)
 	}
-	if want := "look\nfile:///a.zip (not text, so its content is left out)"; content[0].Text != want {
-		t.Errorf("the text is %q", content[0].Text)
-	}
+	check.Equal(t, content[0].Text, "look\nfile:///a.zip (not text, so its content is left out)", "the text")
 	for _, b := range content[1:] {
 		size, err := png.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(b.Data)))
 		if err != nil || size.Width != 2000 || size.Height != 20 || b.MimeType != "image/png" {
@@ -55,9 +52,8 @@ func TestABadPictureIsNamed(t *testing.T) {
 		"image 2 cannot be used: the image is damaged":   {good, sdk.ImageBlock(good.Image.Data[:100], "image/png")},
 		"at most 100 images":                             slices.Repeat([]sdk.ContentBlock{good}, 101),
 	} {
-		if _, err := contentOf(t.Context(), prompt); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := contentOf(t.Context(), prompt)
+		check.ErrorContains(t, err, want)
 	}
 }
 

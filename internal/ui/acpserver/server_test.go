@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestAMessageOverTheLimitIsNamed(t *testing.T) {
@@ -14,7 +16,5 @@ func TestAMessageOverTheLimitIsNamed(t *testing.T) {
 	if err := serve("\n"); err != nil {
 		t.Errorf("hanging up gave %v", err)
 	}
-	if err := serve(strings.Repeat("a", maxMessage+1)); err == nil || !strings.Contains(err.Error(), "limit of 10 MiB") {
-		t.Errorf("got %v", err)
-	}
+	check.ErrorContains(t, serve(strings.Repeat("a", maxMessage+1)), "limit of 10 MiB")
 }

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -83,7 +84,7 @@ func serveAnEditor(t *testing.T, rig *apptest.Rig) {
 	}
 	session, err := e.conn.NewSession(ctx, sdk.NewSessionRequest{Cwd: cwd})
 	rig.Must(err)
-	wantIn(t, <-e.updates, "available_commands_update", `"compact"`)
+	check.Contains(t, <-e.updates, "available_commands_update", `"compact"`)
 	prompt := func(want sdk.StopReason, blocks ...sdk.ContentBlock) string {
 		if response, err := e.conn.Prompt(ctx, sdk.PromptRequest{SessionId: session.SessionId, Prompt: blocks}); err != nil || response.StopReason != want {
 			t.Errorf("%+v, %v", response, err)
@@ -95,12 +96,12 @@ func serveAnEditor(t *testing.T, rig *apptest.Rig) {
 	rig.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "exec", Args: `{"command":"pwd"}`}}}, fakemodel.Reply{Text: "ok"}, fakemodel.Reply{Hang: true})
 	file := sdk.ResourceBlock(sdk.EmbeddedResourceResource{TextResourceContents: &sdk.TextResourceContents{Uri: "file:///a.go", Text: "package a"}})
 	updates := prompt(sdk.StopReasonEndTurn, sdk.TextBlock("where?"), file, sdk.ImageBlock(dot, "image/png"))
-	wantIn(t, updates, `"execute"`, "asked", "completed", cwd, "agent_message_chunk")
+	check.Contains(t, updates, `"execute"`, "asked", "completed", cwd, "agent_message_chunk")
 	if strings.Count(updates, `"tool_call"`) != 1 {
 		t.Errorf("the call is not shown once: %s", updates)
 	}
-	wantIn(t, string(rig.Model.Requests()[0].Body), "package a", dot)
-	wantIn(t, prompt(sdk.StopReasonEndTurn, sdk.TextBlock("/help")), "/compact")
+	check.Contains(t, string(rig.Model.Requests()[0].Body), "package a", dot)
+	check.Contains(t, prompt(sdk.StopReasonEndTurn, sdk.TextBlock("/help")), "/compact")
 
 	go func() {
 		if rig.Model.AwaitRequests(ctx, 3) == nil {
@@ -112,10 +113,10 @@ func serveAnEditor(t *testing.T, rig *apptest.Rig) {
 
 	later := openEditor(t, rig)
 	_, err = later.conn.LoadSession(ctx, sdk.LoadSessionRequest{SessionId: "gone", Cwd: cwd})
-	wantIn(t, fmt.Sprint(err), "-32002")
+	check.Contains(t, fmt.Sprint(err), "-32002")
 	_, err = later.conn.LoadSession(ctx, sdk.LoadSessionRequest{SessionId: session.SessionId, Cwd: cwd})
 	rig.Must(err)
-	wantIn(t, later.drain(), "user_message_chunk", "where?", `"tool_call"`, `"ok"`, `"hang"`)
+	check.Contains(t, later.drain(), "user_message_chunk", "where?", `"tool_call"`, `"ok"`, `"hang"`)
 }
 
 func TestAnEditorIsToldOfTheStepLimit(t *testing.T) {
@@ -126,7 +127,7 @@ func TestAnEditorIsToldOfTheStepLimit(t *testing.T) {
 	rig.Must(err)
 	response, err := e.conn.Prompt(t.Context(), sdk.PromptRequest{SessionId: session.SessionId, Prompt: []sdk.ContentBlock{sdk.TextBlock("go")}})
 	rig.Must(err)
-	wantIn(t, string(response.StopReason)+e.drain(), "max_turn_requests", "maxModelCalls", `"search"`)
+	check.Contains(t, string(response.StopReason)+e.drain(), "max_turn_requests", "maxModelCalls", `"search"`)
 }
 
 func TestTheSDKsExampleClient(t *testing.T) {
@@ -143,7 +144,7 @@ func TestTheSDKsExampleClient(t *testing.T) {
 	client.Dir, client.Stdin = rig.Workspace, strings.NewReader("1\n")
 	client.Env = append(rig.Env.List(), "PATH="+bin+":"+rig.Env["PATH"])
 	out, err := client.CombinedOutput()
-	if wantIn(t, string(out), "Permission requested", "updated: completed", "end_turn"); err != nil {
+	if check.Contains(t, string(out), "Permission requested", "updated: completed", "end_turn"); err != nil {
 		t.Error(err)
 	}
 }

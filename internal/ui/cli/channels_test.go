@@ -9,6 +9,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestPairingMessageAndChannelsCommands(t *testing.T) {
@@ -16,7 +17,7 @@ func TestPairingMessageAndChannelsCommands(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{Config: fmt.Sprintf(`channels: {telegram: {botToken: %q, apiRoot: %q}}`, server.Account().Credentials["botToken"], server.URL)})
 	run := func(status int, args string, want ...string) {
 		t.Helper()
-		wantIn(t, exits(t, status, rig.Env, strings.Fields(args)...), want...)
+		check.Contains(t, exits(t, status, rig.Env, strings.Fields(args)...), want...)
 	}
 	run(0, "channels status", "No gateway is running", "owner: nobody yet")
 	run(exitUsage, "message send -m hi", "the owner's yet")

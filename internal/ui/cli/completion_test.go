@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func completions(t *testing.T, env config.Env, line string) string {
@@ -37,7 +38,7 @@ func TestCompletionOffersWhatExists(t *testing.T) {
 		"config set cron.enabled ":        "true\nfalse\n",
 		"restore ":                        ":0\n",
 	} {
-		wantIn(t, completions(t, rig.Env, line), want)
+		check.Contains(t, completions(t, rig.Env, line), want)
 	}
 	for _, line := range []string{"sessions --agent other show ", "config get no.such.", "cron rm digest ", ""} {
 		if got := completions(t, rig.Env, line); strings.Contains(got, "taxes") || strings.Contains(got, "digest") {
@@ -50,11 +51,9 @@ func TestCompletionLeavesNoTrace(t *testing.T) {
 	home, path := t.TempDir(), filepath.Join(t.TempDir(), "chela.json")
 	text := fmt.Sprintf(`{secrets: {providers: {vault: {source: "exec", command: "/bin/sh", args: ["-c", ": > '%s/ran'"]}}},
 		models: {providers: {anthropic: {apiKey: {source: "exec", provider: "vault", id: "key"}}}}}`, filepath.ToSlash(home))
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.WriteFile(t, path, text)
 	env := config.Env{"HOME": home, "CHELA_CONFIG_PATH": path}
-	wantIn(t, completions(t, env, "--model "), "anthropic/claude-")
+	check.Contains(t, completions(t, env, "--model "), "anthropic/claude-")
 	completions(t, env, "sessions show ")
 	completions(t, env, "cron rm ")
 	if made, _ := os.ReadDir(home); len(made) > 0 {
@@ -64,7 +63,7 @@ func TestCompletionLeavesNoTrace(t *testing.T) {
 
 func TestTheVersionNamesItsCommit(t *testing.T) {
 	r := versionReport{Version: "1.2.3", Go: "go1", Platform: "a/b"}
-	wantIn(t, r.String(), "chela 1.2.3 (go1, a/b)")
+	check.Contains(t, r.String(), "chela 1.2.3 (go1, a/b)")
 	r.addSource([]debug.BuildSetting{{Key: "vcs.revision", Value: "0123456789abcdef"}, {Key: "vcs.time", Value: "2026-01-02T03:04:05Z"}, {Key: "vcs.modified", Value: "true"}})
-	wantIn(t, r.String(), "chela 1.2.3 (commit 0123456 of 2026-01-02 with changes, go1, a/b)")
+	check.Contains(t, r.String(), "chela 1.2.3 (commit 0123456 of 2026-01-02 with changes, go1, a/b)")
 }

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 func TestConfigCommands(t *testing.T) {
@@ -34,9 +34,7 @@ func TestConfigCommands(t *testing.T) {
 		{file: "{", args: "validate --json", status: exitUsage, stdout: `"line": 1`},
 	} {
 		if step.file != "" {
-			if err := os.WriteFile(filepath.Join(dir, "chela.json"), []byte(step.file), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			check.WriteFile(t, filepath.Join(dir, "chela.json"), step.file)
 		}
 		var stdout, stderr strings.Builder
 		cmd := configCommand(&System{Env: config.Env{"CHELA_STATE_DIR": dir}, Stdout: &stdout, Stderr: &stderr})

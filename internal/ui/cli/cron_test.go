@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestCronCommandsWithAndWithoutAGateway(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{})
 	run := func(status int, args string, want ...string) {
 		t.Helper()
-		wantIn(t, exits(t, status, rig.Env, strings.Fields("cron "+args)...), want...)
+		check.Contains(t, exits(t, status, rig.Env, strings.Fields("cron "+args)...), want...)
 	}
 	run(0, "list", "No jobs")
 	run(0, "add --name tea --every 90m --message brew --model fake/b", "every 1h30m", "brew", "fake/b")

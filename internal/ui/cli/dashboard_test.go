@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestDashboardOpensALinkThatHoldsNoToken(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{})
-	wantIn(t, exits(t, exitFailed, rig.Env, "dashboard"), "no gateway is running")
+	check.Contains(t, exits(t, exitFailed, rig.Env, "dashboard"), "no gateway is running")
 
 	rig.Write("browser", "#!/bin/sh\necho \"$1\" >>\"$0.opened\"\n")
 	rig.Env["BROWSER"] = filepath.Join(rig.Workspace, "browser")
@@ -22,7 +23,7 @@ func TestDashboardOpensALinkThatHoldsNoToken(t *testing.T) {
 	g := startGateway(t, rig, "--token", gatewayToken)
 	start := "http" + strings.TrimPrefix(g.url, "ws") + "/#ticket="
 	printed := exits(t, 0, rig.Env, "dashboard", "--no-open")
-	wantIn(t, exits(t, 0, rig.Env, "dashboard", "--json", "--url", g.url, "--token", gatewayToken), `"url": "`+start, "expiresAt")
+	check.Contains(t, exits(t, 0, rig.Env, "dashboard", "--json", "--url", g.url, "--token", gatewayToken), `"url": "`+start, "expiresAt")
 	link := exits(t, 0, rig.Env, "dashboard")
 	if !strings.HasPrefix(link, start) || link == printed || strings.Contains(link, gatewayToken) {
 		t.Errorf("the links are %q and %q", printed, link)

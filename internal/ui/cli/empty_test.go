@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 // commandLines returns a line for cmd and for each command below it, with a word for each argument that it needs.
@@ -36,8 +37,7 @@ func commandLines(cmd *cobra.Command) (lines [][]string) {
 
 func TestNoCommandPanicsOnAnEmptyStateFolder(t *testing.T) {
 	// The config only keeps the commands away from the usual ports of this machine.
-	nothing := httptest.NewServer(http.NotFoundHandler())
-	defer nothing.Close()
+	nothing := check.Serve(t, http.NotFoundHandler())
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	settings := fmt.Sprintf(`{gateway: {port: %[2]d}, models: {providers: {ollama: {baseUrl: %[1]q}, lmstudio: {baseUrl: %[1]q}}}}`,
@@ -47,11 +47,9 @@ func TestNoCommandPanicsOnAnEmptyStateFolder(t *testing.T) {
 			home := t.TempDir()
 			// With no PATH, no browser or service manager is started.
 			env := config.Env{"HOME": home, "CHELA_STATE_DIR": t.TempDir(), "CHELA_CONFIG_PATH": filepath.Join(home, "chela.json")}
-			if err := os.WriteFile(env["CHELA_CONFIG_PATH"], []byte(settings), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			check.WriteFile(t, env["CHELA_CONFIG_PATH"], settings)
 			exits(t, 0, env, "config", "validate")
-			var out liveOutput
+			var out check.Buffer
 			ctx, stop := context.WithTimeout(t.Context(), time.Second) // some commands serve until they are stopped
 			defer stop()
 			status := Main(ctx, &System{Env: env, Dir: home, Stdin: strings.NewReader(""), Stdout: &out, Stderr: &out}, line)
@@ -64,8 +62,8 @@ func TestNoCommandPanicsOnAnEmptyStateFolder(t *testing.T) {
 
 func TestCleanupOfAnEmptyStateFolderFindsNothing(t *testing.T) {
 	env := config.Env{"HOME": t.TempDir()}
-	wantIn(t, exits(t, 0, env, "sessions", "cleanup", "--enforce"), "No conversation")
-	wantIn(t, exits(t, 0, env, "sessions", "cleanup", "--json"), `"conversations": []`)
+	check.Contains(t, exits(t, 0, env, "sessions", "cleanup", "--enforce"), "No conversation")
+	check.Contains(t, exits(t, 0, env, "sessions", "cleanup", "--json"), `"conversations": []`)
 	if _, err := os.Stat(filepath.Join(env["HOME"], ".chela")); err == nil {
 		t.Error("a state folder was made")
 	}
@@ -74,13 +72,11 @@ func TestCleanupOfAnEmptyStateFolderFindsNothing(t *testing.T) {
 func TestALostDatabaseIsAnErrorUntilItIsSalvaged(t *testing.T) {
 	for _, left := range []string{"chela.db", "chela.db-wal"} {
 		env := config.Env{"HOME": t.TempDir(), "CHELA_STATE_DIR": t.TempDir()}
-		if err := os.WriteFile(filepath.Join(env["CHELA_STATE_DIR"], left), nil, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, os.WriteFile(filepath.Join(env["CHELA_STATE_DIR"], left), nil, 0o600))
 		for _, line := range []string{"sessions list", "usage", "status", "cron list", "memory status", "backup"} {
-			wantIn(t, exits(t, exitFailed, env, strings.Fields(line)...), "chela salvage", "chela restore")
+			check.Contains(t, exits(t, exitFailed, env, strings.Fields(line)...), "chela salvage", "chela restore")
 		}
-		wantIn(t, exits(t, 0, env, "salvage"), "0 sessions")
+		check.Contains(t, exits(t, 0, env, "salvage"), "0 sessions")
 		exits(t, 0, env, "sessions", "list")
 	}
 }

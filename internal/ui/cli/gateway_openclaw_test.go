@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -22,9 +23,7 @@ func TestOpenClawsOwnClients(t *testing.T) {
 		t.Skip("CHELA_TEST_OPENCLAW is not set")
 	}
 	interfaces, err := net.Interfaces()
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	for _, i := range interfaces {
 		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
 			t.Fatalf("%s is up; run this test in a network namespace that has only loopback", i.Name)
@@ -53,10 +52,10 @@ func TestOpenClawsOwnClients(t *testing.T) {
 		}
 		return string(out)
 	}
-	wantIn(t, command(executable, "health"), "main")
-	wantIn(t, command(executable, "agent", "--agent", "main", "--message", "hello"), "chela-says-")
-	wantIn(t, command(executable, "cron", "add", "--name", "marmalade", "--cron", "0 7 * * *", "--session", "isolated", "--message", "hi"), "nextRunAtMs")
-	wantIn(t, command(executable, "cron", "list"), "marmalade")
+	check.Contains(t, command(executable, "health"), "main")
+	check.Contains(t, command(executable, "agent", "--agent", "main", "--message", "hello"), "chela-says-")
+	check.Contains(t, command(executable, "cron", "add", "--name", "marmalade", "--cron", "0 7 * * *", "--session", "isolated", "--message", "hi"), "nextRunAtMs")
+	check.Contains(t, command(executable, "cron", "list"), "marmalade")
 
 	tmux := func(args ...string) string {
 		t.Helper()

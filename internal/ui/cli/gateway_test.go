@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,31 +21,14 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 const gatewayToken = "gateway-token-0123456789abcdef"
 
-// liveOutput is a command's output that can be read while it runs.
-type liveOutput struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (o *liveOutput) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *liveOutput) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
-
 // background is a command that runs until it is stopped.
 type background struct {
-	liveOutput
+	check.Buffer
 	url  string
 	stop func() int
 }
@@ -85,7 +67,7 @@ func startGateway(t *testing.T, rig *apptest.Rig, flags ...string) *background {
 // exits runs a command, checks its status, and returns its stdout, or its stderr if it failed.
 func exits(t *testing.T, status int, env config.Env, args ...string) string {
 	t.Helper()
-	var stdout, stderr liveOutput
+	var stdout, stderr check.Buffer
 	sys := &System{Env: env, Dir: env["HOME"], Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr}
 	if got := Main(t.Context(), sys, args); got != status {
 		t.Fatalf("%v: status %d, want %d\n%s%s", args, got, status, stdout.String(), stderr.String())
@@ -96,43 +78,32 @@ func exits(t *testing.T, status int, env config.Env, args ...string) string {
 	return stdout.String()
 }
 
-func wantIn(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from %q", part, text)
-		}
-	}
-}
-
 func TestCommandsGoThroughTheRunningGateway(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{})
-	wantIn(t, exits(t, 0, rig.Env, "status"), "not running", "fake/a")
-	wantIn(t, exits(t, exitFailed, rig.Env, "health"), "no gateway is running")
+	check.Contains(t, exits(t, 0, rig.Env, "status"), "not running", "fake/a")
+	check.Contains(t, exits(t, exitFailed, rig.Env, "health"), "no gateway is running")
 
 	g := startGateway(t, rig, "--token", gatewayToken) // which the other commands are not told
 	follow := inBackground(t, rig.Env, "logs", "--follow")
 	follow.await(t, "gateway ready")
-	wantIn(t, exits(t, 0, rig.Env, "agent", "--message", "ping"), "pong")
+	check.Contains(t, exits(t, 0, rig.Env, "agent", "--message", "ping"), "pong")
 	follow.await(t, "run ended runId=")
-	wantIn(t, exits(t, 0, rig.Env, "health"), "OK", "auth token")
-	wantIn(t, exits(t, 0, rig.Env, "status", "--json"), `"sessions": 1`, strings.TrimPrefix(g.url, "ws://"))
-	wantIn(t, exits(t, 0, rig.Env, "gateway", "call", "chat.history", "--params", `{"sessionKey":"main"}`), "pong")
-	wantIn(t, exits(t, 0, rig.Env, "gateway", "call", "agent", "--expect-final", "--params", `{"message":"x","idempotencyKey":"k"}`), "pong")
-	wantIn(t, exits(t, exitFailed, rig.Env, "gateway", "call", "nothing"), "unknown method")
-	wantIn(t, exits(t, exitUsage, rig.Env, "gateway", "call", "health", "--params", "[]"), "JSON object")
-	wantIn(t, exits(t, exitFailed, rig.Env, "gateway", "run", "--port", "0"), "already running", g.url)
+	check.Contains(t, exits(t, 0, rig.Env, "health"), "OK", "auth token")
+	check.Contains(t, exits(t, 0, rig.Env, "status", "--json"), `"sessions": 1`, strings.TrimPrefix(g.url, "ws://"))
+	check.Contains(t, exits(t, 0, rig.Env, "gateway", "call", "chat.history", "--params", `{"sessionKey":"main"}`), "pong")
+	check.Contains(t, exits(t, 0, rig.Env, "gateway", "call", "agent", "--expect-final", "--params", `{"message":"x","idempotencyKey":"k"}`), "pong")
+	check.Contains(t, exits(t, exitFailed, rig.Env, "gateway", "call", "nothing"), "unknown method")
+	check.Contains(t, exits(t, exitUsage, rig.Env, "gateway", "call", "health", "--params", "[]"), "JSON object")
+	check.Contains(t, exits(t, exitFailed, rig.Env, "gateway", "run", "--port", "0"), "already running", g.url)
 
 	rig.Must(os.WriteFile(filepath.Join(rig.State, "chela.json"), []byte("{gateway: "), 0o600))
 	g.await(t, "not reloaded")
-	wantIn(t, exits(t, 0, rig.Env, "status"), "last good one", "chela.json:1")
-	if status := g.stop(); status != 0 {
-		t.Errorf("the gateway exited %d", status)
-	}
+	check.Contains(t, exits(t, 0, rig.Env, "status"), "last good one", "chela.json:1")
+	check.Equal(t, g.stop(), 0, "the gateway exited")
 	if last := exits(t, 0, rig.Env, "logs", "--json", "--limit", "1"); gjson.Get(last, "msg").Str != "gateway stopped" {
 		t.Errorf("the last line of the log is %s", last)
 	}
-	wantIn(t, exits(t, exitUsage, rig.Env, "gateway", "run", "--port", "0"), "chela.json:1")
+	check.Contains(t, exits(t, exitUsage, rig.Env, "gateway", "run", "--port", "0"), "chela.json:1")
 }
 
 func TestGatewayRefusesToStart(t *testing.T) {
@@ -141,12 +112,12 @@ func TestGatewayRefusesToStart(t *testing.T) {
 	rig.Must(err)
 	defer taken.Close()
 	port := fmt.Sprint(taken.Addr().(*net.TCPAddr).Port)
-	wantIn(t, exits(t, exitFailed, rig.Env, "gateway", "run", "--port", port), "port "+port+" is already in use")
+	check.Contains(t, exits(t, exitFailed, rig.Env, "gateway", "run", "--port", port), "port "+port+" is already in use")
 	for flags, problem := range map[string]string{
 		"--bind lan --auth none": "anyone on the network", "--auth password": "needs gateway.auth.password",
 		"--bind custom": "customBindHost", "--bind all": "unknown --bind", "--auth maybe": "unknown --auth", "--port 70000": "65535",
 	} {
-		wantIn(t, exits(t, exitUsage, rig.Env, strings.Fields("gateway run --port 0 "+flags)...), problem)
+		check.Contains(t, exits(t, exitUsage, rig.Env, strings.Fields("gateway run --port 0 "+flags)...), problem)
 	}
 	startGateway(t, rig) // none of those kept the state folder
 }
@@ -154,18 +125,18 @@ func TestGatewayRefusesToStart(t *testing.T) {
 func TestARemoteGatewayIsUsedOrItsAbsenceIsAnError(t *testing.T) {
 	far, near := apptest.New(t, apptest.Setup{}), apptest.New(t, apptest.Setup{})
 	g := startGateway(t, far, "--token", gatewayToken)
-	wantIn(t, exits(t, 0, near.Env, "agent", "--url", g.url, "--token", gatewayToken, "--message", "ping"), "pong")
-	wantIn(t, exits(t, exitFailed, near.Env, "health", "--url", g.url, "--token", "wrong"), "unauthorized")
-	wantIn(t, exits(t, exitUsage, near.Env, "health", "--url", "example"), "must look like")
+	check.Contains(t, exits(t, 0, near.Env, "agent", "--url", g.url, "--token", gatewayToken, "--message", "ping"), "pong")
+	check.Contains(t, exits(t, exitFailed, near.Env, "health", "--url", g.url, "--token", "wrong"), "unauthorized")
+	check.Contains(t, exits(t, exitUsage, near.Env, "health", "--url", "example"), "must look like")
 	env := maps.Clone(near.Env)
 	env["OPENCLAW_GATEWAY_URL"], env["OPENCLAW_GATEWAY_TOKEN"] = g.url, gatewayToken
-	wantIn(t, exits(t, 0, env, "logs"), "gateway ready")
+	check.Contains(t, exits(t, 0, env, "logs"), "gateway ready")
 
 	near.Config(fmt.Sprintf(`gateway: {mode: "remote", remote: {url: "%s/", token: %q}}`, g.url, gatewayToken))
-	wantIn(t, exits(t, 0, near.Env, "agent", "--message", "ping"), "pong")
-	wantIn(t, exits(t, 0, near.Env, "health", "--url", g.url), "OK")
+	check.Contains(t, exits(t, 0, near.Env, "agent", "--message", "ping"), "pong")
+	check.Contains(t, exits(t, 0, near.Env, "health", "--url", g.url), "OK")
 	g.stop()
-	wantIn(t, exits(t, exitFailed, near.Env, "agent", "--message", "ping"), "cannot be reached")
+	check.Contains(t, exits(t, exitFailed, near.Env, "agent", "--message", "ping"), "cannot be reached")
 	if here, there := len(near.Model.Requests()), len(far.Model.Requests()); here != 0 || there != 2 {
 		t.Errorf("%d turns ran here and %d there", here, there)
 	}
@@ -173,7 +144,7 @@ func TestARemoteGatewayIsUsedOrItsAbsenceIsAnError(t *testing.T) {
 
 func TestAStoredTokenGoesToNoOtherAddress(t *testing.T) {
 	connects := make(chan string, 1)
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	other := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		socket, err := websocket.Accept(w, r, nil)
 		if err != nil {
 			return
@@ -183,25 +154,22 @@ func TestAStoredTokenGoesToNoOtherAddress(t *testing.T) {
 		connects <- string(data)
 		_ = socket.CloseNow()
 	}))
-	defer other.Close()
 	rig := apptest.New(t, apptest.Setup{Config: `gateway: {auth: {token: "own-secret"}, remote: {url: "ws://gateway.invalid", token: "far-secret"}}`})
 	rig.Env["CHELA_GATEWAY_TOKEN"] = "env-secret"
 	startGateway(t, rig)
 	exits(t, exitFailed, rig.Env, "health", "--url", other.URL)
-	if auth := gjson.Get(<-connects, "params.auth").Raw; auth != "{}" {
-		t.Errorf("the other server was sent %s", auth)
-	}
+	check.Equal(t, gjson.Get(<-connects, "params.auth").Raw, "{}", "the other server was sent")
 }
 
 func TestACommandSeesTheGatewaysConfigAsJustSaved(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{})
 	startGateway(t, rig)
 	exits(t, 0, rig.Env, "config", "set", "agents.defaults.model", "fake/b")
-	wantIn(t, exits(t, 0, rig.Env, "agent", "--json", "-m", "ping"), `"model": "b"`)
+	check.Contains(t, exits(t, 0, rig.Env, "agent", "--json", "-m", "ping"), `"model": "b"`)
 
 	rig.Must(os.WriteFile(filepath.Join(rig.State, "chela.json"), []byte("{"), 0o600))
-	wantIn(t, exits(t, 0, rig.Env, "agent", "--json", "-m", "ping"), `"model": "b"`)
-	wantIn(t, exits(t, exitUsage, rig.Env, "agent", "--local", "-m", "ping"), "chela.json:1")
+	check.Contains(t, exits(t, 0, rig.Env, "agent", "--json", "-m", "ping"), `"model": "b"`)
+	check.Contains(t, exits(t, exitUsage, rig.Env, "agent", "--local", "-m", "ping"), "chela.json:1")
 }
 
 func TestALocalMessageDoesNotJoinOneThatTheGatewayAccepted(t *testing.T) {

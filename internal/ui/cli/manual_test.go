@@ -20,6 +20,7 @@ import (
 
 	"chela/internal/app/builtin"
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 const repository = "../../.."
@@ -40,9 +41,7 @@ func readManual(t *testing.T) map[string]manualPage {
 	pages := map[string]manualPage{}
 	for _, path := range paths {
 		source, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		pages[path] = parseManualPage(source)
 	}
 	return pages
@@ -263,9 +262,7 @@ func TestTheManualsConfigsAreValid(t *testing.T) {
 			if !strings.HasPrefix(example, "{") {
 				example = "{\n" + example + "}"
 			}
-			if err := os.WriteFile(filepath.Join(env["HOME"], file), []byte(example), 0o600); err != nil {
-				t.Fatal(err)
-			}
+			check.WriteFile(t, filepath.Join(env["HOME"], file), example)
 			if cfg, err := config.Load(env, builtin.Registry()); err != nil {
 				t.Errorf("%s: %v in\n%s", path, err, example)
 			} else if len(cfg.Warnings) > 0 {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 // stubbornServer lists one tool, and then neither it nor its helper heeds the end of input or TERM.
@@ -22,10 +23,9 @@ func TestAOneShotTurnLeavesNoProcessOfAnMCPServer(t *testing.T) {
 	dir := t.TempDir()
 	rig := apptest.New(t, apptest.Setup{Config: fmt.Sprintf(`mcp: {servers: {s: {command: "sh", args: ["-c", %q], cwd: %q}}}`, stubbornServer, dir)})
 	exits(t, 0, rig.Env, "agent", "-m", "hello")
-	wantIn(t, strings.Join(rig.Model.Requests()[0].ToolNames(), " "), "s__t")
-	pids, err := os.ReadFile(filepath.Join(dir, "pids"))
-	rig.Must(err)
-	for pid := range strings.FieldsSeq(string(pids)) {
+	check.Contains(t, strings.Join(rig.Model.Requests()[0].ToolNames(), " "), "s__t")
+	pids := check.ReadFile(rig, filepath.Join(dir, "pids"))
+	for pid := range strings.FieldsSeq(pids) {
 		if line, _ := os.ReadFile("/proc/" + pid + "/cmdline"); len(line) > 0 {
 			t.Errorf("%q is still running", line)
 		}

@@ -2,12 +2,12 @@ package cli
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 func TestMCPList(t *testing.T) {
@@ -24,9 +24,7 @@ func TestMCPList(t *testing.T) {
 		{`a: {command: "x", toolFilter: {exlude: ["y"]}}`, "list", exitUsage, "could widen access"},
 	} {
 		state := t.TempDir()
-		if err := os.WriteFile(filepath.Join(state, "chela.json"), []byte("{mcp: {servers: {"+c.servers+"}}}"), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		check.WriteFile(t, filepath.Join(state, "chela.json"), "{mcp: {servers: {"+c.servers+"}}}")
 		var out bytes.Buffer
 		sys := &System{Env: config.Env{"HOME": state, "CHELA_STATE_DIR": state}, Dir: state, Stdout: &out, Stderr: &out}
 		if status := Main(t.Context(), sys, strings.Fields("mcp "+c.args)); status != c.status || !strings.Contains(out.String(), c.want) {

@@ -2,20 +2,18 @@ package cli
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 func TestMemoryCommands(t *testing.T) {
 	state, dir := t.TempDir(), t.TempDir()
 	const key = "sk-from-the-environment"
-	if err := os.WriteFile(filepath.Join(dir, "MEMORY.md"), []byte("The passport expires in 2036. "+key+"\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.WriteFile(t, filepath.Join(dir, "MEMORY.md"), "The passport expires in 2036. "+key+"\n")
 	for _, c := range []struct {
 		args   string
 		status int

@@ -5,14 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"chela/internal/config"
 	"chela/internal/model/credential"
+	"chela/internal/testkit/check"
 )
 
 // modelsHome is a state folder in which every local server's address is one that the test owns.
@@ -22,23 +21,13 @@ type modelsHome struct {
 }
 
 func newModelsHome(t *testing.T, settings string) modelsHome {
-	nobody := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(nobody.Close)
+	nobody := check.Serve(t, http.NotFoundHandler())
 	state := t.TempDir()
 	h := modelsHome{t, config.Env{"HOME": state, "CHELA_STATE_DIR": state, "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL}}
 	if settings != "" {
-		h.write(filepath.Join(state, "chela.json"), settings)
+		check.WriteFile(t, filepath.Join(state, "chela.json"), settings)
 	}
 	return h
-}
-
-func (h modelsHome) write(path, text string) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		h.t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		h.t.Fatal(err)
-	}
 }
 
 // run checks the exit status and that each of want is printed, and returns all that was.
@@ -56,11 +45,7 @@ func (h modelsHome) run(args string, status int, want ...string) string {
 	if got != status {
 		h.t.Errorf("models %s: status %d, want %d\n%s", args, got, status, &out)
 	}
-	for _, text := range want {
-		if !strings.Contains(out.String(), text) {
-			h.t.Errorf("models %s lacks %q:\n%s", args, text, &out)
-		}
-	}
+	check.Contains(h.t, out.String(), want...)
 	return out.String()
 }
 
@@ -81,19 +66,16 @@ func TestModelsListShowsWhatAKeyUnlocks(t *testing.T) {
 		t.Errorf("a provider with no key is listed:\n%s", out)
 	}
 	var list struct{ Models []modelView }
-	if err := json.Unmarshal([]byte(h.run("list --json", 0)), &list); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, json.Unmarshal([]byte(h.run("list --json", 0)), &list))
 	if m := list.Models[0]; !m.Default || !m.Usable || m.ContextWindow == 0 || len(m.Keys) != 2 {
 		t.Errorf("first model = %+v", m)
 	}
 }
 
 func TestModelsStatusShowsTheWindowInForceAndEachKey(t *testing.T) {
-	llama := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	llama := check.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"default_generation_settings":{"n_ctx":4096}}`)
 	}))
-	defer llama.Close()
 	h := newModelsHome(t, `{
 		models: {providers: {
 			"llama-cpp": {baseUrl: "`+llama.URL+`", idleTimeoutSeconds: 0, compat: {supportsStore: true},
@@ -103,7 +85,7 @@ func TestModelsStatusShowsTheWindowInForceAndEachKey(t *testing.T) {
 		}},
 		agents: {defaults: {model: {primary: "llama-cpp/small", fallbacks: ["work/big", "nowhere/x"]}}},
 	}`)
-	h.write(credential.Path(h.env["CHELA_STATE_DIR"], "main"),
+	check.WriteFile(t, credential.Path(h.env["CHELA_STATE_DIR"], "main"),
 		`{"profiles":{"work:old":{"type":"oauth","provider":"work","access":"token-in-profile","refresh":"refresh-in-profile","expires":1000}}}`)
 
 	out := h.run("status", 0, "4096 tokens (server)", "first token 1800 s, idle unlimited", "Fallback  work/big", "$3 in, $9 out",
@@ -121,7 +103,7 @@ func TestModelsTellsAnUnknownPriceFromAFreeOrTieredOne(t *testing.T) {
 	h.run("status", 0, "unknown; ceilings assume $5 in and $25 out", "models.json", "$4 in, $12 out if the prompt is over 200000 tokens")
 	h.run("status --json", 0, `"unknown": true`)
 	h.run("list", 0, "Where the price is unknown", "dearer over 200000")
-	h.write(filepath.Join(h.env["CHELA_STATE_DIR"], "models.json"), `{providers: {xai: {models: [{id: "grok-99", cost: {input: 0, output: 0}}]}}}`)
+	check.WriteFile(t, filepath.Join(h.env["CHELA_STATE_DIR"], "models.json"), `{providers: {xai: {models: [{id: "grok-99", cost: {input: 0, output: 0}}]}}}`)
 	if out := h.run("status", 0, "free;") + h.run("list", 0, "free"); strings.Contains(out, "unknown") {
 		t.Errorf("the price is still unknown:\n%s", out)
 	}

@@ -22,6 +22,7 @@ import (
 	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/config"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -34,8 +35,7 @@ type newcomer struct {
 }
 
 func newNewcomer(t *testing.T, options ...fakemodel.Option) newcomer {
-	nobody := httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(nobody.Close)
+	nobody := check.Serve(t, http.NotFoundHandler())
 	home := t.TempDir()
 	n := newcomer{T: t, state: filepath.Join(home, ".chela"), model: fakemodel.New(t, options...)}
 	n.env = config.Env{"HOME": home, "TZ": "Asia/Tokyo", "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL, "ANTHROPIC_BASE_URL": n.model.URL}
@@ -59,7 +59,7 @@ func (n newcomer) run(status int, args string) string {
 // answer gives lines to a dialogue, and returns what it said. Every line must be asked for.
 func (n newcomer) answer(status int, flow func(*onboarding, context.Context) error, lines ...string) string {
 	n.Helper()
-	var said liveOutput
+	var said check.Buffer
 	typed := strings.NewReader(strings.Join(append(lines, ""), "\n"))
 	o := (&System{Env: n.env, Stdin: typed, Stdout: &said, Stderr: &said}).newOnboarding()
 	o.unconfined, o.skipService = "ask", true // both depend on the machine
@@ -88,9 +88,9 @@ func (n newcomer) wantNoState() {
 
 func TestAFirstRunTakesAKeyAndThreeEnters(t *testing.T) {
 	n := newNewcomer(t)
-	wantIn(t, n.run(exitUsage, "agent -m hi"), "chela onboard")
-	wantIn(t, n.answer(0, welcomed, "", apptest.Key, "", ""), "It answers")
-	wantIn(t, n.run(0, "agent -m hi"), "pong from claude-sonnet-5")
+	check.Contains(t, n.run(exitUsage, "agent -m hi"), "chela onboard")
+	check.Contains(t, n.answer(0, welcomed, "", apptest.Key, "", ""), "It answers")
+	check.Contains(t, n.run(0, "agent -m hi"), "pong from claude-sonnet-5")
 	n.answer(0, welcomed)
 }
 
@@ -106,36 +106,36 @@ func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
 	said := n.answer(0, interviewed, "99", "groq", "", "anthropic", "two words", "wrong-key-0123456789", "nonesuch", apptest.Key, "", "3", "", "")
 	_, third, _ := strings.Cut(said, "3  claude-") // whichever the catalogue has there
 	chosen := "Model:   anthropic/claude-" + strings.Fields(third)[0] + "\n"
-	wantIn(t, said, "Type a number", "stray character", "key was refused", `Check the name "nonesuch"`, chosen)
+	check.Contains(t, said, "Type a number", "stray character", "key was refused", `Check the name "nonesuch"`, chosen)
 	if strings.Contains(said, "wrong-key") {
 		t.Errorf("a key was shown in:\n%s", said)
 	}
-	wantIn(t, n.answer(0, interviewed, "n", "", "", "", ""), "keeps the one in", chosen)
+	check.Contains(t, n.answer(0, interviewed, "n", "", "", "", ""), "keeps the one in", chosen)
 }
 
 func TestAServerOfOnesOwnCanBeSavedWhileItIsDown(t *testing.T) {
 	n := newNewcomer(t)
 	n.model.Play(fakemodel.Reply{Status: 503, Error: "asleep"})
-	wantIn(t, n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", "", "qwen", "1", "3", "", "", ""), "asleep", "custom/qwen")
+	check.Contains(t, n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", "", "qwen", "1", "3", "", "", ""), "asleep", "custom/qwen")
 	n.model.Play(fakemodel.Reply{Text: "awake"})
-	wantIn(t, n.answer(0, interviewed, "n", "another server", n.model.URL, "anthropic-messages", "", "other", "", ""), "custom-2/other")
+	check.Contains(t, n.answer(0, interviewed, "n", "another server", n.model.URL, "anthropic-messages", "", "other", "", ""), "custom-2/other")
 }
 
 func TestSetUpAsksForTheTimeZoneOnce(t *testing.T) {
 	n := newNewcomer(t)
 	said := n.answer(0, interviewed, "", apptest.Key, "", "Paris time", "europe/paris", "")
-	wantIn(t, said, "[Asia/Tokyo]", `"Paris time" is no time zone`, "Zone:    Europe/Paris")
+	check.Contains(t, said, "[Asia/Tokyo]", `"Paris time" is no time zone`, "Zone:    Europe/Paris")
 	n.answer(0, interviewed, "", "")
-	wantIn(t, n.run(0, "config get agents.defaults.userTimezone"), "Europe/Paris")
+	check.Contains(t, n.run(0, "config get agents.defaults.userTimezone"), "Europe/Paris")
 	n.run(0, "onboard --timezone America/Lima")
-	wantIn(t, n.run(0, "config get agents.defaults.userTimezone"), "America/Lima")
+	check.Contains(t, n.run(0, "config get agents.defaults.userTimezone"), "America/Lima")
 }
 
 func TestSetUpAsksWhetherAnUnknownModelSeesPictures(t *testing.T) {
 	n := newNewcomer(t)
 	sees := func() bool { return gjson.Get(n.run(0, "models status --json"), "model.images").Bool() }
 	said := n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", apptest.Key, "llava", "y", "", "")
-	if wantIn(t, said, "Can llava see pictures?"); !sees() {
+	if check.Contains(t, said, "Can llava see pictures?"); !sees() {
 		t.Error("the answer was not saved")
 	}
 	for _, flag := range []string{"--images=false", "--custom-image-input", "--custom-text-input", "--images"} {
@@ -147,28 +147,25 @@ func TestSetUpAsksWhetherAnUnknownModelSeesPictures(t *testing.T) {
 
 func TestSetUpAsksForTheWorkspaceOfAKeyThatServesSeveral(t *testing.T) {
 	n := newNewcomer(t, fakemodel.SeveralWorkspaces)
-	wantIn(t, n.run(exitFailed, "onboard --anthropic-api-key "+apptest.Key), "--anthropic-workspace-id")
-	wantIn(t, n.answer(0, welcomed, "", apptest.Key, "", "my workspace", "wrkspc_01", ""), "several workspaces", "no workspace id", "It answers")
-	wantIn(t, n.run(0, "agent -m hi"), "pong")
+	check.Contains(t, n.run(exitFailed, "onboard --anthropic-api-key "+apptest.Key), "--anthropic-workspace-id")
+	check.Contains(t, n.answer(0, welcomed, "", apptest.Key, "", "my workspace", "wrkspc_01", ""), "several workspaces", "no workspace id", "It answers")
+	check.Contains(t, n.run(0, "agent -m hi"), "pong")
 	n.run(0, "onboard --anthropic-workspace-id wrkspc_02")
 	n.run(0, "agent -m hi")
-	requests := n.model.Requests()
-	if got := requests[len(requests)-1].Header.Get("Anthropic-Workspace-Id"); got != "wrkspc_02" {
-		t.Errorf("the workspace is %q", got)
-	}
+	check.Equal(t, n.model.LastRequest().Header.Get("Anthropic-Workspace-Id"), "wrkspc_02", "the workspace")
 }
 
 func TestAKeyWithASmallPlanWorksAfterSetUp(t *testing.T) {
 	n := newNewcomer(t, fakemodel.SmallPlan)
 	n.run(0, `config set models.providers.mine {baseUrl:"`+n.model.URL+`/v1",models:[{id:"m",contextWindow:131072}]}`)
-	wantIn(t, n.run(0, "onboard --provider mine --api-key "+apptest.Key), "8000 tokens a minute")
-	wantIn(t, n.run(0, "agent -m hi"), "pong")
+	check.Contains(t, n.run(0, "onboard --provider mine --api-key "+apptest.Key), "8000 tokens a minute")
+	check.Contains(t, n.run(0, "agent -m hi"), "pong")
 }
 
 func TestTheLessKnownProvidersAreOneStepAway(t *testing.T) {
 	n := newNewcomer(t)
 	first, rest, _ := strings.Cut(n.answer(exitInterrupted, interviewed, "more providers", "Venice"), "Which one?")
-	if wantIn(t, rest, "Venice makes keys at"); strings.Contains(first, "Venice") {
+	if check.Contains(t, rest, "Venice makes keys at"); strings.Contains(first, "Venice") {
 		t.Errorf("the first menu is %s", first)
 	}
 }
@@ -177,7 +174,7 @@ func TestLeavingAtAnyQuestionSavesNothing(t *testing.T) {
 	n := newNewcomer(t)
 	lines := []string{"", apptest.Key, "", "", "telegram"}
 	for i := range len(lines) + 1 {
-		wantIn(t, n.answer(exitInterrupted, interviewed, lines[:i:i]...), "Nothing was saved")
+		check.Contains(t, n.answer(exitInterrupted, interviewed, lines[:i:i]...), "Nothing was saved")
 		n.wantNoState()
 	}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -204,16 +201,14 @@ func TestEachChatAppsTokenIsTried(t *testing.T) {
 			lines = []string{"", name, token, "xapp-wrong", token, appToken}
 		}
 		said := n.answer(0, interviewed, lines...)
-		wantIn(t, said, "did not work", "chela pairing approve "+name+" CODE", "gateway install")
+		check.Contains(t, said, "did not work", "chela pairing approve "+name+" CODE", "gateway install")
 		cfg, err := config.Load(n.env, builtin.Registry())
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 		text, _ := os.ReadFile(cfg.Paths.Config)
 		if saved, _ := cfg.ChannelAccount(name, ""); !maps.Equal(saved.Credentials, account.Credentials) || strings.Contains(said+string(text), token) {
 			t.Errorf("%s: got %+v after:\n%s%s", name, saved, said, text)
 		}
-		wantIn(t, n.run(0, "status"), "Channel:  "+name+", not connected")
+		check.Contains(t, n.run(0, "status"), "Channel:  "+name+", not connected")
 	}
 }
 
@@ -231,7 +226,7 @@ func TestSetUpFromFlags(t *testing.T) {
 			t.Errorf("%s gave %s", args, out)
 		}
 		n.env = config.Env{"HOME": n.env["HOME"]} // as for a service
-		wantIn(t, n.run(0, "agent -m hi"), "pong")
+		check.Contains(t, n.run(0, "agent -m hi"), "pong")
 	}
 }
 
@@ -249,11 +244,11 @@ func TestWrongFlagsSaveNothing(t *testing.T) {
 		"--channel irc":                         builtin.Registry().Platforms.Choices(),
 		"--mode remote":                         "gateway.remote.url",
 	} {
-		wantIn(t, n.run(exitUsage, "onboard "+args), says)
+		check.Contains(t, n.run(exitUsage, "onboard "+args), says)
 	}
-	wantIn(t, n.run(exitFailed, "onboard --anthropic-api-key wrong-0123456789"), "refused", "Nothing was saved")
+	check.Contains(t, n.run(exitFailed, "onboard --anthropic-api-key wrong-0123456789"), "refused", "Nothing was saved")
 	n.env["PATH"] = t.TempDir() // with no service manager on it
-	wantIn(t, n.run(exitFailed, "onboard --install-daemon --anthropic-api-key "+apptest.Key), "nothing was saved")
+	check.Contains(t, n.run(exitFailed, "onboard --install-daemon --anthropic-api-key "+apptest.Key), "nothing was saved")
 	n.wantNoState()
 	before := len(n.model.Requests())
 	if n.run(0, "onboard --no-check --anthropic-api-key wrong-0123456789"); len(n.model.Requests()) != before {
@@ -267,11 +262,9 @@ func TestTheServiceIsInstalledWithTheKeyAndItsFailureIsShown(t *testing.T) {
 	}
 	n := newNewcomer(t)
 	n.env["PATH"], n.env["ANTHROPIC_API_KEY"] = n.env["HOME"], apptest.Key
-	if err := os.WriteFile(filepath.Join(n.env["PATH"], "systemctl"), []byte("#!/bin/sh\necho ActiveState=failed"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, os.WriteFile(filepath.Join(n.env["PATH"], "systemctl"), []byte("#!/bin/sh\necho ActiveState=failed"), 0o700))
 	said := n.run(exitFailed, "onboard --non-interactive --install-daemon --gateway-port "+freePort())
-	if wantIn(t, said, "the settings are saved", "did not start"); strings.Contains(said, "will lack ANTHROPIC") {
+	if check.Contains(t, said, "the settings are saved", "did not start"); strings.Contains(said, "will lack ANTHROPIC") {
 		t.Errorf("the key was not saved: %s", said)
 	}
 	doctor := inBackground(t, n.env, "doctor")
@@ -295,8 +288,8 @@ func TestWithNoSandboxTheUserChooses(t *testing.T) {
 			o.unconfined = ""
 			return interviewed(o, ctx)
 		}
-		wantIn(t, n.answer(0, undecided, "", apptest.Key, "", "", reply, ""), "Ask me each time")
-		wantIn(t, n.run(0, "config get agents.defaults.sandbox.mode"), mode)
+		check.Contains(t, n.answer(0, undecided, "", apptest.Key, "", "", reply, ""), "Ask me each time")
+		check.Contains(t, n.run(0, "config get agents.defaults.sandbox.mode"), mode)
 		n.answer(0, undecided, "", "")
 	}
 }
@@ -305,12 +298,10 @@ func TestARunningGatewayTakesUpTheNewModel(t *testing.T) {
 	n := newNewcomer(t)
 	inBackground(t, n.env, "gateway", "run", "--port", "0").await(t, "gateway ready")
 	n.answer(0, welcomed, "", apptest.Key, "", "")
-	wantIn(t, n.run(0, "agent -m hi"), "pong")
-	wantIn(t, n.run(0, "doctor"), "gateway: running", "anthropic/claude-sonnet-5", "1 session")
+	check.Contains(t, n.run(0, "agent -m hi"), "pong")
+	check.Contains(t, n.run(0, "doctor"), "gateway: running", "anthropic/claude-sonnet-5", "1 session")
 
-	if err := os.WriteFile(filepath.Join(n.state, "chela.json"), []byte("{oops"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.WriteFile(t, filepath.Join(n.state, "chela.json"), "{oops")
 	doctor := inBackground(t, n.env, "doctor", "--json")
 	doctor.await(t, "running at")
 	if status := doctor.stop(); status != exitFailed || gjson.Get(doctor.String(), `findings.#(level=="problem").check`).Str != "config" {
@@ -321,20 +312,20 @@ func TestARunningGatewayTakesUpTheNewModel(t *testing.T) {
 func TestAMoveThatPartlyFailsDoesNotEndTheFirstRun(t *testing.T) {
 	n := newNewcomer(t)
 	theirs := filepath.Join(n.env["HOME"], ".openclaw")
-	modelsHome{t: t}.write(filepath.Join(theirs, "openclaw.json"), `{}`)
-	modelsHome{t: t}.write(filepath.Join(theirs, "cron", "jobs.json"), `{"jobs": [`)
-	wantIn(t, n.answer(0, welcomed, "yes", "", apptest.Key, "", ""), "jobs.json", "tries again", "It answers")
-	wantIn(t, n.run(0, "agent -m hi"), "pong")
+	check.WriteFile(t, filepath.Join(theirs, "openclaw.json"), `{}`)
+	check.WriteFile(t, filepath.Join(theirs, "cron", "jobs.json"), `{"jobs": [`)
+	check.Contains(t, n.answer(0, welcomed, "yes", "", apptest.Key, "", ""), "jobs.json", "tries again", "It answers")
+	check.Contains(t, n.run(0, "agent -m hi"), "pong")
 }
 
 func TestOpenClawIsOfferedOnce(t *testing.T) {
 	for _, reply := range []string{"no", "yes"} {
 		n := newNewcomer(t)
 		theirs := filepath.Join(n.env["HOME"], ".openclaw")
-		modelsHome{t: t}.write(filepath.Join(theirs, "openclaw.json"), `{agents: {defaults: {model: "anthropic/claude-haiku-4-5"}}}`)
-		wantIn(t, n.run(exitUsage, "agent -m hi"), "chela migrate openclaw")
+		check.WriteFile(t, filepath.Join(theirs, "openclaw.json"), `{agents: {defaults: {model: "anthropic/claude-haiku-4-5"}}}`)
+		check.Contains(t, n.run(exitUsage, "agent -m hi"), "chela migrate openclaw")
 		n.env["ANTHROPIC_API_KEY"] = apptest.Key
-		wantIn(t, n.answer(0, welcomed, reply), theirs)
+		check.Contains(t, n.answer(0, welcomed, reply), theirs)
 		n.answer(0, welcomed)
 		if moved := strings.Contains(n.run(0, "agent -m hi"), "haiku"); moved != (reply == "yes") {
 			t.Errorf("after %s, moved is %t", reply, moved)
@@ -346,7 +337,7 @@ func TestAMistypedToolToDenyIsPointedOut(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{})
 	tools := inBackground(t, rig.Env, "tool-pool", "--deny-tool", "exce,group:wbe,read,mcp__*,bash")
 	tools.await(t, "Denied tools")
-	wantIn(t, tools.String(), "did you mean exec?", `"group:wbe" is no group`)
+	check.Contains(t, tools.String(), "did you mean exec?", `"group:wbe" is no group`)
 	if n := strings.Count(tools.String(), "warning: --deny-tool"); n != 2 {
 		t.Errorf("%d warnings in %s", n, tools.String())
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestPluginsAreTrustedInstalledListedAndRemoved(t *testing.T) {
@@ -14,7 +15,7 @@ func TestPluginsAreTrustedInstalledListedAndRemoved(t *testing.T) {
 	rig.Write("theirs/openclaw.plugin.json", "{}")
 	run := func(status int, want string, args ...string) {
 		t.Helper()
-		wantIn(t, exits(t, status, rig.Env, args...), want)
+		check.Contains(t, exits(t, status, rig.Env, args...), want)
 	}
 	run(0, "no plugins", "plugins", "list")
 	run(0, "mine (tool t)", "trust", rig.Workspace)

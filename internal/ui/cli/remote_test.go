@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestCommandsDoNotUseThisMachinesStateForARemoteGateway(t *testing.T) {
@@ -25,16 +26,16 @@ func TestCommandsDoNotUseThisMachinesStateForARemoteGateway(t *testing.T) {
 		"plugins list --local": "no plugins", "trust --list --local --json": "[",
 		"cron add --at 2099-01-01T00:00Z --message hi --no-deliver": "at 2099-01-01 09:00 JST",
 	} {
-		wantIn(t, run(0, line), want)
+		check.Contains(t, run(0, line), want)
 	}
-	wantIn(t, run(0, "cron list"), "JST  2099-01-01 09:00 JST")
+	check.Contains(t, run(0, "cron list"), "JST  2099-01-01 09:00 JST")
 	for _, line := range []string{"skills install .", "skills --workspace .", "memory status --workspace .", "plugins list", "plugins remove x", "trust"} {
-		wantIn(t, run(exitUsage, line), "--local")
+		check.Contains(t, run(exitUsage, line), "--local")
 	}
-	wantIn(t, run(exitUsage, "models --agent nobody"), "nobody")
-	wantIn(t, run(exitUsage, "models --agent nobody --local"), "nobody")
+	check.Contains(t, run(exitUsage, "models --agent nobody"), "nobody")
+	check.Contains(t, run(exitUsage, "models --agent nobody --local"), "nobody")
 	g.stop()
-	wantIn(t, run(exitFailed, "models"), "cannot be reached")
-	wantIn(t, run(exitFailed, "memory status"), "cannot be reached")
-	wantIn(t, run(exitFailed, "skills"), "cannot be reached")
+	check.Contains(t, run(exitFailed, "models"), "cannot be reached")
+	check.Contains(t, run(exitFailed, "memory status"), "cannot be reached")
+	check.Contains(t, run(exitFailed, "skills"), "cannot be reached")
 }

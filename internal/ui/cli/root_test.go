@@ -8,6 +8,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/config"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestAMistypedCommandGetsASuggestion(t *testing.T) {
@@ -18,11 +19,11 @@ func TestAMistypedCommandGetsASuggestion(t *testing.T) {
 		"help confg": "config", "help config gt": "get",
 	} {
 		_, hint, _ := strings.Cut(exits(t, exitUsage, env, strings.Fields(typed)...), "you mean")
-		wantIn(t, hint, meant)
+		check.Contains(t, hint, meant)
 	}
-	wantIn(t, exits(t, exitUsage, env, "config", "set", "env.vars.CHAT", "-100"), "write -- before")
-	wantIn(t, exits(t, 0, env, "help", "config", "get"), "config get [KEY]")
-	wantIn(t, exits(t, 0, env, "help"), "Everyday:")
+	check.Contains(t, exits(t, exitUsage, env, "config", "set", "env.vars.CHAT", "-100"), "write -- before")
+	check.Contains(t, exits(t, 0, env, "help", "config", "get"), "config get [KEY]")
+	check.Contains(t, exits(t, 0, env, "help"), "Everyday:")
 }
 
 func TestAFailureWithJSONPrintsOneObject(t *testing.T) {
@@ -31,7 +32,7 @@ func TestAFailureWithJSONPrintsOneObject(t *testing.T) {
 		"sessions show nope": "error", "migrate openclaw nowhere": "error", "restore nothing.zip": "error", "health": "error",
 		"agent -m hi --agent nobody": "summary", // it has a shape of its own, and gets no second object
 	} {
-		var stdout, stderr liveOutput
+		var stdout, stderr check.Buffer
 		sys := &System{Env: rig.Env, Dir: t.TempDir(), Stdin: strings.NewReader(""), Stdout: &stdout, Stderr: &stderr}
 		status := Main(t.Context(), sys, strings.Fields(line+" --json"))
 		var answer map[string]any
@@ -44,5 +45,5 @@ func TestAFailureWithJSONPrintsOneObject(t *testing.T) {
 func TestStatusSetsALongProblemBelowItsAgent(t *testing.T) {
 	var text strings.Builder
 	statusReport{Status: api.Status{Agents: []api.AgentStatus{{ID: "main", Workspace: "/w", Problem: "do either:\n\n- this"}}}}.print(&text)
-	wantIn(t, text.String(), "Agent:    main, no model, in /w\n          do either:\n          - this\nSessions:")
+	check.Contains(t, text.String(), "Agent:    main, no model, in /w\n          do either:\n          - this\nSessions:")
 }

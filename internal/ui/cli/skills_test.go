@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"chela/internal/app/builtin"
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/skill"
 )
 
@@ -24,12 +24,7 @@ func newSkillsHome(t *testing.T, files map[string]string) skillsHome {
 	dir := t.TempDir()
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		check.WriteFile(t, path, text)
 	}
 	return skillsHome{t, dir, config.Env{"HOME": dir, "CHELA_STATE_DIR": dir}}
 }
@@ -70,13 +65,9 @@ func TestSkillsListIsWhatTheAgentSees(t *testing.T) {
 	h.run("skills list --agent nobody", 2, "no agent")
 
 	var view skillsView
-	if err := json.Unmarshal([]byte(h.run("skills list --eligible --json", 0)), &view); err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, json.Unmarshal([]byte(h.run("skills list --eligible --json", 0)), &view))
 	cfg, err := config.Load(h.env, builtin.Registry())
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	agent, _ := cfg.Agent("")
 	entries, _ := skill.NewLibrary().Load(cfg, agent, agent.Workspace).Listing()
 	if len(view.Problems) != 1 || !slices.EqualFunc(view.Skills, entries, func(s skill.ReportEntry, e skill.Listed) bool { return s.InPrompt && s.Name == e.Name }) {

@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -42,9 +43,7 @@ func TestListingsFollowPolicyAndFlags(t *testing.T) {
 		"route 提醒我 --limit 1":                       "cron",
 		"route write --simple-mode --deny-prefix e --deny-tool read --guest": "",
 	} {
-		if got := strings.Join(listed(t, env, strings.Fields(args)...), " "); got != want {
-			t.Errorf("%s: got %q, want %q", args, got, want)
-		}
+		check.Equal(t, strings.Join(listed(t, env, strings.Fields(args)...), " "), want, args)
 	}
 	if got := listed(t, env, "tools", "--subagent"); slices.Contains(got, "gateway") || slices.Contains(got, "sessions_spawn") || !slices.Contains(got, "read") {
 		t.Errorf("a sub-agent has %v", got)
@@ -52,10 +51,10 @@ func TestListingsFollowPolicyAndFlags(t *testing.T) {
 	if steps := listed(t, env, "bootstrap-graph"); !slices.Contains(steps[:max(slices.Index(steps, "tools"), 0)], "trust gate") {
 		t.Errorf("no trust gate comes before the tools: %v", steps)
 	}
-	wantIn(t, exits(t, 0, env, "tool-pool", "--why", "--guest"), "- Tool count: 1\n", "## Removed", `tools.deny has "write"`, "`sessions_spawn` (built-in): the sender is a guest")
-	wantIn(t, exits(t, 0, env, "agent", "-m", "/tools why"), "Tools removed: 1\n", `tools.deny has "write"`)
-	wantIn(t, exits(t, exitUsage, env, "tools", "--guest", "telegram:1"), "--guest=telegram:1")
-	wantIn(t, exits(t, exitUsage, env, "route", "read", "--limit", "0"), "1 or more")
+	check.Contains(t, exits(t, 0, env, "tool-pool", "--why", "--guest"), "- Tool count: 1\n", "## Removed", `tools.deny has "write"`, "`sessions_spawn` (built-in): the sender is a guest")
+	check.Contains(t, exits(t, 0, env, "agent", "-m", "/tools why"), "Tools removed: 1\n", `tools.deny has "write"`)
+	check.Contains(t, exits(t, exitUsage, env, "tools", "--guest", "telegram:1"), "--guest=telegram:1")
+	check.Contains(t, exits(t, exitUsage, env, "route", "read", "--limit", "0"), "1 or more")
 }
 
 func TestCommandsAreListedBySource(t *testing.T) {
@@ -65,7 +64,7 @@ func TestCommandsAreListedBySource(t *testing.T) {
 	rig.Must(os.WriteFile(filepath.Join(dir, "chela-plugin.json"),
 		[]byte(`{"name": "desk", "command": ["desk"], "commands": [{"name": "status", "description": "Show the desk"}]}`), 0o600))
 
-	wantIn(t, exits(t, 0, rig.Env, "command-graph"), "`/status` (built-in)", "## plugin (1)\n\n- `/desk__status` (plugin): Show the desk", "## skill (")
+	check.Contains(t, exits(t, 0, rig.Env, "command-graph"), "`/status` (built-in)", "## plugin (1)\n\n- `/desk__status` (plugin): Show the desk", "## skill (")
 	for flag, gone := range map[string]string{"--no-plugin-commands": "desk__status", "--no-skill-commands": "tidy_memory"} {
 		if !slices.Contains(listed(t, rig.Env, "command-graph"), gone) || slices.Contains(listed(t, rig.Env, "commands", flag), gone) {
 			t.Errorf("%s does not take out %s", flag, gone)
@@ -86,7 +85,7 @@ func TestARunWithoutMCPStartsNoServer(t *testing.T) {
 func TestBootstrapReportsOneStoredTurn(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{Config: `tools: {deny: ["write"], exec: {mode: "ask"}}`})
 	rig.Write("a.txt", "hello")
-	wantIn(t, exits(t, 0, rig.Env, "bootstrap", "read a.txt", "--dry-run"), "- tool `read`: ", "- loop: not run", "## History\n\nNone.")
+	check.Contains(t, exits(t, 0, rig.Env, "bootstrap", "read a.txt", "--dry-run"), "- tool `read`: ", "- loop: not run", "## History\n\nNone.")
 	if n := len(rig.Model.Requests()); n != 0 {
 		t.Errorf("a dry run made %d requests", n)
 	}
@@ -106,8 +105,8 @@ func TestBootstrapReportsOneStoredTurn(t *testing.T) {
 	})
 	ran, rest, _ := strings.Cut(exits(t, 0, rig.Env, "bootstrap", "read a.txt"), "## Permission denials")
 	denials, rest, _ := strings.Cut(rest, "## Stream events")
-	wantIn(t, ran, "## Context", "## Set-up", "- trust gate: ", "## Routed matches", "- tool `read`: hello", "- tool `edit` failed")
-	wantIn(t, denials, "write is not allowed here", "needs the owner's approval", "- tool `read` failed", "private or special address", "`write` was not offered")
-	wantIn(t, rest, "- toolResult\n", "## Result", "- assistant: It says hello.")
-	wantIn(t, exits(t, 0, rig.Env, "sessions", "show"), "It says hello.")
+	check.Contains(t, ran, "## Context", "## Set-up", "- trust gate: ", "## Routed matches", "- tool `read`: hello", "- tool `edit` failed")
+	check.Contains(t, denials, "write is not allowed here", "needs the owner's approval", "- tool `read` failed", "private or special address", "`write` was not offered")
+	check.Contains(t, rest, "- toolResult\n", "## Result", "- assistant: It says hello.")
+	check.Contains(t, exits(t, 0, rig.Env, "sessions", "show"), "It says hello.")
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"archive/zip"
 	"database/sql"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -19,6 +18,7 @@ import (
 	"chela/internal/chat/telegram/telegramtest"
 	"chela/internal/config"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -39,16 +39,10 @@ func newReleased(t *testing.T, modelURL string) released {
 	return released{t, config.Env{"HOME": home, "PATH": os.Getenv("PATH"), "MODEL_URL": modelURL, "TELEGRAM_URL": "http://telegram.invalid"}, filepath.Join(home, ".chela")}
 }
 
-func (r released) must(err error) {
-	if r.Helper(); err != nil {
-		r.Fatal(err)
-	}
-}
-
 func (r released) unpack() released {
 	archive, err := zip.OpenReader(filepath.Join(releasedData, "state.zip"))
-	r.must(err)
-	r.must(errors.Join(os.CopyFS(r.state, archive), archive.Close()))
+	check.Must(r, err)
+	check.Must(r, os.CopyFS(r.state, archive), archive.Close())
 	return r
 }
 
@@ -63,17 +57,15 @@ func (r released) shows(line string, pathsAndValues ...string) {
 	out := r.run(line + " --json")
 	for i := 0; i < len(pathsAndValues); i += 2 {
 		path, want := pathsAndValues[i], pathsAndValues[i+1]
-		if got := gjson.Get(out, path).String(); got != want {
-			r.Errorf("%s: %s is %q, want %q", line, path, got, want)
-		}
+		check.Equal(r, gjson.Get(out, path).String(), want, line, path)
 	}
 }
 
 // showsWhatTheBackupHolds checks what is in both the state folder and the backup.
 func (r released) showsWhatTheBackupHolds() {
 	r.Helper()
-	wantIn(r.T, r.run("config get agents.defaults.userTimezone"), "Europe/Berlin")
-	wantIn(r.T, r.run("sessions show trip"), "Hello, I am Ada. Grüße! 你好", "You fly on Friday.", "Summary: Ada flies to Lisbon on Friday.",
+	check.Contains(r.T, r.run("config get agents.defaults.userTimezone"), "Europe/Berlin")
+	check.Contains(r.T, r.run("sessions show trip"), "Hello, I am Ada. Grüße! 你好", "You fly on Friday.", "Summary: Ada flies to Lisbon on Friday.",
 		"[image/png]", "read report.txt", "the quarterly report", "A red dot, and a report.")
 	r.shows("sessions list", `sessions.#(sessionId=="trip").compactionCount`, "1")
 	r.shows("cron show morning", "schedule.expr", "0 7 * * 1-5", "payload.message", "Sum up my notes", "enabled", "true")
@@ -81,15 +73,15 @@ func (r released) showsWhatTheBackupHolds() {
 	r.shows("memory search passport --corpus memory", "results.0.path", "MEMORY.md")
 	r.shows("memory search flight --corpus sessions", "results.0.path", "agent:main:explicit:trip@trip")
 	r.shows("skills info packing", "description", "Make a packing list.", "eligible", "true")
-	wantIn(r.T, r.run("approvals allowlist list"), "/usr/bin/git")
+	check.Contains(r.T, r.run("approvals allowlist list"), "/usr/bin/git")
 }
 
 func (r released) continuesTheConversation(model *fakemodel.Server) {
 	r.Helper()
 	model.Play(fakemodel.Reply{Text: "To Lisbon."})
-	wantIn(r.T, r.run("agent --session-id trip -m Where?"), "To Lisbon.")
+	check.Contains(r.T, r.run("agent --session-id trip -m Where?"), "To Lisbon.")
 	request := model.Requests()[0]
-	wantIn(r.T, string(request.Body), "Ada flies to Lisbon on Friday", "data:image/png;base64,iVBOR", "the quarterly report", "A red dot, and a report.")
+	check.Contains(r.T, string(request.Body), "Ada flies to Lisbon on Friday", "data:image/png;base64,iVBOR", "the quarterly report", "A red dot, and a report.")
 	if request.Key != "sk-test-not-a-real-key" || request.Model != "big" || strings.Contains(request.Said(), "Hello, I am Ada") {
 		r.Errorf("the key %q asked %s with %q", request.Key, request.Model, request.Said())
 	}
@@ -127,8 +119,8 @@ func TestAReleasedBackupIsRestoredOnAnotherMachine(t *testing.T) {
 	model := fakemodel.New(t)
 	r := newReleased(t, model.URL)
 	archive, err := filepath.Abs(filepath.Join(releasedData, "backup.zip"))
-	r.must(err)
-	wantIn(t, exits(t, 0, r.env, "restore", archive), "1 session of 9 entries")
+	check.Must(r, err)
+	check.Contains(t, exits(t, 0, r.env, "restore", archive), "1 session of 9 entries")
 	r.showsWhatTheBackupHolds()
 	r.continuesTheConversation(model)
 }
@@ -142,11 +134,11 @@ func TestAGatewayFinishesTheWorkThatAReleasedOneLeft(t *testing.T) {
 	r.env["TELEGRAM_URL"], r.env["BOT_TOKEN"] = telegram.URL, telegram.Account().Credentials["botToken"]
 	// Move what waits to this folder and to the present, and keep the job from being caught up.
 	db, err := sql.Open("sqlite", filepath.Join(r.state, "chela.db"))
-	r.must(err)
+	check.Must(r, err)
 	_, err = db.ExecContext(t.Context(), `UPDATE outbox SET body = replace(body, '/home/ada', ?1), parts = replace(parts, '/home/ada', ?1), created_at = ?2, next_at = 0;
 		UPDATE calls SET question = replace(question, '2026-12-31T12:40', '2099-12-31T12:40');
 		DELETE FROM jobs`, r.env["HOME"], time.Now().UnixMilli())
-	r.must(errors.Join(err, db.Close()))
+	check.Must(r, err, db.Close())
 
 	model.Play(fakemodel.Reply{Text: "It is pushed."}, fakemodel.Reply{Text: "Here is a joke."})
 	inBackground(t, r.env, "gateway", "run", "--port", "0").await(t, "gateway ready")
@@ -166,6 +158,6 @@ func TestAGatewayFinishesTheWorkThatAReleasedOneLeft(t *testing.T) {
 	r.run("approvals approve " + gjson.Get(r.run("approvals list --json"), "0.id").String() + " allow-once")
 	await("501", "Here is a joke.")
 	requests := model.Requests()
-	wantIn(t, strings.Join(requests[0].Results(), ""), "pushed")
-	wantIn(t, requests[len(requests)-1].Said(), "and then tell me a joke")
+	check.Contains(t, strings.Join(requests[0].Results(), ""), "pushed")
+	check.Contains(t, requests[len(requests)-1].Said(), "and then tell me a joke")
 }

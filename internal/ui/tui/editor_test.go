@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"chela/internal/testkit/check"
 )
 
 func TestEditing(t *testing.T) {
@@ -30,9 +32,7 @@ func TestEditing(t *testing.T) {
 				e.press(c, key)
 			}
 		}
-		if got := e.text[:e.cursor] + "|" + e.text[e.cursor:]; got != test.want {
-			t.Errorf("%q, %s: got %q, want %q", test.text, test.keys, got, test.want)
-		}
+		check.Equal(t, e.text[:e.cursor]+"|"+e.text[e.cursor:], test.want, test.text, test.keys)
 	}
 }
 
@@ -42,14 +42,10 @@ func TestHistory(t *testing.T) {
 	for i := range 3 * historyLength {
 		old += fmt.Sprintf("\"old %d\"\r\n", i)
 	}
-	if err := os.WriteFile(path, []byte(old), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	check.WriteFile(t, path, old)
 	one, other := loadHistory(path), loadHistory(path)
 	for _, err := range []error{one.add("two\nlines", strings.ToUpper), other.add("same", strings.ToUpper), other.add("same", strings.ToUpper)} {
-		if err != nil {
-			t.Fatal(err)
-		}
+		check.Must(t, err)
 	}
 	if data, _ := os.ReadFile(path); strings.Count(string(data), "\n") != historyLength+2 {
 		t.Errorf("the file has %d lines", strings.Count(string(data), "\n"))
@@ -60,7 +56,5 @@ func TestHistory(t *testing.T) {
 		h.step(&e, by)
 		got = append(got, e.value())
 	}
-	if want := "SAME,TWO\nLINES,old 1499,TWO\nLINES,SAME,draft,draft"; strings.Join(got, ",") != want {
-		t.Errorf("got %q, want %q", got, want)
-	}
+	check.Equal(t, strings.Join(got, ","), "SAME,TWO\nLINES,old 1499,TWO\nLINES,SAME,draft,draft", got)
 }

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"chela/internal/testkit/check"
 )
 
 func bare(lines []string) string {
@@ -33,17 +35,13 @@ func markdownCases() map[string]string {
 
 func TestMarkdown(t *testing.T) {
 	for source, want := range markdownCases() {
-		if got := bare(canvas{width: 30}.markdown(source)); got != want {
-			t.Errorf("%q:\n%s\nwant:\n%s", source, got, want)
-		}
+		check.Equal(t, bare(canvas{width: 30}.markdown(source)), want, source)
 	}
 }
 
 func TestColourCanBeTurnedOff(t *testing.T) {
 	for colour, want := range map[bool]string{true: "\x1b[1ma\x1b[m \x1b[36mb\x1b[m", false: "\x1b[1ma\x1b[m `b`"} {
-		if got := (canvas{width: 30, colour: colour}).markdown("**a** `b`")[1]; got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
+		check.Equal(t, (canvas{width: 30, colour: colour}).markdown("**a** `b`")[1], want)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 // Two turns hear one session, each on a goroutine of its own, so either may be ahead.
@@ -64,8 +65,6 @@ func TestCards(t *testing.T) {
 		k := newCard(tool.Call{Name: test.name, Arguments: []byte(test.arguments)})
 		k.result = tool.Result{Content: []llm.Block{llm.Text(test.output)}, IsError: test.failed}
 		lines, _ := canvas{width: 40}.card(k, false)
-		if got := strings.ReplaceAll(bare(lines), "\n  │ ", "│"); got != test.want {
-			t.Errorf("got %q, want %q", got, test.want)
-		}
+		check.Equal(t, strings.ReplaceAll(bare(lines), "\n  │ ", "│"), test.want)
 	}
 }

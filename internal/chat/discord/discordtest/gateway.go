@@ -16,6 +16,7 @@ import (
 	"chela/internal/chat/channeltest"
 	"chela/internal/chat/link/linktest"
 	"chela/internal/config"
+	"chela/internal/testkit/check"
 )
 
 // The ids of what exists.
@@ -99,9 +100,7 @@ func (f *Fake) Account() config.ChannelAccount {
 func (f *Fake) socketURL(path string) string { return "ws" + strings.TrimPrefix(f.URL, "http") + path }
 
 func (f *Fake) gateway(w http.ResponseWriter, r *http.Request) {
-	if r.URL.RawQuery != "encoding=json&v=10" {
-		f.t.Errorf("the gateway was opened with %q", r.URL.RawQuery)
-	}
+	check.Equal(f.t, r.URL.RawQuery, "encoding=json&v=10", "the gateway was opened with")
 	f.Accept(w, r, nil, func(p *linktest.Peer) {
 		p.SetReadLimit(4096)
 		p.Send(Object{"op": 10, "s": nil, "t": nil, "d": Object{"heartbeat_interval": Interval.Milliseconds()}})

@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/chat/channeltest"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 type shown struct {
@@ -45,9 +46,7 @@ func (f *Fake) routes() http.Handler {
 	mux.HandleFunc("GET /gateway", f.gateway)
 	mux.HandleFunc("GET /resume", f.gateway)
 	mux.HandleFunc("GET /attachments/{id}", func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "" {
-			f.t.Error("the token was sent to the file server")
-		}
+		check.Equal(f.t, r.Header.Get("Authorization"), "", "the token was sent to the file server")
 		var data []byte
 		f.Locked(func() { data = f.files[r.PathValue("id")] })
 		_, _ = w.Write(data)

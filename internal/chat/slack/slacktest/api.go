@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/chat/channeltest"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 type shown struct {
@@ -55,9 +56,7 @@ func (f *Fake) routes() http.Handler {
 	})
 	mux.HandleFunc("POST /upload/{id}", func(_ http.ResponseWriter, r *http.Request) {
 		data, _ := io.ReadAll(r.Body)
-		if r.Header.Get("Authorization") != "" {
-			f.t.Error("the token was sent with an upload")
-		}
+		check.Equal(f.t, r.Header.Get("Authorization"), "", "the token was sent with an upload")
 		f.Locked(func() { f.files[r.PathValue("id")].data = data })
 	})
 	return mux

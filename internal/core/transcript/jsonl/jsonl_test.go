@@ -13,6 +13,7 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
+	"chela/internal/testkit/check"
 )
 
 const header = `{"type":"session","version":3,"id":"s1"}`
@@ -41,9 +42,7 @@ func file(lines ...string) []byte { return []byte(header + "\n" + strings.Join(l
 func read(t testing.TB, data []byte) File {
 	t.Helper()
 	f, err := Read(context.Background(), bytes.NewReader(data))
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	return f
 }
 
@@ -54,9 +53,7 @@ func write(t testing.TB, entries []transcript.Entry) []byte {
 	for i := 0; err == nil && i < len(entries); i++ {
 		err = w.Write(entries[i])
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	return out.Bytes()
 }
 
@@ -78,9 +75,8 @@ func TestAFileInAnotherEncodingIsRefused(t *testing.T) {
 		"line 2: the text is not in UTF-8": file(message("x", "\"role\":\"user\",\"content\":\"caf\xe9\"")),
 		"UTF-16 with no byte-order mark":   []byte("{\x00}\x00\n\x00"),
 	} {
-		if _, err := Read(context.Background(), bytes.NewReader(data)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		_, err := Read(context.Background(), bytes.NewReader(data))
+		check.ErrorContains(t, err, want)
 	}
 }
 

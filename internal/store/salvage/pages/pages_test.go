@@ -6,20 +6,19 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 
 	_ "modernc.org/sqlite"
+
+	"chela/internal/testkit/check"
 )
 
 // sample has a table of several levels and long rows, whose last commit is only in the log.
 func sample(t testing.TB) (db, log []byte) {
 	path := filepath.Join(t.TempDir(), "db")
 	conn, err := sql.Open("sqlite", path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	defer conn.Close()
 	_, err = conn.Exec(`PRAGMA page_size = 512; PRAGMA journal_mode = WAL; CREATE TABLE t (a, b, c, d);
 		WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20)
@@ -31,9 +30,7 @@ func sample(t testing.TB) (db, log []byte) {
 	if err == nil {
 		log, err = os.ReadFile(path + "-wal")
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	check.Must(t, err)
 	return db, log
 }
 
@@ -51,9 +48,7 @@ func TestRowsAsOfTheLastCommit(t *testing.T) {
 		f := open(db, c.log)
 		whole := f.Walk(2, func(row Row) {
 			n++
-			if want := (Row{true, n, []any{int64(-1) << (3 * n), strings.Repeat("x", 50*int(n)), 0.5, nil}}); !reflect.DeepEqual(row, want) {
-				t.Errorf("got %v, want %v", row, want)
-			}
+			check.Equal(t, row, (Row{true, n, []any{int64(-1) << (3 * n), strings.Repeat("x", 50*int(n)), 0.5, nil}}))
 		})
 		f.Walk(1, func(Row) {})
 		f.Strays(func(row Row) { t.Errorf("a deleted row came back: %v", row) })
