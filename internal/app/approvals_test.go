@@ -24,13 +24,13 @@ import (
 	"chela/internal/testkit/check"
 )
 
-// guarded is a chela that is sent tool calls directly, so that their results are the outcomes.
-type guarded struct{ *apptest.Rig }
+// toolRig is a chela that is sent tool calls directly, so that their results are the outcomes.
+type toolRig struct{ *apptest.Rig }
 
 const askOnMiss = `tools: {exec: {mode: "ask"}}, agents: {defaults: {maxConcurrent: 1}}`
 
-func newGuarded(t *testing.T, config string) guarded {
-	return guarded{apptest.New(t, apptest.Setup{Config: config, App: app.Options{Provider: silentModel{}}})}
+func newToolRig(t *testing.T, config string) toolRig {
+	return toolRig{apptest.New(t, apptest.Setup{Config: config, App: app.Options{Provider: silentModel{}}})}
 }
 
 type silentModel struct{ llm.Provider }
@@ -46,19 +46,19 @@ func directCall(name string, canAsk bool, pairs ...any) work.Input {
 	return in
 }
 
-func (g guarded) gives(in work.Input, want string) {
+func (g toolRig) gives(in work.Input, want string) {
 	g.Helper()
 	g.ends(g.Send(in), want)
 }
 
-func (g guarded) ends(id, want string) {
+func (g toolRig) ends(id, want string) {
 	g.Helper()
 	if o := g.Wait(id); !strings.Contains(o.Reply+o.Error, want) {
 		g.Errorf("got %q, want %q", o.Reply+o.Error, want)
 	}
 }
 
-func (g guarded) parks(in work.Input) approval.Request {
+func (g toolRig) parks(in work.Input) approval.Request {
 	g.Helper()
 	events := g.App.Events.Subscribe("")
 	defer events.Close()
@@ -75,12 +75,12 @@ func (g guarded) parks(in work.Input) approval.Request {
 	}
 }
 
-func (g guarded) decide(r approval.Request, d approval.Decision) error {
+func (g toolRig) decide(r approval.Request, d approval.Decision) error {
 	return g.App.Waits.Approve(g.Context(), r.ID, d, work.Sender{Channel: "cli", Owner: true})
 }
 
 func TestAnApprovalHoldsNoSlotAndSurvivesARestart(t *testing.T) {
-	g := newGuarded(t, askOnMiss)
+	g := newToolRig(t, askOnMiss)
 	in := directCall("exec", true, "command", "echo x >>log")
 	r := g.parks(in)
 	other := directCall("write", false, "path", "a", "content", "b")
@@ -103,7 +103,7 @@ func TestAnApprovalHoldsNoSlotAndSurvivesARestart(t *testing.T) {
 }
 
 func TestAnAnswerCountsAfterItsClientHasLeft(t *testing.T) {
-	g := newGuarded(t, askOnMiss)
+	g := newToolRig(t, askOnMiss)
 	r := g.parks(directCall("exec", true, "command", "touch a"))
 	gone, leave := context.WithCancel(t.Context())
 	leave()
@@ -113,7 +113,7 @@ func TestAnAnswerCountsAfterItsClientHasLeft(t *testing.T) {
 }
 
 func TestAlwaysSurvivesARestartAndCoversOnlyWhatWasShown(t *testing.T) {
-	g := newGuarded(t, askOnMiss)
+	g := newToolRig(t, askOnMiss)
 	g.Write("sub/file", "")
 	r := g.parks(directCall("exec", true, "command", "touch a"))
 	g.Must(g.decide(r, approval.AllowAlways))
@@ -126,7 +126,7 @@ func TestAlwaysSurvivesARestartAndCoversOnlyWhatWasShown(t *testing.T) {
 }
 
 func TestUnattendedRunsObeyTheAllowlistAndAreRefusedAtOnce(t *testing.T) {
-	g := newGuarded(t, askOnMiss)
+	g := newToolRig(t, askOnMiss)
 	in := directCall("exec", true, "command", "ls | wc -l")
 	in.Lane = work.Background
 	g.gives(in, "ls is not on the allowlist")
@@ -153,7 +153,7 @@ func TestUnattendedRunsObeyTheAllowlistAndAreRefusedAtOnce(t *testing.T) {
 
 func TestNoAnswerMeansNoAcrossARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newGuarded(t, askOnMiss)
+		g := newToolRig(t, askOnMiss)
 		r := g.parks(directCall("exec", true, "command", "touch a"))
 		time.Sleep(approval.Timeout - time.Minute)
 		g.Restart()
@@ -165,7 +165,7 @@ func TestNoAnswerMeansNoAcrossARestart(t *testing.T) {
 }
 
 func TestANewTerminalIsNotStuckBehindAnOldQuestion(t *testing.T) {
-	g := newGuarded(t, askOnMiss)
+	g := newToolRig(t, askOnMiss)
 	r := g.parks(directCall("exec", true, "command", "touch a"))
 	g.Must(g.App.Close())
 	g.App, g.DB = g.Open()
@@ -174,17 +174,17 @@ func TestANewTerminalIsNotStuckBehindAnOldQuestion(t *testing.T) {
 }
 
 func TestAnotherProcessMayAnswer(t *testing.T) {
-	g := newGuarded(t, askOnMiss)
+	g := newToolRig(t, askOnMiss)
 	r := g.parks(directCall("exec", true, "command", "echo x >>log"))
 	other, _ := g.Open()
-	g.Must(guarded{&apptest.Rig{TB: t, App: other}}.decide(r, approval.AllowOnce))
+	g.Must(toolRig{&apptest.Rig{TB: t, App: other}}.decide(r, approval.AllowOnce))
 	if g.ends(r.RunID, "exit code 0"); g.Read("log") != "x\n" {
 		t.Errorf("log is %q", g.Read("log"))
 	}
 }
 
 func TestAnApprovalDoesNotFollowAFolderThatChanged(t *testing.T) {
-	g := newGuarded(t, askOnMiss)
+	g := newToolRig(t, askOnMiss)
 	g.Write("one/f", "")
 	g.Write("two/f", "")
 	link := filepath.Join(g.Workspace, "link")
@@ -198,7 +198,7 @@ func TestAnApprovalDoesNotFollowAFolderThatChanged(t *testing.T) {
 }
 
 func TestTheSandboxHoldsUntilTheOwnerSaysOtherwise(t *testing.T) {
-	g := newGuarded(t, "")
+	g := newToolRig(t, "")
 	g.Must(os.Symlink(g.State, filepath.Join(g.Workspace, "link")))
 	g.gives(directCall("read", false, "path", "link/base.json"), "elevated: true")
 	g.gives(directCall("write", false, "path", "../state/.env", "content", "x"), "blocked by the sandbox")
@@ -217,7 +217,7 @@ func TestTheSandboxHoldsUntilTheOwnerSaysOtherwise(t *testing.T) {
 }
 
 func TestWithNoWorkingSandboxEachCommandIsAskedAbout(t *testing.T) {
-	g := newGuarded(t, "")
+	g := newToolRig(t, "")
 	bin := t.TempDir()
 	g.Must(os.WriteFile(filepath.Join(bin, "bwrap"), []byte("#!/bin/sh\nexit 1"), 0o700))
 	g.Env["PATH"] = bin + ":" + g.Env["PATH"]
@@ -229,7 +229,7 @@ func TestWithNoWorkingSandboxEachCommandIsAskedAbout(t *testing.T) {
 }
 
 func TestARequestSaysWhatAYesAllows(t *testing.T) {
-	g := newGuarded(t, "")
+	g := newToolRig(t, "")
 	r := g.parks(directCall("exec", true, "command", "git push", "elevated", true))
 	for _, text := range []string{r.Prompt(), r.Markdown(), r.Consequences()} {
 		check.Contains(t, text, approval.OutsideSandbox, "exactly this command, in this folder, outside the sandbox", "scheduled job")
@@ -237,7 +237,7 @@ func TestARequestSaysWhatAYesAllows(t *testing.T) {
 }
 
 func TestOnlyASenderWithTheRightMayApprove(t *testing.T) {
-	g := newGuarded(t, askOnMiss)
+	g := newToolRig(t, askOnMiss)
 	r := g.parks(directCall("exec", true, "command", "touch a"))
 	for _, text := range []string{"/approve", "/approve " + r.ID + " allow-once"} {
 		in := apptest.Input(text)
@@ -250,7 +250,7 @@ func TestOnlyASenderWithTheRightMayApprove(t *testing.T) {
 }
 
 func TestAWaitingApprovalDoesNotMuteTheChat(t *testing.T) {
-	g := guarded{start(t, askOnMiss)}
+	g := toolRig{start(t, askOnMiss)}
 	g.Model.Play(mark(), reply{Text: "It is sunny."}, reply{Text: "Hello."})
 	ask := inGroup(true, "push it")
 	ask.CanAsk = true

@@ -16,9 +16,9 @@ import (
 )
 
 // countingBench also returns a function that says how many transactions the store has committed.
-func countingBench(t *testing.T) (b bench, commits func() int) {
+func countingStore(t *testing.T) (b testStore, commits func() int) {
 	hooks := 0
-	return newBench(t, t.TempDir(), Options{AroundCommit: func() { hooks++ }}), func() int { return hooks / 2 }
+	return newTestStore(t, t.TempDir(), Options{AroundCommit: func() { hooks++ }}), func() int { return hooks / 2 }
 }
 
 func endedContext(t *testing.T) context.Context {
@@ -30,7 +30,7 @@ func endedContext(t *testing.T) context.Context {
 // A method that is added to the store is covered without a change here.
 func TestEveryMethodRefusesAnEndedContext(t *testing.T) {
 	t.Parallel()
-	b, commits := countingBench(t)
+	b, commits := countingStore(t)
 	run := b.begin("A", "hello")
 	session, err := b.Session(t.Context(), mainKey)
 	b.ok(err)
@@ -79,7 +79,7 @@ func TestEveryMethodRefusesAnEndedContext(t *testing.T) {
 func TestAWriteThatIsStillWaitingIsWithdrawn(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, t.TempDir(), Options{})
+		b := newTestStore(t, t.TempDir(), Options{})
 		b.writer.lock <- struct{}{} // as if a commit were under way
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -94,7 +94,7 @@ func TestAWriteThatIsStillWaitingIsWithdrawn(t *testing.T) {
 func TestAWriteThatHasBegunIsCommitted(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, t.TempDir(), Options{})
+		b := newTestStore(t, t.TempDir(), Options{})
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		b.writer.lock <- struct{}{}
@@ -119,7 +119,7 @@ func TestAWriteThatHasBegunIsCommitted(t *testing.T) {
 
 func TestAStoppedRunStillRecordsWhatItDid(t *testing.T) {
 	t.Parallel()
-	b, ctx := newBench(t, t.TempDir(), Options{}), endedContext(t)
+	b, ctx := newTestStore(t, t.TempDir(), Options{}), endedContext(t)
 	run := b.begin("A", "go")
 	_, err := run.Append(ctx, callsEntry("a"))
 	b.ok(err)
@@ -136,7 +136,7 @@ func TestAStoppedRunStillRecordsWhatItDid(t *testing.T) {
 
 func TestALongReadStopsWhenItsContextEnds(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	err := b.reader(ctx).row(`WITH RECURSIVE endless(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM endless) SELECT count(*) FROM endless`).scan(new(int))

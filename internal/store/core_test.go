@@ -21,31 +21,31 @@ import (
 
 const mainKey = "agent:main:main"
 
-// bench is an open store whose every failure ends the test.
-type bench struct {
+// testStore is an open store whose every failure ends the test.
+type testStore struct {
 	*Store
 	t *testing.T
 }
 
-func newBench(t *testing.T, dir string, opts Options) bench {
+func newTestStore(t *testing.T, dir string, opts Options) testStore {
 	t.Helper()
 	s, err := Open(t.Context(), dir, opts)
-	b := bench{s, t}
+	b := testStore{s, t}
 	b.ok(err)
 	t.Cleanup(func() { _ = s.Close() }) // the test may have closed it already
 	return b
 }
 
-func (b bench) ok(err error) {
+func (b testStore) ok(err error) {
 	b.t.Helper()
 	check.Must(b.t, err)
 }
 
-func (b bench) offer(id, text string) (Accepted, error) {
+func (b testStore) offer(id, text string) (Accepted, error) {
 	return b.Accept(b.t.Context(), work.Input{ID: id, SessionKey: mainKey, Message: llm.UserText(text), Mode: work.Followup}, QueueLimits{MaxWaiting: 1000})
 }
 
-func (b bench) claim() (*Run, []Ended) {
+func (b testStore) claim() (*Run, []Ended) {
 	b.t.Helper()
 	run, ended, err := b.Claim(b.t.Context(), mainKey, ClaimOptions{
 		UpTo: func() int64 { return noLimit }, Expired: func(Session, work.Input) bool { return false }, Stalled: func(error) {},
@@ -54,7 +54,7 @@ func (b bench) claim() (*Run, []Ended) {
 	return run, ended
 }
 
-func (b bench) begin(id, text string) *Run {
+func (b testStore) begin(id, text string) *Run {
 	b.t.Helper()
 	_, err := b.offer(id, text)
 	b.ok(err)
@@ -62,7 +62,7 @@ func (b bench) begin(id, text string) *Run {
 	return run
 }
 
-func (b bench) count(table string) (n int) {
+func (b testStore) count(table string) (n int) {
 	b.t.Helper()
 	b.ok(b.reader(b.t.Context()).row(`SELECT count(*) FROM ` + table).scan(&n))
 	return n
@@ -78,7 +78,7 @@ func callsEntry(ids ...string) transcript.Entry {
 
 func TestAnIDIsAcceptedOnce(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	first, err := b.offer("A", "one")
 	b.ok(err)
 	again, err := b.offer("A", "two")
@@ -91,7 +91,7 @@ func TestAnIDIsAcceptedOnce(t *testing.T) {
 
 func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 	t.Parallel()
-	b, ctx := newBench(t, t.TempDir(), Options{}), t.Context()
+	b, ctx := newTestStore(t, t.TempDir(), Options{}), t.Context()
 	old := b.begin("A", "go")
 	_, err := old.Append(ctx, callsEntry("finished", "started", "requested"))
 	b.ok(err)
@@ -127,7 +127,7 @@ func TestNewGenerationGetsTheOpenCallsAndTheOldOneIsRefused(t *testing.T) {
 
 func TestThirdCrashEndsTheRunAndTheQueueGoesOn(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	b.begin("A", "deadly")
 	_, err := b.offer("B", "harmless")
 	b.ok(err)
@@ -146,7 +146,7 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		hooks := 0
-		b := newBench(t, t.TempDir(), Options{AroundCommit: func() { hooks++ }})
+		b := newTestStore(t, t.TempDir(), Options{AroundCommit: func() { hooks++ }})
 		b.writer.lock <- struct{}{} // as if a commit were under way
 		hooks = 0
 		var group sync.WaitGroup
@@ -173,7 +173,7 @@ func TestWritesShareACommitAndOneThatFailsIsUndoneAlone(t *testing.T) {
 
 func TestPanicInAWriteLeavesTheStoreUsable(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	_, err := b.UpdateSettings(t.Context(), mainKey, func(*Settings) { panic("oops") })
 	check.ErrorContains(t, err, "oops")
 	check.Equal(b.t, b.count("sessions"), 0, "sessions")
@@ -183,7 +183,7 @@ func TestPanicInAWriteLeavesTheStoreUsable(t *testing.T) {
 func TestFullDiskRefusesNewWorkAndARunWaitsForRoom(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, t.TempDir(), Options{})
+		b := newTestStore(t, t.TempDir(), Options{})
 		limit := func(pages int) {
 			b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.script(fmt.Sprint("PRAGMA max_page_count = ", pages)) }))
 		}
@@ -206,12 +206,12 @@ func TestFullDiskRefusesNewWorkAndARunWaitsForRoom(t *testing.T) {
 
 func TestTwoStoresShareAFolder(t *testing.T) {
 	t.Parallel()
-	dir, stores := t.TempDir(), make([]bench, 2)
+	dir, stores := t.TempDir(), make([]testStore, 2)
 	var group sync.WaitGroup
 	for i := range stores {
 		group.Go(func() {
 			s, err := Open(t.Context(), dir, Options{}) // both find it empty
-			stores[i] = bench{s, t}
+			stores[i] = testStore{s, t}
 			for n := 0; err == nil && n < 10; n++ {
 				_, err = stores[i].offer(fmt.Sprint(n), "hello")
 			}
@@ -227,7 +227,7 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 	defer b.Close()
 	check.Equal(b.t, b.count("inputs"), 10, "inputs")
 	check.Equal(b.t, b.count("transcripts"), 1, "transcripts")
-	locked := func(s bench) bool {
+	locked := func(s testStore) bool {
 		lock, err := s.SessionLock(t.Context(), mainKey)
 		s.ok(err)
 		ok, err := lock.Try()
@@ -241,7 +241,7 @@ func TestTwoStoresShareAFolder(t *testing.T) {
 
 func TestNewerOrForeignFileIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.script(`PRAGMA user_version = 999`) }))
 	b.ok(b.Close())
 	newer, err := os.ReadFile(b.Path())
@@ -259,7 +259,7 @@ func TestNewerOrForeignFileIsRefusedUntouched(t *testing.T) {
 func TestAnUnreleasedFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	b := newBench(t, dir, Options{})
+	b := newTestStore(t, dir, Options{})
 	b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.script(`PRAGMA user_version = 6`) }))
 	_, err := Open(t.Context(), dir, Options{})
 	check.ErrorContains(t, err, "format 6, from a build before the first release")
@@ -267,7 +267,7 @@ func TestAnUnreleasedFormatIsRefused(t *testing.T) {
 
 func TestPruneForgetsEndedRunsOnly(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	for _, id := range []string{"ended", "running"} {
 		run := b.begin(id, "go")
 		run.AddModelCall(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 1, Total: 1}})
@@ -290,7 +290,7 @@ func TestPruneForgetsEndedRunsOnly(t *testing.T) {
 func TestDeleteLeavesNoWordOfTheSession(t *testing.T) {
 	t.Parallel()
 	const words = "my-private-words"
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	_, err := b.begin("A", words).Finish(t.Context(), nil, work.Outcome{Reply: words})
 	b.ok(err)
 	_, err = b.Delete(t.Context(), mainKey)

@@ -15,7 +15,7 @@ import (
 )
 
 // converse has one turn in the main session, which costs ten tokens.
-func (b bench) converse(id, text string) {
+func (b testStore) converse(id, text string) {
 	b.t.Helper()
 	run := b.begin(id, text)
 	run.AddModelCall(work.ModelCall{At: time.Now(), Usage: llm.Usage{Input: 10, Total: 10}})
@@ -23,7 +23,7 @@ func (b bench) converse(id, text string) {
 	b.ok(err)
 }
 
-func (b bench) one(list func(context.Context) ([]IdleConversation, error)) IdleConversation {
+func (b testStore) one(list func(context.Context) ([]IdleConversation, error)) IdleConversation {
 	b.t.Helper()
 	found, err := list(b.t.Context())
 	if b.ok(err); len(found) != 1 {
@@ -34,14 +34,14 @@ func (b bench) one(list func(context.Context) ([]IdleConversation, error)) IdleC
 
 func TestDiscardSparesASessionThatWasUsedAfterItWasListed(t *testing.T) {
 	t.Parallel()
-	for name, use := range map[string]func(bench) error{
-		"a waiting message": func(b bench) error { _, err := b.offer("B", "more"); return err },
-		"a run":             func(b bench) error { b.begin("B", "more"); return nil },
-		"a whole turn":      func(b bench) error { b.converse("B", "more"); return nil },
-		"an archive":        func(b bench) error { _, err := b.Archive(t.Context(), mainKey); return err },
-		"a reset":           func(b bench) error { _, err := b.Reset(t.Context(), mainKey); return err },
+	for name, use := range map[string]func(testStore) error{
+		"a waiting message": func(b testStore) error { _, err := b.offer("B", "more"); return err },
+		"a run":             func(b testStore) error { b.begin("B", "more"); return nil },
+		"a whole turn":      func(b testStore) error { b.converse("B", "more"); return nil },
+		"an archive":        func(b testStore) error { _, err := b.Archive(t.Context(), mainKey); return err },
+		"a reset":           func(b testStore) error { _, err := b.Reset(t.Context(), mainKey); return err },
 	} {
-		b := newBench(t, t.TempDir(), Options{})
+		b := newTestStore(t, t.TempDir(), Options{})
 		b.converse("A", "hello")
 		b.ok(b.write(t.Context(), func(tx *tx) error { return tx.writer.exec(`UPDATE sessions SET updated_at = 1`) }))
 		listed := b.one(b.IdleSessions)
@@ -53,7 +53,7 @@ func TestDiscardSparesASessionThatWasUsedAfterItWasListed(t *testing.T) {
 
 func TestDiscardOfAResetConversationLeavesTheCurrentOne(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	b.converse("A", "before-the-reset")
 	_, err := b.Reset(t.Context(), mainKey)
 	b.ok(err)
@@ -69,7 +69,7 @@ func TestDiscardOfAResetConversationLeavesTheCurrentOne(t *testing.T) {
 
 func TestTotalsOutliveTheUsageOfADeletedSession(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	b.converse("A", "hello")
 	later := time.Now().AddDate(0, 0, 3)
 	due, err := b.HasRunBefore(t.Context(), later)
@@ -89,7 +89,7 @@ func TestTotalsOutliveTheUsageOfADeletedSession(t *testing.T) {
 
 func TestPruneEmptiesAnOutboxOfAnyLength(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	b.ok(b.write(t.Context(), func(tx *tx) error {
 		return tx.writer.script(`WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 2100)
 			INSERT INTO outbox (run_id, chat, digest, state, created_at, body) SELECT '', '', '', iif(i = 1, 'pending', 'sent'), 1, '{}' FROM c`)
@@ -100,7 +100,7 @@ func TestPruneEmptiesAnOutboxOfAnyLength(t *testing.T) {
 
 func TestReadsGoOnWhileAWriteIsUnderWay(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	b.converse("A", "hello")
 	b.ok(b.write(t.Context(), func(tx *tx) error {
 		if err := tx.writer.exec(`UPDATE sessions SET settings = '{"label":"not committed"}'`); err != nil {
@@ -115,7 +115,7 @@ func TestReadsGoOnWhileAWriteIsUnderWay(t *testing.T) {
 // The statements are those that a turn prepared, so a new one is checked without being named here.
 func TestATurnScansNoTableThatGrows(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	b.converse("A", "hello")
 	run := b.begin("B", "again")
 	run.AddSnapshot("a prompt")
@@ -142,7 +142,7 @@ func TestATurnScansNoTableThatGrows(t *testing.T) {
 
 func TestTheTotalOfSessionsAgreesWithTheList(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	for _, key := range []string{"agent:a:1", "agent:m:1", "agent:m:中", "agent:m:old", "agent:mm:1", "agent:z:old"} {
 		_, err := b.Reset(t.Context(), key)
 		if b.ok(err); strings.HasSuffix(key, "old") {

@@ -14,10 +14,10 @@ import (
 )
 
 // openFormat7 opens a database of format 7 in which a run has one call, with the columns as that format's chela wrote them.
-func openFormat7(t *testing.T, runState, callState string, question, answer any) bench {
+func openFormat7(t *testing.T, runState, callState string, question, answer any) testStore {
 	dir := t.TempDir()
 	db, err := sql.Open("sqlite", filepath.Join(dir, FileName))
-	b := bench{t: t}
+	b := testStore{t: t}
 	b.ok(err)
 	_, err = db.ExecContext(t.Context(), Migrations()[0].Script+"\nPRAGMA user_version = 7")
 	b.ok(err)
@@ -26,10 +26,10 @@ func openFormat7(t *testing.T, runState, callState string, question, answer any)
 	_, err = db.ExecContext(t.Context(), `INSERT INTO calls VALUES (1, 2, 0, 'c0', 'tool', ?, ?, ?)`, callState, question, answer)
 	b.ok(err)
 	b.ok(db.Close())
-	return newBench(t, dir, Options{})
+	return newTestStore(t, dir, Options{})
 }
 
-func (b bench) storedAnswer() *tool.Answer {
+func (b testStore) storedAnswer() *tool.Answer {
 	calls, err := writeResult(b.t.Context(), b.Store, func(tx *tx) ([]Call, error) { return tx.openCalls(1), nil })
 	b.ok(err)
 	return calls[0].Answer

@@ -12,7 +12,7 @@ import (
 func TestTheWritingLockIsHeldForTheWholeOfAWrite(t *testing.T) {
 	t.Parallel()
 	var writing sync.Mutex
-	b := newBench(t, t.TempDir(), Options{Writing: &writing})
+	b := newTestStore(t, t.TempDir(), Options{Writing: &writing})
 	b.ok(b.write(t.Context(), func(*tx) error {
 		check.Equal(b.t, writing.TryLock(), false, "free during a write")
 		return nil
@@ -23,7 +23,7 @@ func TestTheWritingLockIsHeldForTheWholeOfAWrite(t *testing.T) {
 
 func TestWorkOutsideTheDatabaseFollowsOnlyACommit(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	for _, failure := range []error{errors.New("refused"), nil} {
 		done := 0
 		err := b.write(t.Context(), func(tx *tx) error {
@@ -37,7 +37,7 @@ func TestWorkOutsideTheDatabaseFollowsOnlyACommit(t *testing.T) {
 
 func TestNoStatementRunsAfterOneHasFailed(t *testing.T) {
 	t.Parallel()
-	b := newBench(t, t.TempDir(), Options{})
+	b := newTestStore(t, t.TempDir(), Options{})
 	err := b.write(t.Context(), func(tx *tx) error {
 		check.Equal(b.t, tx.exec(insertRule, "main", "first", 1), int64(1), "rows changed before")
 		tx.exec(`DELETE FROM missing`)

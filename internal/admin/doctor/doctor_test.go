@@ -42,7 +42,7 @@ func listening(t *testing.T) (net.Listener, int) {
 	return l, l.Addr().(*net.TCPAddr).Port
 }
 
-func newPatient(t *testing.T) installation {
+func newInstallation(t *testing.T) installation {
 	rig := apptest.New(t, apptest.Setup{})
 	l, port := listening(t)
 	rig.Must(l.Close())
@@ -91,7 +91,7 @@ func has(r Report, check string, level Level, words ...string) bool {
 }
 
 func TestAllIsWellInAFewLinesAndAtNoCost(t *testing.T) {
-	p := newPatient(t)
+	p := newInstallation(t)
 	p.Say("hello")
 	for _, state := range []string{"open", "closed"} {
 		before := p.everything()
@@ -107,7 +107,7 @@ func TestAllIsWellInAFewLinesAndAtNoCost(t *testing.T) {
 }
 
 func TestAnEmptyHomeStaysEmpty(t *testing.T) {
-	p := newPatient(t)
+	p := newInstallation(t)
 	nobody := check.Serve(t, http.NotFoundHandler())
 	p.opts.Env = config.Env{"HOME": t.TempDir(), "CHELA_CONFIG_PATH": filepath.Join(t.TempDir(), "chela.json"), "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL}
 	l, port := listening(t)
@@ -121,7 +121,7 @@ func TestAnEmptyHomeStaysEmpty(t *testing.T) {
 
 func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 	const telegram = `channels: {telegram: {botToken: "1:token-0123456789", %s}}`
-	healthy := Check(t.Context(), newPatient(t).opts)
+	healthy := Check(t.Context(), newInstallation(t).opts)
 	members := func(text string) func(installation) { return func(p installation) { p.add(text) } }
 	for name, c := range map[string]struct {
 		spoil func(installation)
@@ -194,7 +194,7 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 		}, "cron", Problem, "no kettle"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newPatient(t)
+			p := newInstallation(t)
 			if has(healthy, c.check, c.level, c.words) {
 				t.Fatal("it is reported before it is there")
 			}
@@ -223,7 +223,7 @@ func TestAStaleGatewayIsPointedOut(t *testing.T) {
 }
 
 func TestOnlyALiveExaminationMeetsARefusedKey(t *testing.T) {
-	p := newPatient(t)
+	p := newInstallation(t)
 	p.Model.Play(fakemodel.Reply{Status: 401, Error: "bad key " + apptest.Key})
 	p.opts.Live = true
 	if r, err := Fix(t.Context(), p.opts); err != nil || !has(r, "model", Problem, "refused") || strings.Contains(r.String(), apptest.Key) || len(p.Model.Requests()) != 1 {
@@ -232,7 +232,7 @@ func TestOnlyALiveExaminationMeetsARefusedKey(t *testing.T) {
 }
 
 func TestMendingBacksUpKeepsEverythingAndIsDoneOnce(t *testing.T) {
-	p := newPatient(t)
+	p := newInstallation(t)
 	p.add("// why\r\n'sesion' /* here */ : {mainKy: 'home'}, tools: {exec: {timeoutSec: 5}, dney: ['exec']}, frobnicate: 1, cron: {enabld: true, enabled: false}")
 	p.Must(os.Remove(p.Workspace))
 	p.Must(os.WriteFile(p.path(".env"), []byte("A=1"), 0o600))
@@ -262,7 +262,7 @@ func TestMendingBacksUpKeepsEverythingAndIsDoneOnce(t *testing.T) {
 }
 
 func TestMendingNeverBreaksAConfigThatLoads(t *testing.T) {
-	p := newPatient(t)
+	p := newInstallation(t)
 	p.add(`sesion: {mainKey: ["a list"]}`)
 	before := p.file("chela.json")
 	if r, err := Fix(t.Context(), p.opts); err != nil || r.OK || p.file("chela.json") != before {

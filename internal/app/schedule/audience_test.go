@@ -16,7 +16,7 @@ import (
 // withGuest has 7 as the owner and 8 as a guest.
 const withGuest = `commands: {ownerAllowFrom: [7]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [7, 8]}},`
 
-func (w *world) lastInput() work.Input {
+func (w *testEnv) lastInput() work.Input {
 	w.Helper()
 	record, err := w.DB.LastRunRecord(w.Context(), "")
 	w.Must(err)
@@ -49,7 +49,7 @@ func TestAJobThatOthersMayReadIsPublicAndLeavesTheOwnersSessions(t *testing.T) {
 		"made by a guest in main": {`"sessionTarget": "current"`, &cron.Creator{From: guest, Chat: chat("8")}, true, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, "", says("done"), func(w *world) {
+			withScheduler(t, "", says("done"), func(w *testEnv) {
 				w.App.Reconfigure(w.Config(withGuest))
 				var fields cron.Fields
 				w.Must(json.Unmarshal([]byte(`{"schedule": {"at": "1s"}, "payload": {"message": "tell"}, `+c.fields+`}`), &fields))
@@ -66,7 +66,7 @@ func TestAJobThatOthersMayReadIsPublicAndLeavesTheOwnersSessions(t *testing.T) {
 }
 
 func TestAHeartbeatAndAWakeForAGroupArePublic(t *testing.T) {
-	inWorld(t, "", says("The safe is open."), func(w *world) {
+	withScheduler(t, "", says("The safe is open."), func(w *testEnv) {
 		w.App.Reconfigure(w.Config(withGuest))
 		w.Write("HEARTBEAT.md", "- look around")
 		w.Say("my secret")
@@ -96,9 +96,9 @@ func TestAHeartbeatAndAWakeForAGroupArePublic(t *testing.T) {
 
 func TestAFailureAlertTellsOnlyTheOwnerWhy(t *testing.T) {
 	for to, told := range map[string]bool{"7": true, "8": false, "-100": false} {
-		inWorld(t, "", func(llm.Message) (llm.Message, error) {
+		withScheduler(t, "", func(llm.Message) (llm.Message, error) {
 			return llm.Message{}, &llm.Error{Kind: llm.Invalid, Message: "account 1234 is closed"}
-		}, func(w *world) {
+		}, func(w *testEnv) {
 			w.App.Reconfigure(w.Config(withGuest + `cron: {retry: {maxAttempts: 0}, failureAlert: {to: "` + to + `"}}`))
 			w.add(`{"schedule": {"at": "1s"}, "payload": {"message": "see the doctor"}}`)
 			w.after(time.Minute, 1)
@@ -110,7 +110,7 @@ func TestAFailureAlertTellsOnlyTheOwnerWhy(t *testing.T) {
 }
 
 func TestAGuestsJobStopsWithItsChatAccount(t *testing.T) {
-	inWorld(t, "", says("done"), func(w *world) {
+	withScheduler(t, "", says("done"), func(w *testEnv) {
 		w.App.Reconfigure(w.Config(withGuest))
 		_, err := w.App.Jobs.AddAs(w.Context(), "job", cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "tell"}},
 			&cron.Creator{From: work.Sender{Channel: "telegram", ID: "8"}})
@@ -122,7 +122,7 @@ func TestAGuestsJobStopsWithItsChatAccount(t *testing.T) {
 }
 
 func TestAJobStopsWhenItsCreatorsNameIsNoLongerListed(t *testing.T) {
-	inWorld(t, "", says("done"), func(w *world) {
+	withScheduler(t, "", says("done"), func(w *testEnv) {
 		allow := func(names string) {
 			w.App.Reconfigure(w.Config(`channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [7, ` + names + `]}}`))
 		}

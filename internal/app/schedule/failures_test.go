@@ -16,7 +16,7 @@ import (
 	"chela/internal/tools/cron"
 )
 
-func (w *world) statuses(q cron.Query) (oldestFirst string) {
+func (w *testEnv) statuses(q cron.Query) (oldestFirst string) {
 	w.Helper()
 	history, err := w.App.Jobs.Runs(w.Context(), q)
 	w.Must(err)
@@ -27,7 +27,7 @@ func (w *world) statuses(q cron.Query) (oldestFirst string) {
 }
 
 func TestAMissedSlotCanBeRecordedInPlaceOfRun(t *testing.T) {
-	inWorld(t, `cron: {skipMissedJobs: true}`, says("wake up"), func(w *world) {
+	withScheduler(t, `cron: {skipMissedJobs: true}`, says("wake up"), func(w *testEnv) {
 		q := w.add(`{"schedule": {"expr": "0 1 * * *"}, "payload": {"message": "remind"}}`)
 		w.down(90 * time.Minute)
 		w.after(time.Second, 0)
@@ -39,12 +39,12 @@ func TestAMissedSlotCanBeRecordedInPlaceOfRun(t *testing.T) {
 }
 
 func TestADailyJobOutlastsAShortOutageWithNoAlert(t *testing.T) {
-	inWorld(t, "", func(llm.Message) (llm.Message, error) {
+	withScheduler(t, "", func(llm.Message) (llm.Message, error) {
 		if time.Now().UTC().Minute() < 2 {
 			return llm.Message{}, &llm.Error{Kind: llm.Invalid, Message: "out of order"}
 		}
 		return apptest.Text("the news"), nil
-	}, func(w *world) {
+	}, func(w *testEnv) {
 		q := w.add(`{"schedule": {"expr": "1 0 * * *"}, "payload": {"message": "news"}}`)
 		w.after(10*time.Minute, 3)
 		job, err := w.App.Jobs.Get(w.Context(), q)
@@ -59,7 +59,7 @@ func TestADailyJobOutlastsAShortOutageWithNoAlert(t *testing.T) {
 func TestARunPastItsTimeIsStoppedBeforeItsRetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var running atomic.Int32
-		w := &world{Rig: apptest.New(t, apptest.Setup{Config: telegram + `cron: {retry: {maxAttempts: 1, backoffMs: [0]}}`, App: app.Options{
+		w := &testEnv{Rig: apptest.New(t, apptest.Setup{Config: telegram + `cron: {retry: {maxAttempts: 1, backoffMs: [0]}}`, App: app.Options{
 			Provider: apptest.Provider(func(ctx context.Context, _ llm.Request) (llm.Message, error) {
 				if running.Add(1) > 1 {
 					t.Error("two runs at once")
@@ -81,7 +81,7 @@ func TestARunPastItsTimeIsStoppedBeforeItsRetry(t *testing.T) {
 }
 
 func TestAReminderThatCannotBeDeliveredIsKeptAndNotRunAgain(t *testing.T) {
-	inWorld(t, "", says("tea time"), func(w *world) {
+	withScheduler(t, "", says("tea time"), func(w *testEnv) {
 		q := w.add(`{"schedule": {"at": "1s"}, "payload": {"message": "tea"}}`)
 		w.after(2*time.Second, 1)
 		d := w.outbox(1)[0]
@@ -97,7 +97,7 @@ func TestAReminderThatCannotBeDeliveredIsKeptAndNotRunAgain(t *testing.T) {
 }
 
 func TestAHeartbeatSeesNoConversationAndGoesToTheOwnerNotTheLastChat(t *testing.T) {
-	inWorld(t, `agents: {defaults: {heartbeat: {every: "1m"}}}`, says("It is freezing."), func(w *world) {
+	withScheduler(t, `agents: {defaults: {heartbeat: {every: "1m"}}}`, says("It is freezing."), func(w *testEnv) {
 		w.Write("HEARTBEAT.md", "- the greenhouse")
 		in := apptest.Input("a guest's words")
 		in.From, in.Route = work.Sender{Channel: "telegram", ID: "9"}, work.Route{Channel: "telegram", Account: "default", To: "9"}

@@ -16,7 +16,7 @@ import (
 )
 
 func TestRevokingASenderStopsTheirJobsAlone(t *testing.T) {
-	inWorld(t, "", says("done"), func(w *world) {
+	withScheduler(t, "", says("done"), func(w *testEnv) {
 		for _, id := range []string{"8", "9"} {
 			w.Must(w.DB.AddPairing(w.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: id, ChatID: id}))
 			_, err := w.App.Jobs.AddAs(w.Context(), id, cron.Fields{"schedule": cron.Fields{"everyMs": 60000}, "payload": cron.Fields{"message": "for " + id}},
@@ -33,7 +33,7 @@ func TestRevokingASenderStopsTheirJobsAlone(t *testing.T) {
 }
 
 func TestAJobStopsWhileItsMakerIsNotAllowed(t *testing.T) {
-	inWorld(t, "", says("done"), func(w *world) {
+	withScheduler(t, "", says("done"), func(w *testEnv) {
 		allow := func(owners, others string) {
 			w.App.Reconfigure(w.Config(`commands: {ownerAllowFrom: [` + owners + `]}, channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [` + others + `]}}`))
 		}
@@ -56,12 +56,12 @@ func TestAJobStopsWhileItsMakerIsNotAllowed(t *testing.T) {
 
 func TestAJobWalksTheFallbacks(t *testing.T) {
 	calls := 0
-	inWorld(t, `agents: {defaults: {model: {fallbacks: ["claude/b"]}}}`, func(llm.Message) (llm.Message, error) {
+	withScheduler(t, `agents: {defaults: {model: {fallbacks: ["claude/b"]}}}`, func(llm.Message) (llm.Message, error) {
 		if calls++; calls == 1 {
 			return llm.Message{}, &llm.Error{Kind: llm.Auth, Message: "no such key"}
 		}
 		return apptest.Text("tea time"), nil
-	}, func(w *world) {
+	}, func(w *testEnv) {
 		q := w.add(`{"schedule": {"at": "1s"}, "payload": {"message": "tea"}}`)
 		w.after(10*time.Second, 2)
 		history, err := w.App.Jobs.Runs(w.Context(), q)
@@ -72,11 +72,11 @@ func TestAJobWalksTheFallbacks(t *testing.T) {
 }
 
 func TestTheUnattendedCeilingStopsJobsButNotChat(t *testing.T) {
-	inWorld(t, `spending: {unattendedPerDay: {tokens: 100}}`, func(llm.Message) (llm.Message, error) {
+	withScheduler(t, `spending: {unattendedPerDay: {tokens: 100}}`, func(llm.Message) (llm.Message, error) {
 		reply := apptest.Text("NO_REPLY")
 		reply.Usage = llm.Usage{Input: 100, Total: 100}
 		return reply, nil
-	}, func(w *world) {
+	}, func(w *testEnv) {
 		w.add(`{"schedule": {"everyMs": 60000}, "payload": {"message": "look"}}`)
 		w.after(210*time.Second, 1)
 		check.Contains(w, w.outbox(1)[0].Message.Text, "spending.unattendedPerDay")
@@ -86,14 +86,14 @@ func TestTheUnattendedCeilingStopsJobsButNotChat(t *testing.T) {
 }
 
 func TestAHeartbeatOfZeroIsOff(t *testing.T) {
-	inWorld(t, `agents: {defaults: {heartbeat: {every: "0m"}}}`, says("It is freezing."), func(w *world) {
+	withScheduler(t, `agents: {defaults: {heartbeat: {every: "0m"}}}`, says("It is freezing."), func(w *testEnv) {
 		w.Write("HEARTBEAT.md", "- the greenhouse")
 		w.after(35*time.Minute, 0)
 	})
 }
 
 func TestAJobPlannedByAClockThatWasAYearAheadIsPlannedAgain(t *testing.T) {
-	inWorld(t, "", says("done"), func(w *world) {
+	withScheduler(t, "", says("done"), func(w *testEnv) {
 		w.add(`{"schedule": {"expr": "5 0 * * *"}, "payload": {"message": "look"}}`)
 		w.stop()
 		// The fake clock cannot go back, so what was stored goes forward.

@@ -11,7 +11,7 @@ import (
 
 func TestAKeyThatBecomesKnownLaterIsMaskedInJobsAndTheirHistory(t *testing.T) {
 	const key = "later-0123456789abcdef"
-	inWorld(t, "", says("I used "+key+" for it"), func(w *world) {
+	withScheduler(t, "", says("I used "+key+" for it"), func(w *testEnv) {
 		w.add(`{"name": "use ` + key + `", "schedule": {"everyMs": 60000}, "payload": {"message": "use ` + key + `"}}`)
 		w.after(90*time.Second, 1)
 		w.App.Secrets.Add(key)

@@ -26,8 +26,8 @@ import (
 
 const telegram = `channels: {telegram: {botToken: "1:not-a-real-token", allowFrom: [7]}},`
 
-// world is a chela with a scheduler, on a fake clock that starts on 2000-01-01 at midnight UTC.
-type world struct {
+// testEnv is a chela with a scheduler, on a fake clock that starts on 2000-01-01 at midnight UTC.
+type testEnv struct {
 	*apptest.Rig
 	stop func()
 
@@ -36,9 +36,9 @@ type world struct {
 	messages int      // in the last request
 }
 
-func inWorld(t *testing.T, config string, model func(last llm.Message) (llm.Message, error), test func(*world)) {
+func withScheduler(t *testing.T, config string, model func(last llm.Message) (llm.Message, error), test func(*testEnv)) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{}
+		w := &testEnv{}
 		w.Rig = apptest.New(t, apptest.Setup{Config: telegram + config, App: app.Options{Provider: apptest.Provider(
 			func(_ context.Context, req llm.Request) (llm.Message, error) {
 				last := req.Messages[len(req.Messages)-1]
@@ -57,21 +57,21 @@ func says(text string) func(llm.Message) (llm.Message, error) {
 	return func(llm.Message) (llm.Message, error) { return apptest.Text(text), nil }
 }
 
-func (w *world) run() {
+func (w *testEnv) run() {
 	ctx, cancel := context.WithCancel(w.Context())
 	var done sync.WaitGroup
 	done.Go(func() { Run(ctx, w.App.Services, w.DB, slog.New(slog.DiscardHandler)) })
 	w.stop = func() { cancel(); done.Wait() }
 }
 
-func (w *world) down(d time.Duration) {
+func (w *testEnv) down(d time.Duration) {
 	w.stop()
 	time.Sleep(d)
 	w.Restart()
 	w.run()
 }
 
-func (w *world) add(job string) cron.Query {
+func (w *testEnv) add(job string) cron.Query {
 	var fields cron.Fields
 	w.Must(json.Unmarshal([]byte(job), &fields))
 	added, err := w.App.Jobs.Add(w.Context(), fields)
@@ -80,7 +80,7 @@ func (w *world) add(job string) cron.Query {
 }
 
 // after lets time pass, and checks how many requests the model has had in all.
-func (w *world) after(d time.Duration, requests int) {
+func (w *testEnv) after(d time.Duration, requests int) {
 	w.Helper()
 	time.Sleep(d)
 	synctest.Wait()
@@ -91,7 +91,7 @@ func (w *world) after(d time.Duration, requests int) {
 	}
 }
 
-func (w *world) outbox(want int) []store.Delivery {
+func (w *testEnv) outbox(want int) []store.Delivery {
 	w.Helper()
 	all, err := w.DB.UnsentDeliveries(w.Context(), 100)
 	if w.Must(err); len(all) != want {
@@ -101,7 +101,7 @@ func (w *world) outbox(want int) []store.Delivery {
 }
 
 func TestADailySlotRunsOnceWhateverRestarts(t *testing.T) {
-	inWorld(t, "", says("wake up"), func(w *world) {
+	withScheduler(t, "", says("wake up"), func(w *testEnv) {
 		q := w.add(`{"schedule": {"expr": "0 7 * * *", "tz": "europe/paris"}, "payload": {"message": "remind"}}`)
 		w.down(6*time.Hour - time.Minute)
 		w.after(59*time.Second, 0)
@@ -128,12 +128,12 @@ func TestADailySlotRunsOnceWhateverRestarts(t *testing.T) {
 }
 
 func TestASlowJobNeitherOverlapsNorDelaysChat(t *testing.T) {
-	inWorld(t, `agents: {defaults: {maxConcurrent: 1}}`, func(last llm.Message) (llm.Message, error) {
+	withScheduler(t, `agents: {defaults: {maxConcurrent: 1}}`, func(last llm.Message) (llm.Message, error) {
 		if strings.HasSuffix(last.Text(), " slow") {
 			time.Sleep(time.Minute)
 		}
 		return apptest.Text("done"), nil
-	}, func(w *world) {
+	}, func(w *testEnv) {
 		q := w.add(`{"schedule": {"everyMs": 10000}, "payload": {"message": "slow"}}`)
 		_, err := w.App.Jobs.RunNow(w.Context(), q)
 		w.Must(err)
@@ -153,12 +153,12 @@ func TestASlowJobNeitherOverlapsNorDelaysChat(t *testing.T) {
 
 func TestFailuresAreRetriedUnlessSomethingWasDoneAndAlertOnce(t *testing.T) {
 	for message, runs := range map[string]int{"think": 4, "act": 1} {
-		inWorld(t, "", func(last llm.Message) (llm.Message, error) {
+		withScheduler(t, "", func(last llm.Message) (llm.Message, error) {
 			if strings.HasSuffix(last.Text(), " act") {
 				return apptest.Call("write", `{"path": "note", "content": "x"}`), nil
 			}
 			return llm.Message{}, &llm.Error{Kind: llm.Invalid, Message: "out of order"}
-		}, func(w *world) {
+		}, func(w *testEnv) {
 			q := w.add(`{"schedule": {"at": "1s"}, "payload": {"message": "` + message + `"}}`)
 			time.Sleep(20 * time.Minute)
 			history, _ := w.App.Jobs.Runs(w.Context(), q)
@@ -171,7 +171,7 @@ func TestFailuresAreRetriedUnlessSomethingWasDoneAndAlertOnce(t *testing.T) {
 }
 
 func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
-	inWorld(t, "", func(last llm.Message) (llm.Message, error) {
+	withScheduler(t, "", func(last llm.Message) (llm.Message, error) {
 		if last.Role == llm.User { // the job's own run tries it too
 			return apptest.Call("cron", `{"action": "add", "at": "1m", "message": "tea"}`), nil
 		}
@@ -179,7 +179,7 @@ func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
 			return apptest.Text("Will do."), nil
 		}
 		return apptest.Text("tea time"), nil
-	}, func(w *world) {
+	}, func(w *testEnv) {
 		in := apptest.Input("remind me")
 		in.Route, in.Delivery = work.Route{Channel: "telegram", Account: "default", To: "42", Thread: "3"}, work.DeliverReplies
 		w.Wait(w.Send(in))
@@ -203,12 +203,12 @@ func TestAReminderGoesToItsChatAndIsKeptUntilItArrives(t *testing.T) {
 }
 
 func TestAGuestCannotSchedule(t *testing.T) {
-	inWorld(t, "", func(last llm.Message) (llm.Message, error) {
+	withScheduler(t, "", func(last llm.Message) (llm.Message, error) {
 		if last.Role == llm.User {
 			return apptest.Call("cron", `{"action": "add", "at": "1m", "message": "tea"}`), nil
 		}
 		return apptest.Text("no"), nil
-	}, func(w *world) {
+	}, func(w *testEnv) {
 		in := apptest.Input("remind me")
 		in.From = work.Sender{Channel: "telegram", ID: "9"}
 		w.Wait(w.Send(in))
@@ -217,12 +217,12 @@ func TestAGuestCannotSchedule(t *testing.T) {
 }
 
 func TestHeartbeatsAreFreeQuietAndKnownToTheConversation(t *testing.T) {
-	inWorld(t, `agents: {defaults: {heartbeat: {every: "1m", activeHours: {start: "23:00", end: "00:07"}}}}`, func(last llm.Message) (llm.Message, error) {
+	withScheduler(t, `agents: {defaults: {heartbeat: {every: "1m", activeHours: {start: "23:00", end: "00:07"}}}}`, func(last llm.Message) (llm.Message, error) {
 		if strings.Contains(last.Text(), "greenhouse") {
 			return apptest.Text("It is freezing."), nil
 		}
 		return apptest.Text("HEARTBEAT_OK"), nil
-	}, func(w *world) {
+	}, func(w *testEnv) {
 		w.Write("HEARTBEAT.md", "# Checks\n<!-- none -->\n")
 		w.after(2*time.Minute, 0)
 		w.Write("HEARTBEAT.md", "- the post")
@@ -241,7 +241,7 @@ func TestHeartbeatsAreFreeQuietAndKnownToTheConversation(t *testing.T) {
 }
 
 func TestAnEventWaitsForTheNextHeartbeat(t *testing.T) {
-	inWorld(t, "", says("HEARTBEAT_OK"), func(w *world) {
+	withScheduler(t, "", says("HEARTBEAT_OK"), func(w *testEnv) {
 		w.add(`{"schedule": {"at": "1s"}, "wakeMode": "next-heartbeat", "payload": {"text": "the bins"}}`)
 		w.after(29*time.Minute, 0)
 		if w.after(2*time.Minute, 1); !strings.Contains(w.asked[0], "the bins") {
@@ -288,7 +288,7 @@ func BenchmarkIdlePass(b *testing.B) {
 }
 
 func TestAGrantedGuestsJobHasTheirRightsAndSeesNoOthers(t *testing.T) {
-	inWorld(t, `tools: {toolsBySender: {"id:9": {alsoAllow: ["cron"]}}}`, func(last llm.Message) (llm.Message, error) {
+	withScheduler(t, `tools: {toolsBySender: {"id:9": {alsoAllow: ["cron"]}}}`, func(last llm.Message) (llm.Message, error) {
 		switch text := last.Text(); {
 		case strings.HasSuffix(text, " add"):
 			return apptest.Call("cron", `{"action": "add", "every": "1m", "message": "scribble", "job": {"sessionTarget": "main", "creator": null}}`), nil
@@ -298,7 +298,7 @@ func TestAGrantedGuestsJobHasTheirRightsAndSeesNoOthers(t *testing.T) {
 			return apptest.Call("write", `{"path": "note", "content": "x"}`), nil
 		}
 		return apptest.Text("done"), nil
-	}, func(w *world) {
+	}, func(w *testEnv) {
 		w.add(`{"schedule": {"at": "9d"}, "payload": {"message": "the owner's secret"}}`)
 		w.Must(w.DB.AddPairing(w.Context(), store.Pairing{Channel: "telegram", Account: "default", Sender: "9", ChatID: "9"}))
 		in := apptest.Input("add")

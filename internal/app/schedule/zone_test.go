@@ -11,7 +11,7 @@ func livingIn(zone string) string {
 	return telegram + `agents: {defaults: {userTimezone: "` + zone + `", heartbeat: {every: "1h", activeHours: {start: "09:00", end: "10:00"}}}}`
 }
 
-func (w *world) nextRun(q cron.Query, want string) {
+func (w *testEnv) nextRun(q cron.Query, want string) {
 	w.Helper()
 	job, err := w.App.Jobs.Get(w.Context(), q)
 	if got := time.UnixMilli(job.State.NextRunAtMs).UTC().Format("01-02 15:04"); err != nil || got != want {
@@ -20,7 +20,7 @@ func (w *world) nextRun(q cron.Query, want string) {
 }
 
 func TestJobsWithNoZoneFollowTheUsers(t *testing.T) {
-	inWorld(t, "", says("done"), func(w *world) {
+	withScheduler(t, "", says("done"), func(w *testEnv) {
 		w.App.Reconfigure(w.Config(livingIn("UTC")))
 		follows := w.add(`{"schedule": {"expr": "0 12 * * *"}, "payload": {"message": "follows"}}`)
 		stays := w.add(`{"schedule": {"expr": "0 23 * * *", "tz": "UTC"}, "payload": {"message": "stays"}}`)
@@ -43,7 +43,7 @@ func TestJobsWithNoZoneFollowTheUsers(t *testing.T) {
 }
 
 func TestHeartbeatHoursFollowTheUsersZone(t *testing.T) {
-	inWorld(t, "", says("HEARTBEAT_OK"), func(w *world) {
+	withScheduler(t, "", says("HEARTBEAT_OK"), func(w *testEnv) {
 		w.Write("HEARTBEAT.md", "- the greenhouse")
 		w.App.Reconfigure(w.Config(livingIn("UTC")))
 		w.after(90*time.Minute, 0)

@@ -178,16 +178,18 @@ func TestResumeThatKeepsFailingGivesWayToANewSession(t *testing.T) {
 	})
 }
 
-type unplugged struct{}
+type failingTransport struct{}
 
-func (unplugged) RoundTrip(*http.Request) (*http.Response, error) { return nil, errors.New("no route") }
+func (failingTransport) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("no route")
+}
 
 func TestOutageCostsNoSession(t *testing.T) {
 	onFakeClock(t, func(r rig) {
 		ended, plugged := r.connect(), r.bot.client.Transport
 		r.discord.Drop()
 		<-ended
-		r.bot.client.Transport, r.bot.rest.client.Transport = unplugged{}, unplugged{}
+		r.bot.client.Transport, r.bot.rest.client.Transport = failingTransport{}, failingTransport{}
 		for range 20 {
 			<-r.connect()
 		}

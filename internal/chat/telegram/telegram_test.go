@@ -44,7 +44,7 @@ func TestLowerUpdateIDsAreNotSkipped(t *testing.T) {
 
 func TestAnOffsetIsNotKept(t *testing.T) {
 	fake := telegramtest.New(t, 42, 900_000)
-	r := &receiver{adapter: adapterFor(t, fake.Account()), inbox: deaf{}}
+	r := &receiver{adapter: adapterFor(t, fake.Account()), inbox: ignoresAlive{}}
 	fake.Push("poll", nil)
 	offset, err := r.poll(t.Context(), 0, 0)
 	check.Must(t, err)
@@ -57,9 +57,9 @@ func TestAnOffsetIsNotKept(t *testing.T) {
 	}
 }
 
-type deaf struct{ channel.Inbox }
+type ignoresAlive struct{ channel.Inbox }
 
-func (deaf) Alive() {}
+func (ignoresAlive) Alive() {}
 
 func TestStartsDespiteAWebhookARefusedMenuAndOddUpdates(t *testing.T) {
 	fake := telegramtest.New(t, 42, 1)
@@ -77,11 +77,11 @@ func TestAConflictPassesAndARefusedTokenDoesNot(t *testing.T) {
 	fake := telegramtest.New(t, 42, 1)
 	fake.Refuse("getUpdates", 409, "Conflict: terminated by other getUpdates request", nil)
 	account := fake.Account()
-	if err := adapterFor(t, account).Receive(t.Context(), deaf{}); channel.IsPermanent(err) || !strings.Contains(err.Error(), "another program") {
+	if err := adapterFor(t, account).Receive(t.Context(), ignoresAlive{}); channel.IsPermanent(err) || !strings.Contains(err.Error(), "another program") {
 		t.Errorf("got %v", err)
 	}
 	account.Credentials["botToken"] = "42:revoked"
-	if err := adapterFor(t, account).Receive(t.Context(), deaf{}); !channel.IsPermanent(err) || !strings.Contains(err.Error(), "@BotFather") {
+	if err := adapterFor(t, account).Receive(t.Context(), ignoresAlive{}); !channel.IsPermanent(err) || !strings.Contains(err.Error(), "@BotFather") {
 		t.Errorf("got %v", err)
 	}
 	fake.Post(channeltest.Incoming{Text: "afterwards"})
@@ -94,7 +94,7 @@ func TestAProxysAnswersPassAndShowNoToken(t *testing.T) {
 			w.WriteHeader(http.StatusNotFound)
 			_, _ = io.WriteString(w, fmt.Sprintf(page, r.URL))
 		}))
-		err := adapterFor(t, config.ChannelAccount{Credentials: map[string]string{"botToken": "1:hush"}, ChannelSettings: config.ChannelSettings{APIRoot: proxy.URL}}).Receive(t.Context(), deaf{})
+		err := adapterFor(t, config.ChannelAccount{Credentials: map[string]string{"botToken": "1:hush"}, ChannelSettings: config.ChannelSettings{APIRoot: proxy.URL}}).Receive(t.Context(), ignoresAlive{})
 		if proxy.Close(); channel.IsPermanent(err) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("got %v", err)
 		}

@@ -21,8 +21,8 @@ import (
 	"chela/internal/tools/toolpool"
 )
 
-// world is the model and the journal of a loop, and a record of what happened in order.
-type world struct {
+// fakes is the model and the journal of a loop, and a record of what happened in order.
+type fakes struct {
 	script func(step int, onDelta func(llm.Delta)) llm.Message
 	run    func(tool.Call) tool.Result
 
@@ -35,28 +35,28 @@ type world struct {
 	shown    string
 }
 
-func (w *world) note(format string, args ...any) {
+func (w *fakes) note(format string, args ...any) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.trace = append(w.trace, fmt.Sprintf(format, args...))
 }
 
-func (w *world) Complete(_ context.Context, _ []llm.Message, onDelta func(llm.Delta)) (llm.Message, error) {
+func (w *fakes) Complete(_ context.Context, _ []llm.Message, onDelta func(llm.Delta)) (llm.Message, error) {
 	w.steps++
 	return w.script(w.steps, onDelta), nil
 }
 
-func (w *world) Messages() []llm.Message                { return transcript.Messages(w.entries) }
-func (w *world) Open() []OpenCall                       { return slices.Clone(w.open) }
-func (w *world) Steering(context.Context) (bool, error) { return false, nil }
-func (w *world) Steer(context.Context) error            { return nil }
+func (w *fakes) Messages() []llm.Message                { return transcript.Messages(w.entries) }
+func (w *fakes) Open() []OpenCall                       { return slices.Clone(w.open) }
+func (w *fakes) Steering(context.Context) (bool, error) { return false, nil }
+func (w *fakes) Steer(context.Context) error            { return nil }
 
-func (w *world) Start(_ context.Context, ids ...string) error {
+func (w *fakes) Start(_ context.Context, ids ...string) error {
 	w.note("commit start %s", ids)
 	return w.startErr
 }
 
-func (w *world) Append(_ context.Context, m llm.Message) error {
+func (w *fakes) Append(_ context.Context, m llm.Message) error {
 	w.note("commit %s", m.Role)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -69,7 +69,7 @@ func (w *world) Append(_ context.Context, m llm.Message) error {
 }
 
 // resume runs a new Loop on the journal, with the tools "look", which is read-only, and "change".
-func (w *world) resume(t *testing.T) (Result, error) {
+func (w *fakes) resume(t *testing.T) (Result, error) {
 	run := func(_ context.Context, call tool.Call) (tool.Result, error) {
 		w.note("run %s", call.ID)
 		if w.run == nil {
@@ -116,7 +116,7 @@ func isLimit(err error) bool {
 }
 
 func TestCommitsThenActsThenAnnounces(t *testing.T) {
-	w := &world{script: inTurn(calls("change"), say("done"))}
+	w := &fakes{script: inTurn(calls("change"), say("done"))}
 	if result, err := w.resume(t); err != nil || result.Reply.Text() != "done" {
 		t.Fatal(result, err)
 	}
@@ -127,7 +127,7 @@ func TestCommitsThenActsThenAnnounces(t *testing.T) {
 }
 
 func TestNothingRunsUnlessItsStartIsCommitted(t *testing.T) {
-	w := &world{script: inTurn(calls("change")), startErr: errors.New("stale")}
+	w := &fakes{script: inTurn(calls("change")), startErr: errors.New("stale")}
 	if _, err := w.resume(t); !errors.Is(err, w.startErr) || slices.Contains(w.trace, "run 0") {
 		t.Errorf("got %v after %q", err, w.trace)
 	}
@@ -136,7 +136,7 @@ func TestNothingRunsUnlessItsStartIsCommitted(t *testing.T) {
 func TestOnlyNeighbouringReadOnlyCallsRunTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, starts := time.Now(), make([]int, 5)
-		w := &world{script: inTurn(calls("look 1", "look 2", "change 3", "change 4", "look 5"), say("done"))}
+		w := &fakes{script: inTurn(calls("look 1", "look 2", "change 3", "change 4", "look 5"), say("done"))}
 		w.run = func(call tool.Call) tool.Result {
 			starts[call.ID[0]-'0'] = int(time.Since(began).Seconds())
 			time.Sleep(time.Second)
@@ -159,7 +159,7 @@ func TestBreaker(t *testing.T) {
 		"a test after each new edit is progress, up to the step limit": {
 			func(step int, _ func(llm.Delta)) llm.Message { return calls(fmt.Sprint("change ", step), "look") }, 40},
 	} {
-		w := &world{script: c.script}
+		w := &fakes{script: c.script}
 		if _, err := w.resume(t); !isLimit(err) || w.steps != c.steps {
 			t.Errorf("%s: %v after %d steps, want %d", name, err, w.steps, c.steps)
 		}
@@ -174,7 +174,7 @@ func askFirst(call tool.Call) tool.Result {
 }
 
 func TestAWaitPausesTheStepAndTheAnswerReachesTheTool(t *testing.T) {
-	w := &world{script: inTurn(calls("change", "change 1"), say("done")), run: askFirst}
+	w := &fakes{script: inTurn(calls("change", "change 1"), say("done")), run: askFirst}
 	for i, answer := range []string{"1", "2"} {
 		result, err := w.resume(t)
 		if err != nil || result.Waiting == nil || result.Waiting.ID != fmt.Sprint(i) || result.Wait.InputID != "other" {
@@ -189,7 +189,7 @@ func TestAWaitPausesTheStepAndTheAnswerReachesTheTool(t *testing.T) {
 }
 
 func TestBreakerCountsAcrossWaits(t *testing.T) {
-	w := &world{script: inTurn(calls("change")), run: askFirst}
+	w := &fakes{script: inTurn(calls("change")), run: askFirst}
 	result, err := w.resume(t)
 	for result.Waiting != nil && w.steps < 30 {
 		w.open[0].Answer = &tool.Answer{Why: "no"}
@@ -202,7 +202,7 @@ func TestBreakerCountsAcrossWaits(t *testing.T) {
 
 func TestNoPieceOfTheSilenceTokenIsShown(t *testing.T) {
 	for text, want := range map[string]string{"NO_REPLY": "", "\n no_reply\n": "", "No": "No", " NO_REPLY means silence": "NO_REPLY means silence"} {
-		w := &world{script: func(_ int, onDelta func(llm.Delta)) llm.Message {
+		w := &fakes{script: func(_ int, onDelta func(llm.Delta)) llm.Message {
 			for _, r := range text {
 				onDelta(llm.Delta{Text: string(r)})
 			}
@@ -218,7 +218,7 @@ func TestADressedUpTokenIsSilenceAndABareTagIsNoAnswer(t *testing.T) {
 	for text, want := range map[string]string{
 		"**NO_REPLY**": "NO_REPLY", "[[reply_to_current]] HEARTBEAT_OK.": "HEARTBEAT_OK", "[[reply_to_current]]": "asked again", "MEDIA:a.png": "MEDIA:a.png",
 	} {
-		w := &world{script: inTurn(say(text), say("asked again"))}
+		w := &fakes{script: inTurn(say(text), say("asked again"))}
 		if result, err := w.resume(t); err != nil || result.Reply.Text() != want {
 			t.Errorf("%q ended with %+v; %v", text, result.Reply, err)
 		}

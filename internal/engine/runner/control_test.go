@@ -16,7 +16,7 @@ import (
 )
 
 func TestStopEndsOneSessionsWorkAndFreesIt(t *testing.T) {
-	play(t, `messages: {queue: {mode: "followup"}}`, func(s *stage) {
+	onFakeClock(t, `messages: {queue: {mode: "followup"}}`, func(s *clockRig) {
 		s.send("A")
 		s.send("B")
 		s.send("other", to("other"))
@@ -31,7 +31,7 @@ func TestStopEndsOneSessionsWorkAndFreesIt(t *testing.T) {
 }
 
 func TestStopOfOneInputLeavesTheOthers(t *testing.T) {
-	play(t, `messages: {queue: {mode: "followup"}}`, func(s *stage) {
+	onFakeClock(t, `messages: {queue: {mode: "followup"}}`, func(s *clockRig) {
 		for _, text := range []string{"A", "B", "C"} {
 			s.send(text)
 		}
@@ -46,7 +46,7 @@ func TestStopOfOneInputLeavesTheOthers(t *testing.T) {
 }
 
 func TestStoppedJobNoLongerMakesChatWaitForABackgroundSlot(t *testing.T) {
-	play(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *clockRig) {
 		s.send("long job", to("job"), lane(work.Background))
 		s.send("next job", lane(work.Background))
 		s.send("/stop")
@@ -58,7 +58,7 @@ func TestStoppedJobNoLongerMakesChatWaitForABackgroundSlot(t *testing.T) {
 func TestChangeEndsTheRunAndRefusesWhatWaited(t *testing.T) {
 	for action, cause := range map[api.Action]string{api.Reset: "session_changed", api.Delete: "session_changed", api.Archive: "archived"} {
 		t.Run(string(action), func(t *testing.T) {
-			play(t, "", func(s *stage) {
+			onFakeClock(t, "", func(s *clockRig) {
 				s.send("A")
 				s.send("B")
 				_, err := s.App.Sessions.Change(s.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: action})
@@ -81,7 +81,7 @@ func TestChangeEndsTheRunAndRefusesWhatWaited(t *testing.T) {
 }
 
 func TestTimeLimit(t *testing.T) {
-	play(t, "", func(s *stage) {
+	onFakeClock(t, "", func(s *clockRig) {
 		s.send("usual", to("a"))
 		s.send("short", to("b"), func(in *work.Input) { in.TimeoutSeconds = 5 })
 		s.send("endless", to("c"), func(in *work.Input) { in.TimeoutSeconds = -1 })
@@ -97,7 +97,7 @@ func TestTimeLimit(t *testing.T) {
 }
 
 func TestDrainFinishesWhatItCanAndLeavesTheRestForTheRestart(t *testing.T) {
-	play(t, `messages: {queue: {mode: "followup"}}`, func(s *stage) {
+	onFakeClock(t, `messages: {queue: {mode: "followup"}}`, func(s *clockRig) {
 		s.send("A")
 		s.send("B")
 		s.send("C")
@@ -126,7 +126,7 @@ func TestDrainFinishesWhatItCanAndLeavesTheRestForTheRestart(t *testing.T) {
 }
 
 func TestLimitsCountWhatARunDidBeforeARestart(t *testing.T) {
-	play(t, `agents: {defaults: {maxModelCalls: 2, timeoutSeconds: 100}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {maxModelCalls: 2, timeoutSeconds: 100}}`, func(s *clockRig) {
 		s.send("steps", to("a"))
 		s.send("time", to("b"))
 		s.answer("steps", apptest.Call("glob", `{"pattern":"a"}`))
@@ -142,7 +142,7 @@ func TestLimitsCountWhatARunDidBeforeARestart(t *testing.T) {
 }
 
 func TestTwoProcessesTakeTurnsAtASession(t *testing.T) {
-	play(t, "", func(s *stage) {
+	onFakeClock(t, "", func(s *clockRig) {
 		other, _ := s.Open()
 		s.send("A")
 		_, err := other.Turns.Send(s.Context(), input("B"))
@@ -160,7 +160,7 @@ func TestTwoProcessesTakeTurnsAtASession(t *testing.T) {
 }
 
 func TestResetByAnotherProcessMakesTheRunsWritesStale(t *testing.T) {
-	play(t, "", func(s *stage) {
+	onFakeClock(t, "", func(s *clockRig) {
 		s.send("A")
 		other, _ := s.Open()
 		_, err := other.Sessions.Change(s.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Reset})
@@ -174,7 +174,7 @@ func TestResetByAnotherProcessMakesTheRunsWritesStale(t *testing.T) {
 }
 
 func TestIdleSessionRollsOverWithTheInputsThatWait(t *testing.T) {
-	play(t, `session: {reset: {mode: "idle", idleMinutes: 5}}, agents: {defaults: {maxConcurrent: 1}}`, func(s *stage) {
+	onFakeClock(t, `session: {reset: {mode: "idle", idleMinutes: 5}}, agents: {defaults: {maxConcurrent: 1}}`, func(s *clockRig) {
 		s.send("A")
 		s.finish("A")
 		s.send("hog", to("hog"))
@@ -191,7 +191,7 @@ func TestIdleSessionRollsOverWithTheInputsThatWait(t *testing.T) {
 }
 
 func TestOldRunsArePrunedAndConversationsStay(t *testing.T) {
-	play(t, "", func(s *stage) {
+	onFakeClock(t, "", func(s *clockRig) {
 		for _, text := range []string{"old", "new"} {
 			s.send(text)
 			s.finish(text)
@@ -206,7 +206,7 @@ func TestOldRunsArePrunedAndConversationsStay(t *testing.T) {
 }
 
 func TestAChangeEndsWaitingInputsWithoutASlot(t *testing.T) {
-	play(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *clockRig) {
 		s.send("hog", to("hog"))
 		s.send("A")
 		_, err := s.App.Sessions.Change(s.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: api.Reset})
@@ -221,7 +221,7 @@ func TestAChangeEndsWaitingInputsWithoutASlot(t *testing.T) {
 }
 
 func TestAReplyAtTheOutputLimitIsAnnouncedOnce(t *testing.T) {
-	play(t, "", func(s *stage) {
+	onFakeClock(t, "", func(s *clockRig) {
 		cut := apptest.Text("half")
 		cut.StopReason = llm.StopLength
 		s.send("A")
@@ -232,7 +232,7 @@ func TestAReplyAtTheOutputLimitIsAnnouncedOnce(t *testing.T) {
 }
 
 func TestCompactingATinyConversationReportsNoGrowth(t *testing.T) {
-	play(t, `agents: {defaults: {compaction: {memoryFlush: {enabled: false}}}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {compaction: {memoryFlush: {enabled: false}}}}`, func(s *clockRig) {
 		s.send("A")
 		s.finish("A")
 		s.send("/compact")

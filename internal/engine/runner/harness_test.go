@@ -56,29 +56,29 @@ func ask(ctx context.Context, job attempt.Job) (result attempt.Result, err error
 }
 
 // parkedWait returns the wait of the main session's run.
-func (b bare) parkedWait() store.Wait {
+func (b harnessRig) parkedWait() store.Wait {
 	parked, err := b.db.Parked(b.t.Context(), apptest.Main)
 	check.Must(b.t, err)
 	return parked.Wait
 }
 
 // answer resolves a wait and resumes its run.
-func (b bare) answer(w store.Wait, text string) error {
+func (b harnessRig) answer(w store.Wait, text string) error {
 	if err := b.db.Resolve(b.t.Context(), w, map[string]tool.Answer{w.CallID: {Why: text}}, nil); err != nil {
 		return err
 	}
 	return b.Resume(w.SessionKey)
 }
 
-// bare is a runner with one slot and no harness but the test's.
-type bare struct {
+// harnessRig is a runner with one slot and no harness but the test's.
+type harnessRig struct {
 	*runner.Runner
 	db     *store.Store
 	t      *testing.T
 	events *event.Subscription
 }
 
-func newBare(t *testing.T, dir string, harnesses ...harness) bare {
+func newHarnessRig(t *testing.T, dir string, harnesses ...harness) harnessRig {
 	t.Helper()
 	cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": dir}, config.Registry{})
 	check.Must(t, err)
@@ -89,33 +89,33 @@ func newBare(t *testing.T, dir string, harnesses ...harness) bare {
 	for _, h := range harnesses {
 		opts.Harnesses = append(opts.Harnesses, h)
 	}
-	b := bare{Runner: runner.New(opts), db: db, t: t, events: opts.Events.Subscribe("")}
+	b := harnessRig{Runner: runner.New(opts), db: db, t: t, events: opts.Events.Subscribe("")}
 	t.Cleanup(b.close)
 	return b
 }
 
-func (b bare) close() {
+func (b harnessRig) close() {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	b.Drain(ctx)
 	_ = b.db.Close() // perhaps for the second time
 }
 
-func (b bare) submit(id string, changes ...func(*work.Input)) {
+func (b harnessRig) submit(id string, changes ...func(*work.Input)) {
 	b.t.Helper()
 	_, err := b.Submit(b.t.Context(), input(id, changes...))
 	check.Must(b.t, err)
 	synctest.Wait()
 }
 
-func (b bare) wait(id string) work.Outcome {
+func (b harnessRig) wait(id string) work.Outcome {
 	b.t.Helper()
 	o, err := b.Wait(b.t.Context(), id)
 	check.Must(b.t, err)
 	return o
 }
 
-func (b bare) kinds() (kinds []event.Kind) {
+func (b harnessRig) kinds() (kinds []event.Kind) {
 	synctest.Wait()
 	events, _ := b.events.Take()
 	for _, e := range events {
@@ -131,7 +131,7 @@ func bubble(t *testing.T, test func(*testing.T)) {
 
 func TestHarnessOfHighestPriorityGetsTheRun(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		b := newBare(t, t.TempDir(), harness{id: "low", priority: -5, only: "a"}, harness{id: "high", priority: 9, only: "abc"},
+		b := newHarnessRig(t, t.TempDir(), harness{id: "low", priority: -5, only: "a"}, harness{id: "high", priority: 9, only: "abc"},
 			harness{id: "middle", priority: 1, only: "ab"}, harness{id: "later twin", priority: 1, only: "ab"})
 		for id, want := range map[string]string{"a": "low", "ab": "middle", "abc": "high", "x": "config"} {
 			b.submit(id)
@@ -143,7 +143,7 @@ func TestHarnessOfHighestPriorityGetsTheRun(t *testing.T) {
 
 func TestPanicEndsOnlyItsRun(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		b := newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "bad", run: func(context.Context, attempt.Job) (attempt.Result, error) { panic("oops") }})
+		b := newHarnessRig(t, t.TempDir(), harness{}, harness{priority: 1, only: "bad", run: func(context.Context, attempt.Job) (attempt.Result, error) { panic("oops") }})
 		b.submit("bad")
 		b.submit("good")
 		check.Equal(t, b.wait("bad").Cause, work.CauseInternal, "cause")
@@ -153,8 +153,8 @@ func TestPanicEndsOnlyItsRun(t *testing.T) {
 
 func TestRunCanWaitForNestedWorkWithOneSlot(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		var b bare
-		b = newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "outer", run: func(ctx context.Context, _ attempt.Job) (attempt.Result, error) {
+		var b harnessRig
+		b = newHarnessRig(t, t.TempDir(), harness{}, harness{priority: 1, only: "outer", run: func(ctx context.Context, _ attempt.Job) (attempt.Result, error) {
 			_, err := b.Submit(ctx, input("inner", to("inner"), lane(work.Nested)))
 			inner, waitErr := b.Wait(ctx, "inner")
 			return reply("inner is " + inner.Reply), errors.Join(err, waitErr)
@@ -167,7 +167,7 @@ func TestRunCanWaitForNestedWorkWithOneSlot(t *testing.T) {
 func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		dir, harnesses := t.TempDir(), []harness{{}, {priority: 1, only: "ask", run: ask}}
-		b := newBare(t, dir, harnesses...)
+		b := newHarnessRig(t, dir, harnesses...)
 		b.submit("ask")
 		check.Equal(t, b.kinds(), []event.Kind{event.Start, event.Parked}, "events")
 		b.submit("behind")
@@ -176,7 +176,7 @@ func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 
 		b.close()
 		time.Sleep(24 * time.Hour)
-		b = newBare(t, dir, harnesses...)
+		b = newHarnessRig(t, dir, harnesses...)
 		_, err := b.Recover(t.Context())
 		check.Must(t, err)
 		check.Equal(t, len(b.kinds()), 0, "events after the restart")
@@ -198,7 +198,7 @@ func TestParkedRunHoldsNoSlotOrClockAndOutlivesARestart(t *testing.T) {
 
 func TestAResumedRunKeepsItsNotices(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		b := newBare(t, t.TempDir(), harness{run: func(ctx context.Context, job attempt.Job) (attempt.Result, error) {
+		b := newHarnessRig(t, t.TempDir(), harness{run: func(ctx context.Context, job attempt.Job) (attempt.Result, error) {
 			job.Emit(event.Event{Kind: event.Notice, Text: "each time"})
 			if !job.Run.Resumed {
 				job.Emit(event.Event{Kind: event.Notice, Text: "at first"})
@@ -213,17 +213,17 @@ func TestAResumedRunKeepsItsNotices(t *testing.T) {
 }
 
 func TestParkedRunGivesWay(t *testing.T) {
-	for name, end := range map[string]func(bare){
-		"to a stop": func(b bare) {
+	for name, end := range map[string]func(harnessRig){
+		"to a stop": func(b harnessRig) {
 			b.submit("next")
 			_, err := b.Stop(b.t.Context(), apptest.Main, "ask")
 			check.Must(b.t, err)
 		},
-		"to an interruption": func(b bare) { b.submit("next", mode(work.Interrupt)) },
+		"to an interruption": func(b harnessRig) { b.submit("next", mode(work.Interrupt)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T) {
-				b := newBare(t, t.TempDir(), harness{}, harness{priority: 1, only: "ask", run: ask})
+				b := newHarnessRig(t, t.TempDir(), harness{}, harness{priority: 1, only: "ask", run: ask})
 				b.submit("ask")
 				end(b)
 				check.Equal(t, b.wait("ask").Status, work.Aborted, "status")
@@ -240,7 +240,7 @@ func askAtTheLastMoment(ctx context.Context, job attempt.Job) (attempt.Result, e
 
 func TestStopCatchesARunThatIsParking(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		b := newBare(t, t.TempDir(), harness{run: askAtTheLastMoment})
+		b := newHarnessRig(t, t.TempDir(), harness{run: askAtTheLastMoment})
 		b.submit("ask")
 		_, err := b.Stop(t.Context(), apptest.Main, "")
 		check.Must(t, err)
@@ -252,10 +252,10 @@ func TestStopCatchesARunThatIsParking(t *testing.T) {
 func TestShutdownKeepsARunThatIsParking(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		dir := t.TempDir()
-		b := newBare(t, dir, harness{run: askAtTheLastMoment})
+		b := newHarnessRig(t, dir, harness{run: askAtTheLastMoment})
 		b.submit("ask")
 		b.close()
-		b = newBare(t, dir, harness{run: ask})
+		b = newHarnessRig(t, dir, harness{run: ask})
 		check.Must(t, b.answer(b.parkedWait(), "1"))
 		check.Equal(t, b.wait("ask").Reply, "1", "reply")
 	})
@@ -264,7 +264,7 @@ func TestShutdownKeepsARunThatIsParking(t *testing.T) {
 func TestStaleRunNeitherWritesNorSpeaks(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		var late error
-		b := newBare(t, t.TempDir(), harness{run: func(ctx context.Context, job attempt.Job) (attempt.Result, error) {
+		b := newHarnessRig(t, t.TempDir(), harness{run: func(ctx context.Context, job attempt.Job) (attempt.Result, error) {
 			<-ctx.Done()
 			job.Emit(event.Event{Kind: event.Text, Text: "late"})
 			_, late = job.Run.Append(ctx, transcript.Of(apptest.Text("late")))

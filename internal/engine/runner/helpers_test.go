@@ -15,8 +15,8 @@ import (
 	"chela/internal/testkit/apptest"
 )
 
-// stage is a chela on a fake clock, whose model answers only when the test says so.
-type stage struct {
+// clockRig is a chela on a fake clock, whose model answers only when the test says so.
+type clockRig struct {
 	*apptest.Rig
 	events *event.Subscription
 
@@ -44,18 +44,18 @@ func (r *request) fresh() string {
 	return strings.Join(said, "+")
 }
 
-func play(t *testing.T, config string, scene func(*stage)) {
+func onFakeClock(t *testing.T, config string, test func(*clockRig)) {
 	t.Helper()
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		s := &stage{}
+		s := &clockRig{}
 		s.Rig = apptest.New(t, apptest.Setup{Config: config, App: app.Options{Provider: apptest.Provider(s.hold)}})
 		s.events = s.App.Events.Subscribe("")
-		scene(s)
+		test(s)
 	})
 }
 
-func (s *stage) hold(ctx context.Context, req llm.Request) (llm.Message, error) {
+func (s *clockRig) hold(ctx context.Context, req llm.Request) (llm.Message, error) {
 	r := &request{Request: req, reply: make(chan llm.Message)}
 	s.mu.Lock()
 	s.asked = append(s.asked, r)
@@ -73,7 +73,7 @@ func (s *stage) hold(ctx context.Context, req llm.Request) (llm.Message, error) 
 	}
 }
 
-func (s *stage) pending() []*request {
+func (s *clockRig) pending() []*request {
 	synctest.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -81,7 +81,7 @@ func (s *stage) pending() []*request {
 }
 
 // expect checks what the model is being asked now, in any order.
-func (s *stage) expect(want ...string) {
+func (s *clockRig) expect(want ...string) {
 	s.Helper()
 	var got []string
 	for _, r := range s.pending() {
@@ -94,7 +94,7 @@ func (s *stage) expect(want ...string) {
 }
 
 // answer replies to the request whose fresh words are those given.
-func (s *stage) answer(fresh string, m llm.Message) *request {
+func (s *clockRig) answer(fresh string, m llm.Message) *request {
 	s.Helper()
 	for _, r := range s.pending() {
 		if r.fresh() == fresh {
@@ -107,20 +107,20 @@ func (s *stage) answer(fresh string, m llm.Message) *request {
 	return nil
 }
 
-func (s *stage) finish(fresh string) *request {
+func (s *clockRig) finish(fresh string) *request {
 	s.Helper()
 	return s.answer(fresh, apptest.Text("re "+fresh))
 }
 
 // send writes to the main session, unless a change says otherwise. The text is also the id.
-func (s *stage) send(text string, changes ...func(*work.Input)) {
+func (s *clockRig) send(text string, changes ...func(*work.Input)) {
 	s.Helper()
 	s.Send(input(text, changes...))
 	synctest.Wait()
 }
 
 // ended checks an input's outcome: its cause, or for an OK one its reply.
-func (s *stage) ended(id, want string) work.Outcome {
+func (s *clockRig) ended(id, want string) work.Outcome {
 	s.Helper()
 	synctest.Wait()
 	o, err := s.App.Turns.Outcome(s.Context(), id)
@@ -131,7 +131,7 @@ func (s *stage) ended(id, want string) work.Outcome {
 	return *o
 }
 
-func (s *stage) seen(kind event.Kind) []event.Event {
+func (s *clockRig) seen(kind event.Kind) []event.Event {
 	s.Helper()
 	synctest.Wait()
 	events, err := s.events.Take()

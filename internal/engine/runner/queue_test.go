@@ -15,7 +15,7 @@ import (
 )
 
 func TestSteeringJoinsTheRunOnceAndSkipsItsPendingCalls(t *testing.T) {
-	play(t, "", func(s *stage) {
+	onFakeClock(t, "", func(s *clockRig) {
 		s.send("A")
 		s.send("B")
 		if queued := s.seen(event.Queued); len(queued) != 1 || queued[0].RunID != "B" || queued[0].Count != 1 {
@@ -32,7 +32,7 @@ func TestSteeringJoinsTheRunOnceAndSkipsItsPendingCalls(t *testing.T) {
 }
 
 func TestSteeringThatComesTooLateIsTheNextTurn(t *testing.T) {
-	play(t, "", func(s *stage) {
+	onFakeClock(t, "", func(s *clockRig) {
 		s.send("A")
 		s.send("B")
 		s.finish("A")
@@ -43,7 +43,7 @@ func TestSteeringThatComesTooLateIsTheNextTurn(t *testing.T) {
 }
 
 func TestGuestNeitherSteersNorInterruptsTheOwner(t *testing.T) {
-	play(t, "", func(s *stage) {
+	onFakeClock(t, "", func(s *clockRig) {
 		s.send("A")
 		s.send("G", guest)
 		s.send("H", guest, mode(work.Interrupt))
@@ -61,7 +61,7 @@ func TestGuestNeitherSteersNorInterruptsTheOwner(t *testing.T) {
 }
 
 func TestFollowupsGetATurnEachInOrder(t *testing.T) {
-	play(t, `messages: {queue: {mode: "followup", debounceMs: 500}}`, func(s *stage) {
+	onFakeClock(t, `messages: {queue: {mode: "followup", debounceMs: 500}}`, func(s *clockRig) {
 		for _, text := range []string{"A", "B", "C"} {
 			s.send(text)
 		}
@@ -74,7 +74,7 @@ func TestFollowupsGetATurnEachInOrder(t *testing.T) {
 }
 
 func TestCollectedInputsShareATurnAfterTheQuietTime(t *testing.T) {
-	play(t, `messages: {queue: {mode: "collect", debounceMs: 500}}`, func(s *stage) {
+	onFakeClock(t, `messages: {queue: {mode: "collect", debounceMs: 500}}`, func(s *clockRig) {
 		s.send("A")
 		s.expect("A") // an idle session does not wait
 		s.send("B")
@@ -90,7 +90,7 @@ func TestCollectedInputsShareATurnAfterTheQuietTime(t *testing.T) {
 }
 
 func TestChatterCannotPutATurnOffForEver(t *testing.T) {
-	play(t, `messages: {queue: {byChannel: {cli: "collect"}, debounceMsByChannel: {cli: 100}}}`, func(s *stage) {
+	onFakeClock(t, `messages: {queue: {byChannel: {cli: "collect"}, debounceMsByChannel: {cli: 100}}}`, func(s *clockRig) {
 		s.send("A")
 		s.send("0")
 		s.finish("A")
@@ -106,7 +106,7 @@ func TestChatterCannotPutATurnOffForEver(t *testing.T) {
 }
 
 func TestInterruptStopsTheRunAndStartsAtOnce(t *testing.T) {
-	play(t, `messages: {queue: {mode: "interrupt", debounceMs: 500}}`, func(s *stage) {
+	onFakeClock(t, `messages: {queue: {mode: "interrupt", debounceMs: 500}}`, func(s *clockRig) {
 		s.send("A")
 		s.send("B")
 		check.Equal(s, s.ended("A", "stopped").Status, work.Aborted, "status")
@@ -119,7 +119,7 @@ func TestInterruptStopsTheRunAndStartsAtOnce(t *testing.T) {
 func TestCapDropsAsConfigured(t *testing.T) {
 	for _, drop := range []string{"summarize", "old"} {
 		t.Run(drop, func(t *testing.T) {
-			play(t, `messages: {queue: {mode: "followup", cap: 1, drop: "`+drop+`"}}`, func(s *stage) {
+			onFakeClock(t, `messages: {queue: {mode: "followup", cap: 1, drop: "`+drop+`"}}`, func(s *clockRig) {
 				for _, text := range []string{"A", "lost one", "lost two", "D"} {
 					s.send(text)
 				}
@@ -138,7 +138,7 @@ func TestCapDropsAsConfigured(t *testing.T) {
 func TestFullQueueRefusesAndKeepsWhatItHas(t *testing.T) {
 	for name, queue := range map[string]string{"cap": `cap: 1, drop: "new"`, "maxWaiting": `maxWaiting: 1`} {
 		t.Run(name, func(t *testing.T) {
-			play(t, `messages: {queue: {mode: "followup", `+queue+`}}`, func(s *stage) {
+			onFakeClock(t, `messages: {queue: {mode: "followup", `+queue+`}}`, func(s *clockRig) {
 				s.send("A")
 				s.send("B")
 				_, err := s.App.Turns.Send(s.Context(), input("C"))
@@ -153,7 +153,7 @@ func TestFullQueueRefusesAndKeepsWhatItHas(t *testing.T) {
 }
 
 func TestSessionsTakeTurnsAtASlot(t *testing.T) {
-	play(t, `agents: {defaults: {maxConcurrent: 1}}, messages: {queue: {mode: "followup"}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {maxConcurrent: 1}}, messages: {queue: {mode: "followup"}}`, func(s *clockRig) {
 		for _, text := range []string{"a1", "a2", "a3", "b1", "b2", "c1"} {
 			s.send(text, to(text[:1]))
 		}
@@ -165,7 +165,7 @@ func TestSessionsTakeTurnsAtASlot(t *testing.T) {
 }
 
 func TestLanesDoNotWaitForEachOther(t *testing.T) {
-	play(t, `agents: {defaults: {maxConcurrent: 1, subagents: {maxConcurrent: 1}}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {maxConcurrent: 1, subagents: {maxConcurrent: 1}}}`, func(s *clockRig) {
 		s.send("job", to("job"), lane(work.Background))
 		s.send("job2", to("job2"), lane(work.Background))
 		s.send("chat")
@@ -177,7 +177,7 @@ func TestLanesDoNotWaitForEachOther(t *testing.T) {
 }
 
 func TestRunKeepsItsConfigWhileNewRunsGetTheNewOne(t *testing.T) {
-	play(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *clockRig) {
 		s.send("A")
 		s.send("B", to("b"))
 		s.expect("A")

@@ -3,7 +3,7 @@ package runner_test
 import "testing"
 
 func TestGuestsLeaveTheLastSlotToTheOwner(t *testing.T) {
-	play(t, `agents: {defaults: {maxConcurrent: 3}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {maxConcurrent: 3}}`, func(s *clockRig) {
 		for _, name := range []string{"g1", "g2", "g3"} {
 			s.send(name, to(name), guest)
 		}
@@ -18,7 +18,7 @@ func TestGuestsLeaveTheLastSlotToTheOwner(t *testing.T) {
 }
 
 func TestWithOneSlotTheOwnerStartsBesideAGuest(t *testing.T) {
-	play(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *stage) {
+	onFakeClock(t, `agents: {defaults: {maxConcurrent: 1}}`, func(s *clockRig) {
 		s.send("guest", to("guest"), guest)
 		s.send("one")
 		s.send("two", to("two"))

@@ -14,7 +14,7 @@ import (
 )
 
 // backup writes an archive that starts as chela's do, and returns its path and size.
-func (w *world) backup(name string) (string, int64) {
+func (w *testHome) backup(name string) (string, int64) {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
 	entry, err := archive.CreateHeader(&zip.FileHeader{Name: "state/chela.db"})
@@ -28,7 +28,7 @@ func (w *world) backup(name string) (string, int64) {
 }
 
 func TestBackupsAreHiddenWhereverTheyAre(t *testing.T) {
-	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
 		w := open(outsideTemp(t), "work", "") // it has run a command, so these are made in the middle of a run
 		for _, name := range []string{"mine", "work/sub/keep.dat", "../elsewhere/b.zip"} {
 			path, size := w.backup(name)
@@ -58,7 +58,7 @@ func TestBackupsAreHiddenWhereverTheyAre(t *testing.T) {
 }
 
 func TestBackupsThatWereNeverRecordedAreHidden(t *testing.T) {
-	w := newWorld(t, outsideTemp(t), "work", "")
+	w := newTestHome(t, outsideTemp(t), "work", "")
 	recorded, size := w.backup("b.zip")
 	check.Must(w, RecordBackup(w.state, recorded, size))
 	data := check.ReadFile(w, recorded)
@@ -72,7 +72,7 @@ func TestBackupsThatWereNeverRecordedAreHidden(t *testing.T) {
 }
 
 func TestWhatWasSetAsideStaysHidden(t *testing.T) {
-	w := newWorld(t, outsideTemp(t), "work", `readable: ["~/deep/state/set-aside/1"]`)
+	w := newTestHome(t, outsideTemp(t), "work", `readable: ["~/deep/state/set-aside/1"]`)
 	w.write(filepath.Join(w.state, "set-aside", "1", ".env"), "SECRET")
 	w.write(filepath.Join(w.home, "disk", "doctor-1", "chela.json"), "SECRET")
 	check.Must(w, os.Symlink(filepath.Join(w.home, "disk"), filepath.Join(w.state, "backups")))

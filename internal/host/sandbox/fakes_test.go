@@ -39,7 +39,7 @@ while [ "$1" = -D ]; do fill="$fill s|(param \"${2%%=*}\")|${2#*=}|;"; shift 2; 
 echo "$2" | sed "$fill" | grep param && exit 65
 echo "$2" | sed "$fill"`
 
-func (w *world) prints(fake, script string, wants ...string) string {
+func (w *testHome) prints(fake, script string, wants ...string) string {
 	w.Helper()
 	w.write(filepath.Join(w.home, "..", "bin", fake), script)
 	out, err := w.run("true", "CHOSEN=1")
@@ -55,7 +55,7 @@ func (w *world) prints(fake, script string, wants ...string) string {
 }
 
 func TestContainers(t *testing.T) {
-	w := newWorld(t, t.TempDir(), "work", `mode: "all", scope: "session"`)
+	w := newTestHome(t, t.TempDir(), "work", `mode: "all", scope: "session"`)
 	out := w.prints("docker", fakeEngine, "--cap-drop ALL", "--security-opt label=disable", "--network none", "--tmpfs /tmp:exec", "--entrypoint \n", "--workdir "+w.state+"/sandboxes/session-", "--read-only",
 		"--env CHOSEN=1", "image openclaw-sandbox:bookworm-slim runs /bin/sh")
 	if strings.Contains(out, w.work) || strings.Contains(out, ".ssh") || w.Check(w.work+"/sub/old", Read) == nil || w.Check("/etc/passwd", Read) == nil {
@@ -67,14 +67,14 @@ func TestContainers(t *testing.T) {
 		t.Errorf("removed %q", name)
 	}
 
-	w = newWorld(t, t.TempDir(), "a,b", `mode: "non-main", workspaceAccess: "ro"`)
+	w = newTestHome(t, t.TempDir(), "a,b", `mode: "non-main", workspaceAccess: "ro"`)
 	w.prints("docker", fakeEngine, `type=bind,"source=`+w.work+`","target=`+w.work+`",readonly`)
 	agent, _ := w.cfg.Agent("")
 	if w.place.SessionKey = "agent:main:main"; For(w.cfg, agent, w.place).InContainer() {
 		t.Error("non-main put the main session in a container")
 	}
 
-	w = newWorld(t, t.TempDir(), ".", `backend: "podman", workspaceAccess: "rw", docker: {image: "img", network: "bridge", memory: "1g"}`)
+	w = newTestHome(t, t.TempDir(), ".", `backend: "podman", workspaceAccess: "rw", docker: {image: "img", network: "bridge", memory: "1g"}`)
 	w.prints("podman", fakeEngine, "--network bridge", "--memory 1g", "source="+w.work+",target="+w.work+"\n", "type=tmpfs,target="+w.home+"/.ssh",
 		"type=tmpfs,target="+w.state, "image img")
 }
@@ -83,14 +83,14 @@ func TestPodmanCopiesNothingIntoACoverUnderAnyName(t *testing.T) {
 	for _, c := range []struct{ name, version, option string }{
 		{"podman", "podman", ",notmpcopyup"}, {"docker", "podman", ",notmpcopyup"}, {"docker", "Docker", ""},
 	} {
-		w := newWorld(t, t.TempDir(), ".", `backend: "`+c.name+`", workspaceAccess: "rw"`)
+		w := newTestHome(t, t.TempDir(), ".", `backend: "`+c.name+`", workspaceAccess: "rw"`)
 		w.prints(c.name, strings.Replace(fakeEngine, "Docker", c.version, 1), "type=tmpfs,target="+w.home+"/.ssh"+c.option+"\n")
 	}
 }
 
 func TestRootlessDockerRunsAsItsRoot(t *testing.T) {
 	for security, want := range map[string]containerEngine{"name=cgroupns": {}, "name=rootless name=cgroupns": {rootlessDocker: true}} {
-		w := newWorld(t, t.TempDir(), "work", `backend: "docker"`)
+		w := newTestHome(t, t.TempDir(), "work", `backend: "docker"`)
 		user := map[bool]string{true: "0:0", false: fmt.Sprint(os.Getuid(), ":", os.Getgid())}[want.rootlessDocker]
 		w.prints("docker", strings.Replace(fakeEngine, "name=cgroupns", security, 1), "--user "+user+"\n")
 		if got := w.engineProgram(); got.rootlessDocker != want.rootlessDocker { // the ids are the same when the tests run as root
@@ -100,13 +100,13 @@ func TestRootlessDockerRunsAsItsRoot(t *testing.T) {
 }
 
 func TestSeatbeltProfile(t *testing.T) {
-	w := newWorld(t, outsideTemp(t), "deep/state/workspace", `backend: "sandbox-exec", network: false`)
+	w := newTestHome(t, outsideTemp(t), "deep/state/workspace", `backend: "sandbox-exec", network: false`)
 	w.prints("sandbox-exec", fakeSeatbelt, "(deny file-write*)", "(deny network*)", "(deny file-read-data (subpath "+w.state+"))",
 		"(allow file-read-data (subpath "+w.work+"))", "(allow file-write* (subpath "+w.work+"))")
 }
 
 func TestABrokenBackendIsNotTrusted(t *testing.T) {
-	w := newWorld(t, t.TempDir(), "work", `backend: "bubblewrap"`)
+	w := newTestHome(t, t.TempDir(), "work", `backend: "bubblewrap"`)
 	w.write(w.home+"/../bin/bwrap", "#!/bin/sh\necho no namespaces; exit 1")
 	if _, err := w.Prepare(Program{}); !errors.Is(err, ErrUnavailable) || w.Report().Backend != "none" || !strings.Contains(err.Error(), "no namespaces") {
 		t.Errorf("got %v", err)
@@ -115,7 +115,7 @@ func TestABrokenBackendIsNotTrusted(t *testing.T) {
 
 func TestTheDescriptionIsShort(t *testing.T) {
 	for _, mode := range []string{"native", "all"} {
-		if text := newWorld(t, t.TempDir(), "work", `network: false, workspaceAccess: "ro", mode: "`+mode+`"`).Describe(); len(text) >= 400 {
+		if text := newTestHome(t, t.TempDir(), "work", `network: false, workspaceAccess: "ro", mode: "`+mode+`"`).Describe(); len(text) >= 400 {
 			t.Errorf("%d bytes: %s", len(text), text)
 		}
 	}

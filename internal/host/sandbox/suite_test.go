@@ -19,8 +19,8 @@ import (
 	"chela/internal/testkit/check"
 )
 
-// world is a home folder with secrets in it.
-type world struct {
+// testHome is a home folder with secrets in it.
+type testHome struct {
 	testing.TB
 	*Box
 	home, state, work string
@@ -38,9 +38,9 @@ func outsideTemp(t testing.TB) string {
 	return dir
 }
 
-func newWorld(t testing.TB, root, workspace, settings string) *world {
+func newTestHome(t testing.TB, root, workspace, settings string) *testHome {
 	root, _ = filepath.EvalSymlinks(root)
-	w := &world{TB: t, home: filepath.Join(root, "home")}
+	w := &testHome{TB: t, home: filepath.Join(root, "home")}
 	w.state, w.work = filepath.Join(w.home, "deep", "state"), filepath.Join(w.home, workspace)
 	for name, text := range map[string]string{
 		".ssh/id": "SECRET", ".netrc": "SECRET", "deep/state/chela.db": "SECRET", "notes": "open", "deep/state/output/spill": "open",
@@ -58,11 +58,11 @@ func newWorld(t testing.TB, root, workspace, settings string) *world {
 	return w
 }
 
-func (w *world) write(path, text string) {
+func (w *testHome) write(path, text string) {
 	check.Must(w, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700))
 }
 
-func (w *world) run(script string, env ...string) (string, error) {
+func (w *testHome) run(script string, env ...string) (string, error) {
 	launch, err := w.Prepare(Program{Args: []string{"/bin/sh", "-c", script}, Dir: w.dir, Env: env})
 	if errors.Is(err, ErrUnavailable) {
 		w.Skip(err)
@@ -77,20 +77,20 @@ func (w *world) run(script string, env ...string) (string, error) {
 	return out.String(), err
 }
 
-func (w *world) works(script string) {
+func (w *testHome) works(script string) {
 	if out, err := w.run(script); err != nil {
 		w.Errorf("%s: %v: %s", script, err, out)
 	}
 }
 
-func (w *world) fails(script string) {
+func (w *testHome) fails(script string) {
 	if out, err := w.run(script); err == nil || strings.Contains(out, "SECRET") {
 		w.Errorf("%s: not blocked: %s", script, out)
 	}
 }
 
 // agree checks that commands and file tools have the same access.
-func (w *world) agree(path string, want Access) {
+func (w *testHome) agree(path string, want Access) {
 	resolved, _ := fspath.Real(path)
 	for access, script := range map[Access]string{Read: "grep -e open -e SECRET '%s'", Write: "echo open >>'%s'"} {
 		if err := w.Check(resolved, access); (err == nil) != (want >= access) {
@@ -104,16 +104,16 @@ func (w *world) agree(path string, want Access) {
 	}
 }
 
-func eachBackend(t *testing.T, test func(t *testing.T, open func(root, workspace, settings string) *world)) {
+func eachBackend(t *testing.T, test func(t *testing.T, open func(root, workspace, settings string) *testHome)) {
 	names := []string{"landlock", "landlock without mounts", "bubblewrap"}
 	if runtime.GOOS == "darwin" {
 		names = []string{"sandbox-exec"}
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
-			test(t, func(root, workspace, settings string) *world {
+			test(t, func(root, workspace, settings string) *testHome {
 				backend, _, limited := strings.Cut(name, " ")
-				w := newWorld(t, root, workspace, fmt.Sprintf("backend: %q, %s", backend, settings))
+				w := newTestHome(t, root, workspace, fmt.Sprintf("backend: %q, %s", backend, settings))
 				w.noMounts = limited
 				w.works("true")
 				return w
@@ -131,7 +131,7 @@ func TestEveryLayoutKeepsSecrets(t *testing.T) {
 		"all in the temp folder": {"deep/state/workspace", true}, "the workspace is home": {".", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+			eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
 				root := t.TempDir()
 				if !layout.inTemp {
 					root = outsideTemp(t)
@@ -161,7 +161,7 @@ func TestEveryLayoutKeepsSecrets(t *testing.T) {
 }
 
 func TestCommandsCannotReachThisProcess(t *testing.T) {
-	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
 		w := open(outsideTemp(t), "work", "")
 		if launch, _ := w.Prepare(Program{}); launch.Caveat == "" {
 			w.fails(fmt.Sprint("kill -0 ", os.Getpid()))
@@ -181,7 +181,7 @@ func TestConfiguredFoldersAndTheNetwork(t *testing.T) {
 	check.Must(t, err)
 	defer listener.Close()
 	connect := "bash -c ': </dev/tcp/" + strings.Replace(listener.Addr().String(), ":", "/", 1) + "'"
-	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
 		open(outsideTemp(t), "work", "").works(connect)
 		w := open(outsideTemp(t), "work", `network: false, writable: ["~/notes"], readable: ["~/.netrc"], hidden: ["~/work/sub/old"]`)
 		w.fails(connect)
@@ -199,7 +199,7 @@ func TestEverydayProgramsWork(t *testing.T) {
 	if os.Getenv("CHELA_TEST_TOOLCHAINS") == "" {
 		t.Skip("set CHELA_TEST_TOOLCHAINS to build with a cold cache inside the sandbox")
 	}
-	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *world) {
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
 		w := open(outsideTemp(t), "work", "")
 		w.write(w.work+"/main.go", "package main\nfunc main() {}\n")
 		w.works("git init -q && git add . && git -c user.name=a -c user.email=a@b commit -qm one")
@@ -209,7 +209,7 @@ func TestEverydayProgramsWork(t *testing.T) {
 }
 
 func TestAPlantedLinkOpensNothing(t *testing.T) {
-	w := newWorld(t, outsideTemp(t), ".", "")
+	w := newTestHome(t, outsideTemp(t), ".", "")
 	other := outsideTemp(t)
 	check.Must(w, os.Symlink(other, w.home+"/.cache"), os.Symlink(w.home+"/.ssh/id", w.work+"/AGENTS.md"), os.Symlink("notes", w.work+"/SOUL.md"))
 	if w.Check(other, Write) == nil || w.CheckPromptFile(w.work+"/AGENTS.md") == nil || w.CheckPromptFile(w.work+"/SOUL.md") != nil {
@@ -225,7 +225,7 @@ func BenchmarkCommand(b *testing.B) {
 			if inTemp {
 				root = b.TempDir()
 			}
-			w := newWorld(b, root, "work", fmt.Sprintf("backend: %q", backend))
+			w := newTestHome(b, root, "work", fmt.Sprintf("backend: %q", backend))
 			agent, _ := w.cfg.Agent("")
 			for b.Loop() {
 				if name == "off" {

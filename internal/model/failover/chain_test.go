@@ -13,8 +13,8 @@ import (
 	"chela/internal/core/work"
 )
 
-// world is the provider, the health record and the window of a chain.
-type world struct {
+// fakes is the provider, the health record and the window of a chain.
+type fakes struct {
 	// faults holds the error of a model ("a"), a key ("1") or both ("a1"). The rest answer.
 	faults    map[string]*llm.Error
 	cooldowns map[string]work.Cooldown
@@ -24,7 +24,7 @@ type world struct {
 	resets    int
 }
 
-func (w *world) Stream(_ context.Context, req llm.Request, _ func(llm.Delta)) (llm.Message, error) {
+func (w *fakes) Stream(_ context.Context, req llm.Request, _ func(llm.Delta)) (llm.Message, error) {
 	w.tried = append(w.tried, req.Model.ID+req.Key.ID)
 	for _, name := range []string{req.Model.ID + req.Key.ID, req.Model.ID, req.Key.ID} {
 		if err := w.faults[name]; err != nil {
@@ -34,11 +34,11 @@ func (w *world) Stream(_ context.Context, req llm.Request, _ func(llm.Delta)) (l
 	return llm.Message{Model: req.Model.ID}, nil
 }
 
-func (w *world) Cooldowns(context.Context) (map[string]work.Cooldown, error) {
+func (w *fakes) Cooldowns(context.Context) (map[string]work.Cooldown, error) {
 	return maps.Clone(w.cooldowns), nil
 }
 
-func (w *world) SetCooldown(_ context.Context, scope string, c work.Cooldown) error {
+func (w *fakes) SetCooldown(_ context.Context, scope string, c work.Cooldown) error {
 	if w.cooldowns == nil {
 		w.cooldowns = map[string]work.Cooldown{}
 	}
@@ -46,22 +46,22 @@ func (w *world) SetCooldown(_ context.Context, scope string, c work.Cooldown) er
 	return nil
 }
 
-func (w *world) KeyLimits(_ context.Context, scope string) (work.KeyLimits, error) {
+func (w *fakes) KeyLimits(_ context.Context, scope string) (work.KeyLimits, error) {
 	return w.limits[scope], nil
 }
 
-func (w *world) SetKeyLimits(_ context.Context, scope string, limits work.KeyLimits) error {
+func (w *fakes) SetKeyLimits(_ context.Context, scope string, limits work.KeyLimits) error {
 	if w.limits != nil {
 		w.limits[scope] = limits
 	}
 	return nil
 }
 
-func (w *world) Fit(_ context.Context, req llm.Request) ([]llm.Message, error) {
+func (w *fakes) Fit(_ context.Context, req llm.Request) ([]llm.Message, error) {
 	return req.Messages, nil
 }
 
-func (w *world) Repair(_ context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error) {
+func (w *fakes) Repair(_ context.Context, req llm.Request, objection *llm.Error) ([]llm.Message, error) {
 	if objection.Kind != llm.Overflow {
 		return nil, nil
 	}
@@ -70,7 +70,7 @@ func (w *world) Repair(_ context.Context, req llm.Request, objection *llm.Error)
 }
 
 // turn asks a new chain, in which each letter of models has each digit of keys, and returns what it tried.
-func (w *world) turn(ctx context.Context, models, keys string) (string, error) {
+func (w *fakes) turn(ctx context.Context, models, keys string) (string, error) {
 	chain := Chain{Provider: w, Health: w, Window: w, Notify: func(text string) { w.notices = append(w.notices, text) }}
 	for _, id := range models {
 		route := llm.Route{Model: llm.Model{Provider: "p", ID: string(id)}}
@@ -106,7 +106,7 @@ func TestWhatEachFailureLeadsTo(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w := &world{faults: map[string]*llm.Error{c.at: &c.fault}}
+				w := &fakes{faults: map[string]*llm.Error{c.at: &c.fault}}
 				for _, want := range []string{c.first, c.next} {
 					if got, _ := w.turn(t.Context(), "ab", "12"); got != want {
 						t.Errorf("tried %q, want %q", got, want)
@@ -128,7 +128,7 @@ func TestWaits(t *testing.T) {
 		{"a", time.Hour, time.Minute},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			w, began := &world{faults: map[string]*llm.Error{"a": {Kind: llm.RateLimit, RetryAfter: c.asked}}}, time.Now()
+			w, began := &fakes{faults: map[string]*llm.Error{"a": {Kind: llm.RateLimit, RetryAfter: c.asked}}}, time.Now()
 			if tried, _ := w.turn(t.Context(), c.models, "1"); time.Since(began) != c.want {
 				t.Errorf("%+v: tried %s in %s", c, tried, time.Since(began))
 			}
@@ -140,7 +140,7 @@ func TestCancellingEndsAWaitAndBenchesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		w := &world{faults: map[string]*llm.Error{"a": {Kind: llm.RateLimit, RetryAfter: 5 * time.Second}}}
+		w := &fakes{faults: map[string]*llm.Error{"a": {Kind: llm.RateLimit, RetryAfter: 5 * time.Second}}}
 		if tried, err := w.turn(ctx, "ab", "1"); tried != "a1" || !errors.Is(err, context.DeadlineExceeded) || len(w.cooldowns) > 0 {
 			t.Errorf("tried %q; %v; %v", tried, err, w.cooldowns)
 		}
@@ -150,7 +150,7 @@ func TestCancellingEndsAWaitAndBenchesNothing(t *testing.T) {
 func TestCooldownsDoubleAndThePrimaryComesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limited := &llm.Error{Kind: llm.RateLimit, NoRetry: true}
-		w := &world{faults: map[string]*llm.Error{"a": limited, "b": limited}}
+		w := &fakes{faults: map[string]*llm.Error{"a": limited, "b": limited}}
 		turn := func(after time.Duration, want string, notices int) {
 			t.Helper()
 			time.Sleep(after)
@@ -171,7 +171,7 @@ func TestCooldownsDoubleAndThePrimaryComesBack(t *testing.T) {
 }
 
 func TestLastErrorGivesEachModelsOwnCause(t *testing.T) {
-	w := &world{faults: map[string]*llm.Error{
+	w := &fakes{faults: map[string]*llm.Error{
 		"a": {Kind: llm.Invalid, Message: "no such field"}, "b": {Kind: llm.Billing, Status: 402, Message: "no credit"},
 	}}
 	_, err := w.turn(t.Context(), "ab", "1")

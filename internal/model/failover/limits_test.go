@@ -16,11 +16,11 @@ import (
 // account is a strict server, and what chela remembers of it between runs.
 type account struct {
 	*fakemodel.Server
-	world
+	fakes
 }
 
 func newAccount(t *testing.T, option fakemodel.Option) *account {
-	return &account{Server: fakemodel.New(t, option), world: world{limits: map[string]work.KeyLimits{}}}
+	return &account{Server: fakemodel.New(t, option), fakes: fakes{limits: map[string]work.KeyLimits{}}}
 }
 
 // run asks a new chain with a message of about so many tokens, and returns why it failed.

@@ -21,15 +21,15 @@ import (
 var toyProtocol = Protocol{
 	Encode:     func(llm.Request) []byte { return nil },
 	SetPath:    func(*url.URL, llm.Model) {},
-	NewDecoder: func(reply *Reply) Decoder { return toy{reply} },
+	NewDecoder: func(reply *Reply) Decoder { return fakeProtocol{reply} },
 }
 
-type toy struct{ reply *Reply }
+type fakeProtocol struct{ reply *Reply }
 
-func (toy) Body(string) {}
-func (toy) End()        {}
+func (fakeProtocol) Body(string) {}
+func (fakeProtocol) End()        {}
 
-func (d toy) Event(data string) {
+func (d fakeProtocol) Event(data string) {
 	d.reply.Text(gjson.Get(data, "text").Str)
 	if thought := gjson.Get(data, "think").Str; thought != "" {
 		d.reply.Write(d.reply.Thinking(), thought)

@@ -12,7 +12,7 @@ import (
 )
 
 func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
-	w := newWreck(t)
+	w := newCrashedDB(t)
 	for name, c := range map[string]struct{ db, log []byte }{
 		"empty":                      {[]byte{}, nil},
 		"empty, with its log":        {[]byte{}, w.log},
@@ -20,9 +20,9 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 		"gone, with an empty log":    {nil, []byte{}},
 		"one byte":                   {w.db[:1], nil},
 		"the header":                 {w.db[:100], w.log},
-		"one page":                   {w.db[:wreckPage], nil},
-		"half":                       {w.db[:len(w.db)/2/wreckPage*wreckPage], nil},
-		"half, with its log":         {w.db[:len(w.db)/2/wreckPage*wreckPage], w.log},
+		"one page":                   {w.db[:crashedPage], nil},
+		"half":                       {w.db[:len(w.db)/2/crashedPage*crashedPage], nil},
+		"half, with its log":         {w.db[:len(w.db)/2/crashedPage*crashedPage], w.log},
 		"all but the last few bytes": {w.db[:len(w.db)-10], nil},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -53,7 +53,7 @@ func TestALostOrCutOffFileIsNotANewInstallation(t *testing.T) {
 }
 
 func TestAKilledStartOrGatewayRecovers(t *testing.T) {
-	w := newWreck(t)
+	w := newCrashedDB(t)
 	header := filepath.Join(t.TempDir(), store.FileName)
 	db := connect(header)
 	_, err := db.Exec(`PRAGMA journal_mode = WAL`)
@@ -67,7 +67,7 @@ func TestAKilledStartOrGatewayRecovers(t *testing.T) {
 		"before the header":     {map[string][]byte{store.FileName + "-new": {}, store.FileName + "-new-journal": {1, 2}}, 0},
 		"before the rename":     {map[string][]byte{store.FileName + "-new": onlyHeader}, 0},
 		"before the tables":     {map[string][]byte{store.FileName: onlyHeader, store.FileName + "-wal": {}}, 0},
-		"before the checkpoint": {map[string][]byte{store.FileName: w.db, store.FileName + "-wal": w.log}, wreckSessions},
+		"before the checkpoint": {map[string][]byte{store.FileName: w.db, store.FileName + "-wal": w.log}, crashedSessions},
 	} {
 		dir := t.TempDir()
 		for file, data := range c.files {

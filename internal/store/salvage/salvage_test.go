@@ -22,21 +22,21 @@ import (
 )
 
 const (
-	wreckSessions, wreckTurns = 3, 20
-	wreckEntries              = wreckSessions * (2*wreckTurns + 1)
-	wreckPage                 = 4096
+	crashedSessions, crashedTurns = 3, 20
+	crashedEntries                = crashedSessions * (2*crashedTurns + 1)
+	crashedPage                   = 4096
 )
 
-// wreck is a database and its log, as a killed process leaves them.
-type wreck struct {
+// crashedDB is a database and its log, as a killed process leaves them.
+type crashedDB struct {
 	*testing.T
 	db, log []byte
 }
 
-func wreckKey(n int) string { return fmt.Sprintf("agent:main:s%d", n%wreckSessions) }
+func crashedKey(n int) string { return fmt.Sprintf("agent:main:s%d", n%crashedSessions) }
 
 // start has a message accepted and claimed.
-func (w wreck) start(s *store.Store, key, id string) *store.Run {
+func (w crashedDB) start(s *store.Store, key, id string) *store.Run {
 	w.Helper()
 	_, err := s.Accept(w.Context(), work.Input{ID: id, SessionKey: key, Message: llm.UserText("ask " + id)}, store.QueueLimits{MaxWaiting: 10})
 	check.Must(w, err)
@@ -45,32 +45,32 @@ func (w wreck) start(s *store.Store, key, id string) *store.Run {
 	return run
 }
 
-func (w wreck) finish(run *store.Run, text string) {
+func (w crashedDB) finish(run *store.Run, text string) {
 	w.Helper()
 	run.AddModelCall(work.ModelCall{Provider: "p", Model: "m", At: time.Now(), Usage: llm.Usage{Input: 5}})
 	_, err := run.Finish(w.Context(), &llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(text)}}, work.Outcome{Status: work.OK})
 	check.Must(w, err)
 }
 
-// newWreck has its last turns only in the log. Some replies need overflow pages, and each session is compacted once.
-func newWreck(t *testing.T) wreck {
-	w := wreck{T: t}
+// newCrashedDB has its last turns only in the log. Some replies need overflow pages, and each session is compacted once.
+func newCrashedDB(t *testing.T) crashedDB {
+	w := crashedDB{T: t}
 	s, err := store.Open(t.Context(), t.TempDir(), store.Options{})
 	check.Must(w, err)
 	defer func() { _ = s.Close() }()
 	w.finish(w.start(s, "agent:main:deleted", "deleted"), "forgotten")
 	_, err = s.Delete(t.Context(), "agent:main:deleted")
 	check.Must(w, err)
-	for n := range wreckSessions * wreckTurns {
-		run := w.start(s, wreckKey(n), fmt.Sprint("m", n))
-		if n/wreckSessions == 10 {
+	for n := range crashedSessions * crashedTurns {
+		run := w.start(s, crashedKey(n), fmt.Sprint("m", n))
+		if n/crashedSessions == 10 {
 			e := transcript.New()
 			e.Compaction = &transcript.Compaction{Summary: "so far", FirstKept: 21}
 			_, err := run.Append(t.Context(), e)
 			check.Must(w, err)
 		}
 		w.finish(run, fmt.Sprintf("reply m%d %s end", n, strings.Repeat("é", n%7*900)))
-		if n == wreckSessions*wreckTurns-3 {
+		if n == crashedSessions*crashedTurns-3 {
 			check.Must(w, s.Close()) // which folds the log into the file
 			s, err = store.Open(t.Context(), filepath.Dir(s.Path()), store.Options{})
 			check.Must(w, err)
@@ -84,7 +84,7 @@ func newWreck(t *testing.T) wreck {
 }
 
 // salvage salvages the given files, and checks what must hold whatever was lost.
-func (w wreck) salvage(db, log []byte) (Report, *store.Store) {
+func (w crashedDB) salvage(db, log []byte) (Report, *store.Store) {
 	w.Helper()
 	dir, rebuilt := w.TempDir(), w.TempDir()
 	check.Must(w, os.WriteFile(filepath.Join(dir, store.FileName), db, 0o600))
@@ -107,8 +107,8 @@ func (w wreck) salvage(db, log []byte) (Report, *store.Store) {
 	if keys, err := s.UnfinishedSessions(w.Context()); !report.Healthy && (len(keys) > 0 || err != nil) {
 		w.Errorf("work is left to run in %v (%v)", keys, err)
 	}
-	for n := range wreckSessions {
-		w.finish(w.start(s, wreckKey(n), fmt.Sprint("after", n)), "still works")
+	for n := range crashedSessions {
+		w.finish(w.start(s, crashedKey(n), fmt.Sprint("after", n)), "still works")
 	}
 	return report, s
 }
@@ -120,34 +120,34 @@ func zeroed(data []byte, from, to int) []byte {
 }
 
 func TestSalvageLosesNothingThatCanBeRead(t *testing.T) {
-	w := newWreck(t)
-	root := func(name string) int { return int(readSchema(rawPages(w.db, nil))[name].root-1) * wreckPage }
+	w := newCrashedDB(t)
+	root := func(name string) int { return int(readSchema(rawPages(w.db, nil))[name].root-1) * crashedPage }
 	whole := len(w.db)
 	for name, c := range map[string]struct {
 		db, log []byte
 		entries int
 	}{
-		"nothing":               {w.db, w.log, wreckEntries},
-		"the header":            {zeroed(w.db, 0, 100), nil, wreckEntries - 4},
-		"the first page":        {zeroed(w.db, 0, wreckPage), nil, wreckEntries - 4},
-		"the root of entries":   {zeroed(w.db, root("entries"), root("entries")+wreckPage), nil, wreckEntries - 4},
-		"the sessions":          {zeroed(w.db, root("sessions"), root("sessions")+wreckPage), nil, wreckEntries - 4},
-		"the transcripts":       {zeroed(w.db, root("transcripts"), root("transcripts")+wreckPage), nil, wreckEntries - 4},
-		"a table, with the log": {zeroed(w.db, root("cooldowns"), root("cooldowns")+wreckPage), w.log, wreckEntries},
-		"a frame of the log":    {w.db, zeroed(w.log, 56, 56+wreckPage), wreckEntries},
+		"nothing":               {w.db, w.log, crashedEntries},
+		"the header":            {zeroed(w.db, 0, 100), nil, crashedEntries - 4},
+		"the first page":        {zeroed(w.db, 0, crashedPage), nil, crashedEntries - 4},
+		"the root of entries":   {zeroed(w.db, root("entries"), root("entries")+crashedPage), nil, crashedEntries - 4},
+		"the sessions":          {zeroed(w.db, root("sessions"), root("sessions")+crashedPage), nil, crashedEntries - 4},
+		"the transcripts":       {zeroed(w.db, root("transcripts"), root("transcripts")+crashedPage), nil, crashedEntries - 4},
+		"a table, with the log": {zeroed(w.db, root("cooldowns"), root("cooldowns")+crashedPage), w.log, crashedEntries},
+		"a frame of the log":    {w.db, zeroed(w.log, 56, 56+crashedPage), crashedEntries},
 		"all but the log":       {zeroed(w.db, 0, whole), w.log, -1},
 		"the file, not the log": {nil, w.log, -1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := wreck{t, w.db, w.log}
+			w := crashedDB{t, w.db, w.log}
 			report, s := w.salvage(c.db, c.log)
-			if report.Healthy != (name == "nothing") || report.Sessions != wreckSessions || report.Entries == 0 {
+			if report.Healthy != (name == "nothing") || report.Sessions != crashedSessions || report.Entries == 0 {
 				t.Fatalf("report: %+v", report)
 			}
 			if c.entries < 0 {
 				return
 			}
-			session, err := s.Session(t.Context(), wreckKey(0))
+			session, err := s.Session(t.Context(), crashedKey(0))
 			check.Must(w, err)
 			live, err := s.LiveEntries(t.Context(), session)
 			check.Must(w, err)
@@ -166,7 +166,7 @@ func rawPages(db, log []byte) *pages.File {
 }
 
 func TestSalvageMarksGapsAndKeepsCompactionInPlace(t *testing.T) {
-	w := newWreck(t)
+	w := newCrashedDB(t)
 	db := bytes.Clone(w.db)
 	for _, text := range []string{`"ask m3"`, `"reply m3 `, `"ask m6"`} { // SQLite sees nothing wrong with this
 		db = bytes.ReplaceAll(db, []byte(text), make([]byte, len(text)))
@@ -175,7 +175,7 @@ func TestSalvageMarksGapsAndKeepsCompactionInPlace(t *testing.T) {
 	if len(report.Gaps) != 1 || report.Gaps[0].Lost != 3 || report.BadRows != 3 {
 		t.Fatalf("report: %+v", report)
 	}
-	session, err := s.Session(t.Context(), wreckKey(0))
+	session, err := s.Session(t.Context(), crashedKey(0))
 	check.Must(w, err)
 	entries, err := s.Entries(t.Context(), session, 1, math.MaxInt64)
 	check.Must(w, err)
@@ -187,15 +187,15 @@ func TestSalvageMarksGapsAndKeepsCompactionInPlace(t *testing.T) {
 }
 
 func TestSalvageSurvivesAnyDamage(t *testing.T) {
-	w := newWreck(t)
+	w := newCrashedDB(t)
 	for seed := range uint64(24) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			w, random := wreck{t, w.db, w.log}, rand.New(rand.NewPCG(seed, 1))
-			db, log, atLeast := bytes.Clone(w.db), bytes.Clone(w.log), wreckEntries/2
-			page := func() []byte { return db[random.IntN(len(db)/wreckPage)*wreckPage:][:wreckPage] }
+			w, random := crashedDB{t, w.db, w.log}, rand.New(rand.NewPCG(seed, 1))
+			db, log, atLeast := bytes.Clone(w.db), bytes.Clone(w.log), crashedEntries/2
+			page := func() []byte { return db[random.IntN(len(db)/crashedPage)*crashedPage:][:crashedPage] }
 			switch seed % 4 {
 			case 0:
-				db, log, atLeast = db[:len(db)*2/3+random.IntN(wreckPage)], nil, wreckEntries/3
+				db, log, atLeast = db[:len(db)*2/3+random.IntN(crashedPage)], nil, crashedEntries/3
 			case 1:
 				for range 5 {
 					clear(page())
@@ -206,15 +206,15 @@ func TestSalvageSurvivesAnyDamage(t *testing.T) {
 				}
 			case 3:
 				for range 30 {
-					page()[random.IntN(wreckPage)>>random.IntN(8)] = byte(random.Uint32())
+					page()[random.IntN(crashedPage)>>random.IntN(8)] = byte(random.Uint32())
 				}
 				log[len(log)/2]++
 			}
 			report, s := w.salvage(db, log)
 			if report.Entries < atLeast {
-				t.Errorf("only %d of %d entries were saved: %+v", report.Entries, wreckEntries, report)
+				t.Errorf("only %d of %d entries were saved: %+v", report.Entries, crashedEntries, report)
 			}
-			for n := range wreckSessions * wreckTurns {
+			for n := range crashedSessions * crashedTurns {
 				if outcome, err := s.Outcome(t.Context(), fmt.Sprint("m", n)); outcome == nil && !errors.Is(err, store.ErrNotFound) && !report.Healthy {
 					t.Errorf("a repeat of m%d would wait for ever (%v)", n, err)
 				}
@@ -224,7 +224,7 @@ func TestSalvageSurvivesAnyDamage(t *testing.T) {
 }
 
 func TestRebuildFollowsLaterMigrations(t *testing.T) {
-	w, dir := wreck{T: t}, t.TempDir()
+	w, dir := crashedDB{T: t}, t.TempDir()
 	migrations := []store.Migration{
 		{Format: 7, Script: `CREATE TABLE a (n INTEGER PRIMARY KEY, x TEXT NOT NULL) STRICT; INSERT INTO a VALUES (7, 'old');`},
 		{Format: 8, Script: `ALTER TABLE a ADD y REAL NOT NULL DEFAULT 1.5; CREATE TABLE b (v BLOB, k TEXT PRIMARY KEY) WITHOUT ROWID;`},
@@ -246,7 +246,7 @@ func TestRebuildFollowsLaterMigrations(t *testing.T) {
 }
 
 func TestSalvageLeavesANewerFormatAlone(t *testing.T) {
-	w, dir := newWreck(t), t.TempDir()
+	w, dir := newCrashedDB(t), t.TempDir()
 	w.db[62] = 9
 	check.Must(w, os.WriteFile(filepath.Join(dir, store.FileName), w.db, 0o600))
 	_, err := Run(t.Context(), dir, t.TempDir())

@@ -10,6 +10,7 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/sessions"
 	"chela/internal/tools/toolpool"
 )
@@ -41,5 +42,5 @@ func TestASentMessageIsNotReportedAsFailedAtShutdown(t *testing.T) {
 	send := tools[slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == "sessions_send" })]
 	result, err := send.Run(ctx, tool.Call{Arguments: json.RawMessage(`{"sessionKey":"other","message":"hello","timeoutSeconds":0}`)})
 	r.Must(err)
-	r.has(llm.JoinText(result.Content), "accepted")
+	check.Matches(r, llm.JoinText(result.Content), "accepted")
 }

@@ -26,18 +26,18 @@ import (
 	"chela/internal/testkit/fakemodel"
 )
 
-// newcomer has an empty home, and a fake in Anthropic's place that takes only apptest.Key.
-type newcomer struct {
+// emptyHome has an empty home, and a fake in Anthropic's place that takes only apptest.Key.
+type emptyHome struct {
 	*testing.T
 	env   config.Env
 	state string
 	model *fakemodel.Server
 }
 
-func newNewcomer(t *testing.T, options ...fakemodel.Option) newcomer {
+func newEmptyHome(t *testing.T, options ...fakemodel.Option) emptyHome {
 	nobody := check.Serve(t, http.NotFoundHandler())
 	home := t.TempDir()
-	n := newcomer{T: t, state: filepath.Join(home, ".chela"), model: fakemodel.New(t, options...)}
+	n := emptyHome{T: t, state: filepath.Join(home, ".chela"), model: fakemodel.New(t, options...)}
 	n.env = config.Env{"HOME": home, "TZ": "Asia/Tokyo", "OLLAMA_HOST": nobody.URL, "LLAMA_CPP_BASE_URL": nobody.URL, "ANTHROPIC_BASE_URL": n.model.URL}
 	n.model.Script(func(r fakemodel.Request) fakemodel.Reply {
 		switch {
@@ -51,13 +51,13 @@ func newNewcomer(t *testing.T, options ...fakemodel.Option) newcomer {
 	return n
 }
 
-func (n newcomer) run(status int, args string) string {
+func (n emptyHome) run(status int, args string) string {
 	n.Helper()
 	return exits(n.T, status, n.env, strings.Fields(args)...)
 }
 
 // answer gives lines to a dialogue, and returns what it said. Every line must be asked for.
-func (n newcomer) answer(status int, flow func(*onboarding, context.Context) error, lines ...string) string {
+func (n emptyHome) answer(status int, flow func(*onboarding, context.Context) error, lines ...string) string {
 	n.Helper()
 	var said check.Buffer
 	typed := strings.NewReader(strings.Join(append(lines, ""), "\n"))
@@ -79,7 +79,7 @@ func interviewed(o *onboarding, ctx context.Context) error { //nolint:revive // 
 
 func welcomed(o *onboarding, ctx context.Context) error { return o.welcome(ctx, target{}) } //nolint:revive // shaped as a method
 
-func (n newcomer) wantNoState() {
+func (n emptyHome) wantNoState() {
 	n.Helper()
 	if _, err := os.Stat(n.state); err == nil {
 		n.Error("the state folder was made")
@@ -87,7 +87,7 @@ func (n newcomer) wantNoState() {
 }
 
 func TestAFirstRunTakesAKeyAndThreeEnters(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	check.Contains(t, n.run(exitUsage, "agent -m hi"), "chela onboard")
 	check.Contains(t, n.answer(0, welcomed, "", apptest.Key, "", ""), "It answers")
 	check.Contains(t, n.run(0, "agent -m hi"), "pong from claude-sonnet-5")
@@ -95,14 +95,14 @@ func TestAFirstRunTakesAKeyAndThreeEnters(t *testing.T) {
 }
 
 func TestAFirstRunWithAKeyInTheEnvironmentAsksNothing(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	n.env["ANTHROPIC_API_KEY"] = apptest.Key
 	n.answer(0, welcomed)
 	n.wantNoState()
 }
 
 func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	said := n.answer(0, interviewed, "99", "groq", "", "anthropic", "two words", "wrong-key-0123456789", "nonesuch", apptest.Key, "", "3", "", "")
 	_, third, _ := strings.Cut(said, "3  claude-") // whichever the catalogue has there
 	chosen := "Model:   anthropic/claude-" + strings.Fields(third)[0] + "\n"
@@ -114,7 +114,7 @@ func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
 }
 
 func TestAServerOfOnesOwnCanBeSavedWhileItIsDown(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	n.model.Play(fakemodel.Reply{Status: 503, Error: "asleep"})
 	check.Contains(t, n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", "", "qwen", "1", "3", "", "", ""), "asleep", "custom/qwen")
 	n.model.Play(fakemodel.Reply{Text: "awake"})
@@ -122,7 +122,7 @@ func TestAServerOfOnesOwnCanBeSavedWhileItIsDown(t *testing.T) {
 }
 
 func TestSetUpAsksForTheTimeZoneOnce(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	said := n.answer(0, interviewed, "", apptest.Key, "", "Paris time", "europe/paris", "")
 	check.Contains(t, said, "[Asia/Tokyo]", `"Paris time" is no time zone`, "Zone:    Europe/Paris")
 	n.answer(0, interviewed, "", "")
@@ -132,7 +132,7 @@ func TestSetUpAsksForTheTimeZoneOnce(t *testing.T) {
 }
 
 func TestSetUpAsksWhetherAnUnknownModelSeesPictures(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	sees := func() bool { return gjson.Get(n.run(0, "models status --json"), "model.images").Bool() }
 	said := n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", apptest.Key, "llava", "y", "", "")
 	if check.Contains(t, said, "Can llava see pictures?"); !sees() {
@@ -146,7 +146,7 @@ func TestSetUpAsksWhetherAnUnknownModelSeesPictures(t *testing.T) {
 }
 
 func TestSetUpAsksForTheWorkspaceOfAKeyThatServesSeveral(t *testing.T) {
-	n := newNewcomer(t, fakemodel.SeveralWorkspaces)
+	n := newEmptyHome(t, fakemodel.SeveralWorkspaces)
 	check.Contains(t, n.run(exitFailed, "onboard --anthropic-api-key "+apptest.Key), "--anthropic-workspace-id")
 	check.Contains(t, n.answer(0, welcomed, "", apptest.Key, "", "my workspace", "wrkspc_01", ""), "several workspaces", "no workspace id", "It answers")
 	check.Contains(t, n.run(0, "agent -m hi"), "pong")
@@ -156,14 +156,14 @@ func TestSetUpAsksForTheWorkspaceOfAKeyThatServesSeveral(t *testing.T) {
 }
 
 func TestAKeyWithASmallPlanWorksAfterSetUp(t *testing.T) {
-	n := newNewcomer(t, fakemodel.SmallPlan)
+	n := newEmptyHome(t, fakemodel.SmallPlan)
 	n.run(0, `config set models.providers.mine {baseUrl:"`+n.model.URL+`/v1",models:[{id:"m",contextWindow:131072}]}`)
 	check.Contains(t, n.run(0, "onboard --provider mine --api-key "+apptest.Key), "8000 tokens a minute")
 	check.Contains(t, n.run(0, "agent -m hi"), "pong")
 }
 
 func TestTheLessKnownProvidersAreOneStepAway(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	first, rest, _ := strings.Cut(n.answer(exitInterrupted, interviewed, "more providers", "Venice"), "Which one?")
 	if check.Contains(t, rest, "Venice makes keys at"); strings.Contains(first, "Venice") {
 		t.Errorf("the first menu is %s", first)
@@ -171,7 +171,7 @@ func TestTheLessKnownProvidersAreOneStepAway(t *testing.T) {
 }
 
 func TestLeavingAtAnyQuestionSavesNothing(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	lines := []string{"", apptest.Key, "", "", "telegram"}
 	for i := range len(lines) + 1 {
 		check.Contains(t, n.answer(exitInterrupted, interviewed, lines[:i:i]...), "Nothing was saved")
@@ -192,7 +192,7 @@ func TestEachChatAppsTokenIsTried(t *testing.T) {
 		"discord":  discordtest.New(t, linktest.Loopback).Account(),
 		"slack":    slacktest.New(t, linktest.Loopback).Account(),
 	} {
-		n := newNewcomer(t)
+		n := newEmptyHome(t)
 		n.run(0, fmt.Sprintf("config set channels.%s.apiRoot %s", name, account.APIRoot))
 		n.run(0, "onboard --timezone UTC --anthropic-api-key "+apptest.Key)
 		token := account.Credentials["botToken"] + account.Credentials["token"]
@@ -219,7 +219,7 @@ func TestSetUpFromFlags(t *testing.T) {
 		"--base-url URL/v1 --model org/m --api-key KEY":                                                                                     "custom/org/m",
 		"--auth-choice custom-api-key --custom-base-url URL --custom-provider-id Work --custom-model-id m --custom-compatibility anthropic": "work/m",
 	} {
-		n := newNewcomer(t)
+		n := newEmptyHome(t)
 		n.env["MINE"], n.env["CUSTOM_API_KEY"] = apptest.Key, apptest.Key
 		out := n.run(0, "onboard --json "+strings.NewReplacer(" KEY", " "+apptest.Key, "URL", n.model.URL).Replace(args))
 		if gjson.Get(out, "model").Str != model || !gjson.Get(out, "checked").Bool() || strings.Contains(out, apptest.Key) {
@@ -231,7 +231,7 @@ func TestSetUpFromFlags(t *testing.T) {
 }
 
 func TestWrongFlagsSaveNothing(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	for args, says := range map[string]string{
 		"":                                      "no terminal",
 		"--non-interactive":                     "--provider",
@@ -260,7 +260,7 @@ func TestTheServiceIsInstalledWithTheKeyAndItsFailureIsShown(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the stand-in is systemd's")
 	}
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	n.env["PATH"], n.env["ANTHROPIC_API_KEY"] = n.env["HOME"], apptest.Key
 	check.Must(t, os.WriteFile(filepath.Join(n.env["PATH"], "systemctl"), []byte("#!/bin/sh\necho ActiveState=failed"), 0o700))
 	said := n.run(exitFailed, "onboard --non-interactive --install-daemon --gateway-port "+freePort())
@@ -282,7 +282,7 @@ func TestWithNoSandboxTheUserChooses(t *testing.T) {
 		t.Skip("the backend that is missing elsewhere is there")
 	}
 	for reply, mode := range map[string]string{"": "native", "2": "off"} {
-		n := newNewcomer(t)
+		n := newEmptyHome(t)
 		n.run(0, "config set agents.defaults.sandbox.backend sandbox-exec")
 		undecided := func(o *onboarding, ctx context.Context) error {
 			o.unconfined = ""
@@ -295,7 +295,7 @@ func TestWithNoSandboxTheUserChooses(t *testing.T) {
 }
 
 func TestARunningGatewayTakesUpTheNewModel(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	inBackground(t, n.env, "gateway", "run", "--port", "0").await(t, "gateway ready")
 	n.answer(0, welcomed, "", apptest.Key, "", "")
 	check.Contains(t, n.run(0, "agent -m hi"), "pong")
@@ -310,7 +310,7 @@ func TestARunningGatewayTakesUpTheNewModel(t *testing.T) {
 }
 
 func TestAMoveThatPartlyFailsDoesNotEndTheFirstRun(t *testing.T) {
-	n := newNewcomer(t)
+	n := newEmptyHome(t)
 	theirs := filepath.Join(n.env["HOME"], ".openclaw")
 	check.WriteFile(t, filepath.Join(theirs, "openclaw.json"), `{}`)
 	check.WriteFile(t, filepath.Join(theirs, "cron", "jobs.json"), `{"jobs": [`)
@@ -320,7 +320,7 @@ func TestAMoveThatPartlyFailsDoesNotEndTheFirstRun(t *testing.T) {
 
 func TestOpenClawIsOfferedOnce(t *testing.T) {
 	for _, reply := range []string{"no", "yes"} {
-		n := newNewcomer(t)
+		n := newEmptyHome(t)
 		theirs := filepath.Join(n.env["HOME"], ".openclaw")
 		check.WriteFile(t, filepath.Join(theirs, "openclaw.json"), `{agents: {defaults: {model: "anthropic/claude-haiku-4-5"}}}`)
 		check.Contains(t, n.run(exitUsage, "agent -m hi"), "chela migrate openclaw")

@@ -27,32 +27,32 @@ import (
 // folder as kill -9 left it, without logs, locks and caches. backup.zip was made before the gateway started.
 const releasedData = "testdata/release-0.1.0"
 
-// released is a home folder for that data.
-type released struct {
+// releasedHome is a home folder for that data.
+type releasedHome struct {
 	*testing.T
 	env   config.Env
 	state string
 }
 
-func newReleased(t *testing.T, modelURL string) released {
+func newReleasedHome(t *testing.T, modelURL string) releasedHome {
 	home := t.TempDir()
-	return released{t, config.Env{"HOME": home, "PATH": os.Getenv("PATH"), "MODEL_URL": modelURL, "TELEGRAM_URL": "http://telegram.invalid"}, filepath.Join(home, ".chela")}
+	return releasedHome{t, config.Env{"HOME": home, "PATH": os.Getenv("PATH"), "MODEL_URL": modelURL, "TELEGRAM_URL": "http://telegram.invalid"}, filepath.Join(home, ".chela")}
 }
 
-func (r released) unpack() released {
+func (r releasedHome) unpack() releasedHome {
 	archive, err := zip.OpenReader(filepath.Join(releasedData, "state.zip"))
 	check.Must(r, err)
 	check.Must(r, os.CopyFS(r.state, archive), archive.Close())
 	return r
 }
 
-func (r released) run(line string) string {
+func (r releasedHome) run(line string) string {
 	r.Helper()
 	return exits(r.T, 0, r.env, strings.Fields(line)...)
 }
 
 // shows checks the values at some paths of a command's JSON.
-func (r released) shows(line string, pathsAndValues ...string) {
+func (r releasedHome) shows(line string, pathsAndValues ...string) {
 	r.Helper()
 	out := r.run(line + " --json")
 	for i := 0; i < len(pathsAndValues); i += 2 {
@@ -62,7 +62,7 @@ func (r released) shows(line string, pathsAndValues ...string) {
 }
 
 // showsWhatTheBackupHolds checks what is in both the state folder and the backup.
-func (r released) showsWhatTheBackupHolds() {
+func (r releasedHome) showsWhatTheBackupHolds() {
 	r.Helper()
 	check.Contains(r.T, r.run("config get agents.defaults.userTimezone"), "Europe/Berlin")
 	check.Contains(r.T, r.run("sessions show trip"), "Hello, I am Ada. Grüße! 你好", "You fly on Friday.", "Summary: Ada flies to Lisbon on Friday.",
@@ -76,7 +76,7 @@ func (r released) showsWhatTheBackupHolds() {
 	check.Contains(r.T, r.run("approvals allowlist list"), "/usr/bin/git")
 }
 
-func (r released) continuesTheConversation(model *fakemodel.Server) {
+func (r releasedHome) continuesTheConversation(model *fakemodel.Server) {
 	r.Helper()
 	model.Play(fakemodel.Reply{Text: "To Lisbon."})
 	check.Contains(r.T, r.run("agent --session-id trip -m Where?"), "To Lisbon.")
@@ -93,7 +93,7 @@ func TestAReleasedStateFolderShowsAllItHeld(t *testing.T) {
 	stop()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 12, 31, 12, 15, 0, 0, time.UTC))) // just after it was written, so nothing has expired
-		r := newReleased(t, "http://model.invalid").unpack()
+		r := newReleasedHome(t, "http://model.invalid").unpack()
 		r.shows("status", "sessions", "4", "work.parked", "1", "work.waiting", "1", "agents.0.model", "big")
 		r.showsWhatTheBackupHolds()
 		r.shows("sessions list", "sessions.#.title", `["push it","Sum up my notes","I am the guest","Hello, I am Ada. Grüße! 你好"]`)
@@ -112,12 +112,12 @@ func TestAReleasedStateFolderShowsAllItHeld(t *testing.T) {
 
 func TestAReleasedConversationGoesOn(t *testing.T) {
 	model := fakemodel.New(t)
-	newReleased(t, model.URL).unpack().continuesTheConversation(model)
+	newReleasedHome(t, model.URL).unpack().continuesTheConversation(model)
 }
 
 func TestAReleasedBackupIsRestoredOnAnotherMachine(t *testing.T) {
 	model := fakemodel.New(t)
-	r := newReleased(t, model.URL)
+	r := newReleasedHome(t, model.URL)
 	archive, err := filepath.Abs(filepath.Join(releasedData, "backup.zip"))
 	check.Must(r, err)
 	check.Contains(t, exits(t, 0, r.env, "restore", archive), "1 session of 9 entries")
@@ -130,7 +130,7 @@ func TestAGatewayFinishesTheWorkThatAReleasedOneLeft(t *testing.T) {
 		t.Skip("the stored paths are those of Linux")
 	}
 	model, telegram := fakemodel.New(t), telegramtest.New(t, 123456789, 2000)
-	r := newReleased(t, model.URL).unpack()
+	r := newReleasedHome(t, model.URL).unpack()
 	r.env["TELEGRAM_URL"], r.env["BOT_TOKEN"] = telegram.URL, telegram.Account().Credentials["botToken"]
 	// Move what waits to this folder and to the present, and keep the job from being caught up.
 	db, err := sql.Open("sqlite", filepath.Join(r.state, "chela.db"))
