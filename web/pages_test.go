@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 	"chela/internal/tools/cron"
 	"chela/web/webtest"
@@ -164,9 +164,7 @@ func TestAStrangerIsLetInAndAFailedMessageSentAgain(t *testing.T) {
 	page.Look("channels")
 	page.Press("Retry")
 	page.See("text=The message was delivered")
-	if screen := fmt.Sprint(platform.Screen(chat)); !strings.Contains(screen, "The ferry leaves at six") {
-		t.Errorf("the chat shows %s", screen)
-	}
+	check.Contains(t, fmt.Sprint(platform.Screen(chat)), "The ferry leaves at six")
 
 	page.Press("Revoke")
 	page.Click("dialog >> text=Revoke")

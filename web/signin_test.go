@@ -31,9 +31,7 @@ func TestFilesAreServedUnderAPolicyAndRevalidated(t *testing.T) {
 	}
 	etag := page.Header().Get("ETag")
 	for path, want := range map[string]int{"/": 304, "/app/main.js": 200, "/app/": 404, "/app/lib": 404, "/app/../web.go": 404, "/app/chat/types.d.ts": 404} {
-		if got := get(path, etag).Code; got != want {
-			t.Errorf("%s: status %d, want %d", path, got, want)
-		}
+		check.Equal(t, get(path, etag).Code, want, path)
 	}
 }
 
@@ -50,9 +48,7 @@ func TestSigningInAndOut(t *testing.T) {
 	page := r.Blank()
 	page.Go("#ticket=" + ticket.Ticket)
 	page.Fill(box, "a private thought")
-	if address := page.Do(`return page.url()`).String(); strings.Contains(address, ticket.Ticket) {
-		t.Errorf("the ticket is still in %s", address)
-	}
+	check.Omits(t, page.Do(`return page.url()`).String(), ticket.Ticket)
 	r.Restart()
 	page.Go("#ticket=" + ticket.Ticket) // spent, but this browser is signed in
 	page.Reload()

@@ -50,8 +50,7 @@ func BenchmarkOneShot(b *testing.B) {
 // own, which a child inherits.
 func peakBytes(pid int) (peak float64) {
 	for {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
+		_, rest, _ := strings.Cut(check.ReadIfAny(fmt.Sprintf("/proc/%d/status", pid)), "VmHWM:")
 		var kib float64
 		if _, err := fmt.Sscan(rest, &kib); err != nil {
 			return peak

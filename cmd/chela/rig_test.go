@@ -70,8 +70,7 @@ func (h *home) write(name, text string) {
 }
 
 func (h *home) read(name string) string {
-	data, _ := os.ReadFile(filepath.Join(h.dir, name)) // a missing file reads as empty
-	return string(data)
+	return check.ReadIfAny(filepath.Join(h.dir, name))
 }
 
 func (h *home) awaitRequests(n int) {

@@ -9,6 +9,7 @@ import (
 
 	"chela/internal/base/secret"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 func TestKeysInDotenvReachOnlyTheCommandsThatTheyAreMeantFor(t *testing.T) {
@@ -40,7 +41,5 @@ func TestKeysInDotenvReachOnlyTheCommandsThatTheyAreMeantFor(t *testing.T) {
 	expect("15 16 0")
 
 	r.Write("pasted.txt", "cloud-0123456789")
-	if got := toolResult(r, "read", `{"path": "pasted.txt"}`); strings.Contains(got, "cloud-0") {
-		t.Errorf("the model was sent %q", got)
-	}
+	check.Omits(t, toolResult(r, "read", `{"path": "pasted.txt"}`), "cloud-0")
 }

@@ -1,7 +1,6 @@
 package app_test
 
 import (
-	"strings"
 	"testing"
 
 	"chela/internal/app"
@@ -20,9 +19,7 @@ func TestCommandsRestartGovernsEveryRestartFromAChat(t *testing.T) {
 
 	r.App.Reconfigure(r.Config(`commands: {restart: false}`))
 	for _, said := range []string{r.Say("/restart").Error, toolResult(r, "gateway", `{"action": "restart"}`)} {
-		if !strings.Contains(said, "commands.restart") {
-			t.Errorf("said %q", said)
-		}
+		check.Contains(t, said, "commands.restart")
 	}
 	check.Equal(t, restarts, 1, "restarts")
 }

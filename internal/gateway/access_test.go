@@ -90,9 +90,7 @@ func TestATokenIsMadeOnceAndKeptOutOfTheLog(t *testing.T) {
 	check.Contains(t, metrics, `chela_runs_total{status="ok"} 1`, `chela_tokens_total{kind="output"} 11`, "chela_run_duration_seconds_count 1", "chela_clients 1")
 	if _, err := os.Stat("/proc/self/stat"); err == nil {
 		check.Contains(t, metrics, "\nprocess_resident_memory_bytes ", "\nprocess_cpu_seconds_total ", "\nprocess_open_fds ", "\ngo_goroutines ")
-		if strings.Contains(metrics, "process_resident_memory_bytes 0") || strings.Contains(metrics, "process_io_") {
-			t.Errorf("the process's figures are wrong, or come from a file that only root can read:\n%s", metrics)
-		}
+		check.Omits(t, metrics, "process_resident_memory_bytes 0", "process_io_")
 	}
 	if strings.Contains(metrics, mainKey) || strings.Contains(metrics, "run-1") {
 		t.Error("the metrics name a session or a run")

@@ -45,9 +45,7 @@ func TestATurnsFramesComeInTheDocumentedOrder(t *testing.T) {
 		t.Errorf("the model %s was sent %q", request.Model, request.System)
 	}
 	want(t, plain.finalEvent("k"), replyText, "done", "sessionKey", mainKey)
-	if all := fmt.Sprint(plain.frames); strings.Contains(all, "marzipan") || strings.Contains(all, "pondering") {
-		t.Errorf("a client without the capability was sent %s", all)
-	}
+	check.Omits(t, fmt.Sprint(plain.frames), "marzipan", "pondering")
 }
 
 func TestNarrationAndACutStreamAreNotInTheFinalReply(t *testing.T) {

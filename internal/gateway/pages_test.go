@@ -83,9 +83,7 @@ func TestASavedConfigIsInForceAtOnceWithItsSecrets(t *testing.T) {
 	r.Must(os.WriteFile(filepath.Join(r.State, "chela.json"), []byte("{ // "+apptest.Key+" "+token+"\n oops"), 0o600))
 	want(r, p.call("chela.config.open", `{}`), "payload.errors.0.line", "2")
 	for _, frame := range p.frames {
-		if strings.Contains(frame.Raw, apptest.Key) || strings.Contains(frame.Raw, token) {
-			t.Errorf("a secret was sent: %s", frame.Raw)
-		}
+		check.Omits(t, frame.Raw, apptest.Key, token)
 	}
 }
 
@@ -123,8 +121,6 @@ func TestSetUpSavesOnlyAKeyThatWorksAndNeedsNoRestart(t *testing.T) {
 		t.Errorf("the reply is %q, with the sandbox %s", reply, mode)
 	}
 	for _, frame := range p.frames {
-		if strings.Contains(frame.Raw, good) || strings.Contains(frame.Raw, bad) {
-			t.Errorf("a key was sent back: %s", frame.Raw)
-		}
+		check.Omits(t, frame.Raw, good, bad)
 	}
 }

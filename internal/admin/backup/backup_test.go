@@ -17,8 +17,6 @@ import (
 	"time"
 
 	"chela/internal/api"
-	"chela/internal/app/builtin"
-	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
@@ -30,8 +28,7 @@ import (
 
 func save(r *apptest.Rig) (string, Manifest) {
 	r.Helper()
-	cfg, err := config.Load(r.Env, builtin.Registry())
-	r.Must(err)
+	cfg := apptest.LoadConfig(r, r.Env)
 	path := filepath.Join(r.TempDir(), "b.zip")
 	manifest, err := Create(r.Context(), Source{Paths: cfg.Paths, ConfigFiles: cfg.Files, Workspaces: []string{r.Workspace}}, path)
 	r.Must(err)
@@ -45,8 +42,7 @@ func put(r *apptest.Rig, path, text string) {
 }
 
 func read(path ...string) string {
-	data, _ := os.ReadFile(filepath.Join(path...))
-	return string(data)
+	return check.ReadIfAny(filepath.Join(path...))
 }
 
 func TestRoundTrip(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"chela/internal/config"
 	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
 )
 
 // A limit on the size of files stands for the full disk. It holds for a whole process, so a child makes the backup.
@@ -26,9 +26,7 @@ func TestABackupToAFullDiskNamesItAndLeavesNothing(t *testing.T) {
 	child := exec.CommandContext(t.Context(), "/bin/sh", "-c", `ulimit -f 64 && exec "$0" "$1"`, os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = []string{"BACKUP_FROM=" + r.State, "BACKUP_TO=" + filepath.Join(disk, "b.zip")}
 	out, _ := child.CombinedOutput() // what it printed is checked
-	if !strings.Contains(string(out), disk+", whose disk is full") {
-		t.Errorf("it said %s", out)
-	}
+	check.Contains(t, string(out), disk+", whose disk is full")
 	if left, err := os.ReadDir(disk); err != nil || len(left) > 0 {
 		t.Errorf("it left %v, %v", left, err)
 	}

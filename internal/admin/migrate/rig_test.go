@@ -12,7 +12,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"chela/internal/app"
-	"chela/internal/app/builtin"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/config/json5"
@@ -20,6 +19,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
@@ -45,9 +45,12 @@ func (r *rig) theirs(name, content string) {
 }
 func (r *rig) ours(name, content string) { check.WriteFile(r, filepath.Join(r.state, name), content) }
 
+func (r *rig) config() *config.Config {
+	return apptest.LoadConfig(r, r.env)
+}
+
 func (r *rig) read(name string) string {
-	data, _ := os.ReadFile(filepath.Join(r.state, name))
-	return string(data)
+	return check.ReadIfAny(filepath.Join(r.state, name))
 }
 
 // try migrates, after a dry run that must write nothing and give the same counts. Neither may touch the source.
@@ -88,13 +91,6 @@ func survey(dir string) (all string) {
 		return nil
 	})
 	return all
-}
-
-func (r *rig) config() *config.Config {
-	r.Helper()
-	cfg, err := config.Load(r.env, builtin.Registry())
-	check.Must(r, err)
-	return cfg
 }
 
 // using opens chela for a moment.
@@ -143,8 +139,7 @@ func (r *rig) continueSessions(keys ...string) {
 			fake: {baseUrl: "%[1]s/v1", apiKey: "key-0123456789", models: [{id: "a", contextWindow: 1000000}]},
 			claude: {baseUrl: %[1]q, apiKey: "key-0123456789", api: "anthropic-messages", models: [{id: "a", contextWindow: 1000000}]}}},
 		agents: {defaults: {model: "fake/a"}, list: [{id: %[2]q}]}}`, model.URL, work.AgentOf(keys[0])))
-	cfg, err := config.Load(config.Env{"HOME": r.home, "CHELA_CONFIG_PATH": path}, builtin.Registry())
-	check.Must(r, err)
+	cfg := apptest.LoadConfig(r, config.Env{"HOME": r.home, "CHELA_CONFIG_PATH": path})
 	a, _, err := app.Open(r.Context(), cfg, app.Options{})
 	check.Must(r, err)
 	defer a.Close()

@@ -15,9 +15,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"chela/internal/app/builtin"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
+	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
 )
 
@@ -41,11 +41,6 @@ func (u *user) write(name, text string) string {
 	return path
 }
 
-func (u *user) read(path string) string {
-	data, _ := os.ReadFile(path)
-	return string(data)
-}
-
 // fake writes a program that notes its calls in ~/calls.
 func (u *user) fake(name, script string) {
 	u.write("bin/"+name, "#!/bin/sh\necho \"$*\" >>\"$HOME/calls\"\n"+script)
@@ -58,16 +53,9 @@ func (u *user) service(system string) *Service {
 	return s
 }
 
-func (u *user) config() *config.Config {
-	u.Helper()
-	cfg, err := config.Load(u.env, builtin.Registry())
-	check.Must(u, err)
-	return cfg
-}
-
 func (u *user) install(s *Service, program string) (changed bool) {
 	u.Helper()
-	changed, err := s.Install(u.Context(), program, u.config())
+	changed, err := s.Install(u.Context(), program, apptest.LoadConfig(u, u.env))
 	check.Must(u, err)
 	return changed
 }
@@ -87,7 +75,7 @@ func TestTheUnit(t *testing.T) {
 			t.Error("only the first install should change something")
 		}
 		status := s.Status(t.Context())
-		unit := u.read(status.File)
+		unit := check.ReadIfAny(status.File)
 		check.Contains(u, unit, "RestartPreventExitStatus=2\n", "TimeoutStopSec=120\n", `/a b%%c$d\""`+"\n", `"PATH=`+u.env["PATH"]+":/usr/local/bin:")
 		if status.Program != program || strings.Contains(unit, "sk-0") {
 			t.Errorf("got %+v from\n%s", status, unit)
@@ -134,19 +122,19 @@ esac`)
 	s, ctx := u.service("darwin"), t.Context()
 	u.install(s, u.write("chela", ""))
 	check.Must(u, s.Start(ctx), s.Start(ctx), s.Restart(ctx))
-	if calls := u.read(filepath.Join(u.home, "calls")); strings.Count(calls, "kickstart -k gui/") != 1 || strings.Contains(calls, "bootout") {
+	if calls := check.ReadIfAny(filepath.Join(u.home, "calls")); strings.Count(calls, "kickstart -k gui/") != 1 || strings.Contains(calls, "bootout") {
 		t.Errorf("a restart with the same file unloaded the agent:\n%s", calls)
 	}
 	u.install(s, u.write("newer-chela", ""))
 	check.Must(u, s.Restart(ctx), s.Restart(ctx))
-	check.Contains(u, u.read(s.Status(ctx).File), "<key>ProcessType</key><string>Interactive</string>")
+	check.Contains(u, check.ReadIfAny(s.Status(ctx).File), "<key>ProcessType</key><string>Interactive</string>")
 	if status := s.Status(ctx); status.State != Running || status.PID != 42 {
 		t.Errorf("got %+v", status)
 	}
 	u.write(".chela/logs/launchd.log", "chela: no\n")
 	check.Contains(u, s.Output(ctx, time.Now()), "chela: no")
 	removed, err := s.Uninstall(ctx)
-	calls := u.read(filepath.Join(u.home, "calls"))
+	calls := check.ReadIfAny(filepath.Join(u.home, "calls"))
 	if !removed || err != nil || strings.Count(calls, "bootstrap") != 2 || strings.Count(calls, "bootout") != 2 || s.Status(ctx).Installed {
 		t.Errorf("got %v, %v after\n%s", removed, err, calls)
 	}
@@ -193,21 +181,21 @@ func TestEachStateFolderHasOneName(t *testing.T) {
 func TestRefusalsLeaveNothingBehind(t *testing.T) {
 	u, ctx := newUser(t), t.Context()
 	for _, system := range []string{"linux", "darwin", "windows"} {
-		_, err := u.service(system).Install(ctx, "/bin/sh", u.config())
+		_, err := u.service(system).Install(ctx, "/bin/sh", apptest.LoadConfig(u, u.env))
 		check.ErrorIs(t, err, ErrNoManager, system)
 	}
 	u.fake("systemctl", `[ "$2" != enable ] || { echo "Access denied" >&2; exit 1; }`)
 	s := u.service("linux")
 	for program, want := range map[string]string{"/a\nExecStartPre=/b": "control character", "/\xff": "UTF-8", "/bin/sh": "Access denied"} {
-		_, err := s.Install(ctx, program, u.config())
+		_, err := s.Install(ctx, program, apptest.LoadConfig(u, u.env))
 		check.Contains(u, fmt.Sprint(err), want)
 	}
 	check.ErrorIs(t, s.Start(ctx), ErrNotInstalled)
 	theirs := u.write(".config/systemd/user/chela-gateway.service", "[Service]\n")
-	_, installErr := s.Install(ctx, "/bin/sh", u.config())
+	_, installErr := s.Install(ctx, "/bin/sh", apptest.LoadConfig(u, u.env))
 	_, uninstallErr := s.Uninstall(ctx)
-	if installErr == nil || uninstallErr == nil || u.read(theirs) != "[Service]\n" {
-		t.Errorf("a person's unit: %v, %v, %q", installErr, uninstallErr, u.read(theirs))
+	if installErr == nil || uninstallErr == nil || check.ReadIfAny(theirs) != "[Service]\n" {
+		t.Errorf("a person's unit: %v, %v, %q", installErr, uninstallErr, check.ReadIfAny(theirs))
 	}
 }
 
@@ -219,7 +207,7 @@ func TestShellOnly(t *testing.T) {
 	for _, name := range append([]string{"GEMINI_API_KEY", "AWS_SECRET_ACCESS_KEY", "EDITOR"}, want...) {
 		u.env[name] = "value-of-" + name
 	}
-	if got := slices.Sorted(maps.Keys(u.service("linux").MissingEnv(u.config()))); !slices.Equal(got, want) {
+	if got := slices.Sorted(maps.Keys(u.service("linux").MissingEnv(apptest.LoadConfig(u, u.env)))); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -13,9 +13,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/api/protocol"
-	"chela/internal/app/builtin"
 	"chela/internal/base/errs"
-	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
@@ -74,8 +72,7 @@ type remote struct {
 
 func start(t *testing.T) remote {
 	rig := apptest.New(t, apptest.Setup{Config: `gateway: {auth: {token: "the-token"}, maxBodyBytes: 200000, drainSeconds: 0, reload: {mode: "off"}}`})
-	cfg, err := config.Load(rig.Env, builtin.Registry())
-	rig.Must(err)
+	cfg := apptest.LoadConfig(rig, rig.Env)
 	cfg.Gateway.Port = 0
 	rig.App.Reconfigure(cfg)
 	server, err := gateway.Listen(rig.App, gateway.Options{Stderr: io.Discard})

@@ -11,6 +11,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/chat/channel"
 	"chela/internal/core/work"
+	"chela/internal/testkit/check"
 )
 
 func (r *rig) failAll(err error) {
@@ -113,12 +114,8 @@ func TestTheToolSaysAtOnceThatAFileCannotBeSent(t *testing.T) {
 			r.failFile("bad.txt", channel.Permanent("wrong type"))
 			r.script(false, calling("", "message", `{"message":"here","media":"`+name+`"}`, "NO_REPLY"))
 			r.write(owner, "send it")
-			if result := r.lastRead(); !strings.Contains(result, why) || !strings.Contains(result, name) {
-				t.Errorf("%s: the tool said %q", name, result)
-			}
-			if later := r.next(); strings.Contains(later, name) {
-				t.Errorf("%s: the model is told twice: %q", name, later)
-			}
+			check.Contains(t, r.lastRead(), why, name)
+			check.Omits(t, r.next(), name)
 		})
 	}
 }

@@ -183,9 +183,7 @@ func TestOnlyTheOwnersRepliesAttachFilesAndOnlyFromTheWorkspace(t *testing.T) {
 		if got := r.screen(owner); !strings.HasPrefix(got, "Here|(link could not be attached") || !strings.HasSuffix(got, ".)|file:chart.png") {
 			t.Errorf("the owner sees %q", got)
 		}
-		if strings.Contains(r.screen(guest), "file:") {
-			t.Errorf("the guest sees %q", r.screen(guest))
-		}
+		check.Omits(t, r.screen(guest), "file:")
 	})
 }
 

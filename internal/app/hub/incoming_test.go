@@ -279,9 +279,7 @@ func TestAChangeRestartsOnlyItsOwnChannel(t *testing.T) {
 				t.Errorf("connections: %v", r.connects)
 			}
 		})
-		if !strings.Contains(r.screen(stranger), "/new") {
-			t.Errorf("the new allowFrom is not in force: %q", r.screen(stranger))
-		}
+		check.Contains(t, r.screen(stranger), "/new")
 	})
 }
 

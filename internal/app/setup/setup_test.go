@@ -50,8 +50,7 @@ func (h *home) write(name, text string) {
 }
 
 func (h *home) read(name string) string {
-	data, _ := os.ReadFile(filepath.Join(h.state, name))
-	return string(data)
+	return check.ReadIfAny(filepath.Join(h.state, name))
 }
 
 func (h *home) apply(plan Plan) Saved {

@@ -69,9 +69,7 @@ func TestAgainstTheEmulator(t *testing.T) {
 	id, err := r.Adapter.Send(t.Context(), to, r.Adapter.Split("draft")[0])
 	check.Must(t, err)
 	check.Must(t, r.Adapter.(channel.Editor).Edit(t.Context(), to, id, r.Adapter.Split("**final**")[0]))
-	if screen := asPerson("/getUpdates", from); !strings.Contains(screen, "<b>final</b>") {
-		t.Errorf("the person sees %s", screen)
-	}
+	check.Contains(t, asPerson("/getUpdates", from), "<b>final</b>")
 	asPerson("/sendCallback", from+`, "data": "/approve 1", "message": {`+chat+`}`)
 	if m := r.Next(); m.Text != "/approve 1" {
 		t.Errorf("got %+v", m)

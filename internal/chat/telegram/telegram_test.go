@@ -238,9 +238,8 @@ func TestEditsAndANewIDArePassedOn(t *testing.T) {
 		t.Errorf("%v and %v", a, b)
 	}
 	fake.Refuse("sendMessage", 400, "upgraded", telegramtest.Object{"migrate_to_chat_id": -1005})
-	if _, err := r.Send(t.Context(), work.Route{To: "-5"}, channel.Part{Text: "x"}); channel.MovedTo(err) != "-1005" {
-		t.Errorf("got %v", err)
-	}
+	_, err = r.Send(t.Context(), work.Route{To: "-5"}, channel.Part{Text: "x"})
+	check.Equal(t, channel.MovedTo(err), "-1005", err)
 }
 
 func TestAnUnreadableUpdateIsLoggedAndBlocksNothing(t *testing.T) {

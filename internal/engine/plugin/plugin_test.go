@@ -108,9 +108,7 @@ func TestTheExamplePlugin(t *testing.T) {
 	check.Contains(t, rig.Say("/words a b").Reply, "2 words")
 	check.Equal(t, rig.Read("a.final.md"), "", "the blocked call ran")
 	rig.Must(plugin.Remove(rig.App.Config(), "wordsmith"))
-	if help := rig.Say("/help").Reply; strings.Contains(help, "/words") {
-		t.Errorf("after removal: %s", help)
-	}
+	check.Omits(t, rig.Say("/help").Reply, "/words")
 }
 
 func TestAProgramIsSharedAndStartsAgainAfterACrash(t *testing.T) {

@@ -104,8 +104,6 @@ func TestHasTasks(t *testing.T) {
 		"": false, "# Heartbeat\n\n": false, "<!-- one\ntwo -->\n- [ ]\n* \n---\n```markdown\n# x\n```": false, "<!-- never closed\n- a": false,
 		"- [ ] water the plants": true, "<!-- c --> 浇花": true, "# H\ncheck mail": true,
 	} {
-		if HasTasks(text) != want {
-			t.Errorf("HasTasks(%q) is not %v", text, want)
-		}
+		check.Equal(t, HasTasks(text), want, text)
 	}
 }

@@ -156,9 +156,7 @@ func TestRefreshIsSavedWholeEvenIfTheCallerLeaves(t *testing.T) {
 	check.Equal(t, before.Status(at).State, Renewable, "an expired token is shown as")
 	_, err := before.Key(at).Secret(ctx)
 	check.Must(t, err)
-	if got := s.Secrets.Mask("access-token-1 refresh-token-1 another-key"); strings.Contains(got, "-") {
-		t.Errorf("not masked: %s", got)
-	}
+	check.Omits(t, s.Secrets.Mask("access-token-1 refresh-token-1 another-key"), "-")
 	for path, want := range map[string]string{
 		"profiles.p:me.refresh": `"refresh-token-1"`, "profiles.p:me.email": `"我@example.com"`,
 		"profiles.q:key.key": `"another-key"`, "usageStats.p:me.lastUsed": "12345678901234567890", "version": "1",
@@ -256,9 +254,7 @@ func TestOrderComesFirst(t *testing.T) {
 	for _, p := range profiles {
 		got = append(got, p.ID)
 	}
-	if strings.Join(got, " ") != "p:z p:m p:a p:b" {
-		t.Errorf("order = %s", got)
-	}
+	check.Equal(t, strings.Join(got, " "), "p:z p:m p:a p:b", "order")
 }
 
 func TestDamagedFileIsNamed(t *testing.T) {

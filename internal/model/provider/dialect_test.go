@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"chela/internal/core/llm"
+	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
 
@@ -139,9 +140,7 @@ func TestAnthropicBlocksKeepTheirOrder(t *testing.T) {
 	body, _ := Encode(r.req)
 	const want = `[{"type":"thinking","thinking":"","signature":"s"},{"type":"redacted_thinking","data":"r"},{"type":"text","text":"a"},` +
 		`{"type":"tool_use","id":"t","name":"read","input":{}},{"type":"text","text":"b"}]`
-	if !strings.Contains(string(body), want) {
-		t.Errorf("replayed as %s", body)
-	}
+	check.Contains(t, string(body), want)
 }
 
 func TestThinkingLevels(t *testing.T) {

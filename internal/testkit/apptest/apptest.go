@@ -101,8 +101,14 @@ func (r *Rig) Config(members string) *config.Config {
 	r.Helper()
 	r.setup.Config = members
 	r.Must(os.WriteFile(filepath.Join(r.State, "chela.json"), []byte(`{$include: "base.json", `+members+"\n}"), 0o600))
-	cfg, err := config.Load(r.Env, builtin.Registry())
-	r.Must(err)
+	return LoadConfig(r, r.Env)
+}
+
+// LoadConfig loads the config that env leads to, and ends the test if that fails.
+func LoadConfig(t testing.TB, env config.Env) *config.Config {
+	t.Helper()
+	cfg, err := config.Load(env, builtin.Registry())
+	check.Must(t, err)
 	return cfg
 }
 

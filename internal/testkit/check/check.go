@@ -118,6 +118,12 @@ func ReadFile(t testing.TB, path string) string {
 	return string(data)
 }
 
+// ReadIfAny returns a file's content, or nothing if the file cannot be read.
+func ReadIfAny(path string) string {
+	data, _ := os.ReadFile(path)
+	return string(data)
+}
+
 // Serve starts an HTTP server on the loopback address, and closes it when the test ends.
 func Serve(t testing.TB, handler http.Handler) *httptest.Server {
 	server := httptest.NewServer(handler)

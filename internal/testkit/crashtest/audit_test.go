@@ -4,7 +4,6 @@ package crashtest
 
 import (
 	"database/sql"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -61,8 +60,7 @@ func (w *testEnv) audit(seen counts, users ...*user) {
 
 // effects lists the side effects that have happened.
 func (w *testEnv) effects() []string {
-	lines, _ := os.ReadFile(filepath.Join(w.workspace, "ledger")) // there is none if nothing ran
-	return strings.Fields(string(lines))
+	return strings.Fields(check.ReadIfAny(filepath.Join(w.workspace, "ledger")))
 }
 
 // entries returns a whole transcript, with what was compacted away.

@@ -69,11 +69,7 @@ func TestTheLoopKnowsNoSQLConfigOrHTTP(t *testing.T) {
 // Every command pays for every package's start-up, and these cost tens of milliseconds.
 func TestNothingSlowToStartIsLinked(t *testing.T) {
 	for path := range linked(t) {
-		for _, slow := range []string{"alecthomas/chroma", "/glamour", "anthropic-sdk-go", "openai/openai-go", "google.golang.org/genai"} {
-			if strings.Contains(path, slow) {
-				t.Errorf("%s is linked", path)
-			}
-		}
+		check.Omits(t, path, "alecthomas/chroma", "/glamour", "anthropic-sdk-go", "openai/openai-go", "google.golang.org/genai")
 		if strings.HasSuffix(path, "/fakemodel") || strings.HasSuffix(path, "test") && strings.HasPrefix(path, "chela/") {
 			t.Errorf("%s is for tests, and is linked", path)
 		}

@@ -163,8 +163,7 @@ func (r *rig) expect(name, args string, wants ...string) string {
 }
 
 func (r *rig) count(event string) int {
-	data, _ := os.ReadFile(r.log)
-	return strings.Count(string(data), event)
+	return strings.Count(check.ReadIfAny(r.log), event)
 }
 
 func (r *rig) logged(event string, want int) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -75,9 +74,7 @@ func TestALostAnswerIsNotAskedForAgain(t *testing.T) {
 			healthy(httptest.NewRecorder(), req)
 			lose(w)
 		})
-		if got := r.expect("s__echo", `{}`, "may have run"); strings.Contains(got, "key-in-the-path") {
-			t.Errorf("the address is shown: %s", got)
-		}
+		check.Omits(t, r.expect("s__echo", `{}`, "may have run"), "key-in-the-path")
 		r.logged("call echo", i+1)
 	}
 	s.serve(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTooManyRequests) })

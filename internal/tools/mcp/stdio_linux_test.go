@@ -22,8 +22,7 @@ import (
 
 // living counts the servers that were started and still run.
 func (r *rig) living() (n int) {
-	data, _ := os.ReadFile(r.log)
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(check.ReadIfAny(r.log)) {
 		if pid, ok := strings.CutPrefix(strings.TrimSpace(line), "start "); ok {
 			if stat := child.StatFields(pid); len(stat) > 3 && stat[3] != "Z" {
 				n++
@@ -40,9 +39,7 @@ func TestToolsAndResults(t *testing.T) {
 		t.Fatalf("%d tools, echo is %+v, notices %q", len(tools), echo, r.notices)
 	}
 	r.expect("s__echo", `{"id":12345678901234567890}`, "12345678901234567890")
-	if env := r.expect("s__env", `{}`, "API_TOKEN=my-own-token", "PATH="); strings.Contains(env, providerKey) || strings.Contains(env, "MINE=") {
-		t.Errorf("the server got more than its own variables: %s", env)
-	}
+	check.Omits(t, r.expect("s__env", `{}`, "API_TOKEN=my-own-token", "PATH="), providerKey, "MINE=")
 	r.expect("s__mixed", `{}`, "[link to db://t: table]", "a note", `{"of":"a<b","rows":3}`, "audio/wav of 5 bytes")
 	result, _ := tools["s__mixed"].Run(t.Context(), tool.Call{Arguments: json.RawMessage(`{}`)})
 	if !result.IsError || result.Content[0].Type == llm.TextBlock {
@@ -91,9 +88,7 @@ func TestSessionsShareOneProcessThatEndsWithItsLauncher(t *testing.T) {
 	r.logged("start", 4)
 	check.Eventually(r, "the old server's end", func() bool { return r.living() == 2 })
 	r.reload(`servers: {s: {` + launched + `, cwd: "/", toolFilter: {exclude: ["echo"]}}}`)
-	if got := run(t.Context(), echo, `{}`); !strings.Contains(got, "taken out") {
-		t.Errorf("a tool that was removed gave %q", got)
-	}
+	check.Contains(t, run(t.Context(), echo, `{}`), "taken out")
 	r.Close()
 	check.Equal(t, r.living(), 0, "processes left")
 }

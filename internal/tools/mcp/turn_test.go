@@ -58,7 +58,5 @@ func TestOddSchemasWorkInATurnOfTheOwnersOnly(t *testing.T) {
 	guest := apptest.Input("hello")
 	guest.SessionKey, guest.From = "agent:main:telegram:direct:7", work.Sender{Channel: "telegram", ID: "7"}
 	r.Turn(guest)
-	if names := strings.Join(r.Model.Requests()[2].ToolNames(), " "); strings.Contains(names, "odd__") {
-		t.Errorf("a guest was offered %s", names)
-	}
+	check.Omits(t, strings.Join(r.Model.Requests()[2].ToolNames(), " "), "odd__")
 }

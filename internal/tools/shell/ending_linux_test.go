@@ -26,8 +26,7 @@ echo hi
 
 // living counts the brood's children that still run.
 func (r *rig) living() (n int) {
-	data, _ := os.ReadFile(filepath.Join(r.place.Workspace, "pids"))
-	for field := range strings.FieldsSeq(string(data)) {
+	for field := range strings.FieldsSeq(check.ReadIfAny(filepath.Join(r.place.Workspace, "pids"))) {
 		pid, _ := strconv.Atoi(field)
 		if stat := child.StatFields(strconv.Itoa(pid)); len(stat) > 3 && stat[3] != "Z" {
 			n++

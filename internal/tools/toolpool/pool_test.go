@@ -14,6 +14,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/testkit/check"
 	"chela/internal/tools/files"
 	"chela/internal/tools/shell"
 	"chela/internal/tools/toolpool"
@@ -175,8 +176,7 @@ func TestSecretsAreMaskedBeforeTheCut(t *testing.T) {
 	result.Details, _ = json.Marshal(map[string]any{"list": []string{key}, "n": 1})
 	text, got := call(returning(result, toolpool.Options{Secrets: secrets, Place: tool.Place{SpillDir: dir, MaxBytes: 999}}), "t", "")
 	saved, _ := filepath.Glob(filepath.Join(dir, "*"))
-	data, _ := os.ReadFile(saved[0])
-	if strings.Contains(text+string(data), "Q") || !utf8.ValidString(text) || string(got.Details) != `{"list":["[secret hidden]"],"n":1}` {
+	if strings.Contains(text+check.ReadIfAny(saved[0]), "Q") || !utf8.ValidString(text) || string(got.Details) != `{"list":["[secret hidden]"],"n":1}` {
 		t.Errorf("%q %s", text, got.Details)
 	}
 }

@@ -100,9 +100,7 @@ func TestResponsesBecomeMarkedText(t *testing.T) {
 			fmt.Fprint(w, c[1])
 		})
 		text := r.expect(t, "web_fetch", `{"url":"http://site.test/"}`, c[2:]...)
-		if strings.Contains(text, "MENU") {
-			t.Errorf("furniture in %s", text)
-		}
+		check.Omits(t, text, "MENU")
 		if strings.Contains(text, "offset=") {
 			if r.expect(t, "web_fetch", `{"url":"http://site.test/","offset":30000}`, "中\n<<<END UNTRUSTED"); r.dials != 1 {
 				t.Error("a later part was fetched anew")

@@ -62,9 +62,7 @@ func TestModelsWithNothingSetUp(t *testing.T) {
 func TestModelsListShowsWhatAKeyUnlocks(t *testing.T) {
 	h := newModelsHome(t, "")
 	h.env["DEEPSEEK_API_KEY"], h.env["DEEPSEEK_API_KEY_1"] = "sk-first-0123456789", "sk-second-0123456789"
-	if out := h.run("list", 0, "deepseek/deepseek-flash", "DEEPSEEK_API_KEY +1", "default", "0.3, 1.2"); strings.Contains(out, "anthropic") {
-		t.Errorf("a provider with no key is listed:\n%s", out)
-	}
+	check.Omits(t, h.run("list", 0, "deepseek/deepseek-flash", "DEEPSEEK_API_KEY +1", "default", "0.3, 1.2"), "anthropic")
 	var list struct{ Models []modelView }
 	check.Must(t, json.Unmarshal([]byte(h.run("list --json", 0)), &list))
 	if m := list.Models[0]; !m.Default || !m.Usable || m.ContextWindow == 0 || len(m.Keys) != 2 {
@@ -92,9 +90,7 @@ func TestModelsStatusShowsTheWindowInForceAndEachKey(t *testing.T) {
 		"models.providers.work.apiKey: ready", "profile work:old: expired", `unknown provider "nowhere"`)
 	out += h.run("status --json", 0, `"windowSource": "server"`, `"state": "expired"`)
 	out += h.run("list", 0, "work/big", "128000?") + h.run("list --json", 0)
-	if strings.Contains(out, "-in-") {
-		t.Errorf("a secret was printed:\n%s", out)
-	}
+	check.Omits(t, out, "-in-")
 }
 
 func TestModelsTellsAnUnknownPriceFromAFreeOrTieredOne(t *testing.T) {
@@ -104,9 +100,7 @@ func TestModelsTellsAnUnknownPriceFromAFreeOrTieredOne(t *testing.T) {
 	h.run("status --json", 0, `"unknown": true`)
 	h.run("list", 0, "Where the price is unknown", "dearer over 200000")
 	check.WriteFile(t, filepath.Join(h.env["CHELA_STATE_DIR"], "models.json"), `{providers: {xai: {models: [{id: "grok-99", cost: {input: 0, output: 0}}]}}}`)
-	if out := h.run("status", 0, "free;") + h.run("list", 0, "free"); strings.Contains(out, "unknown") {
-		t.Errorf("the price is still unknown:\n%s", out)
-	}
+	check.Omits(t, h.run("status", 0, "free;")+h.run("list", 0, "free"), "unknown")
 }
 
 func TestModelsRefusesANegativeLimit(t *testing.T) {

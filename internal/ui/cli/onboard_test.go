@@ -107,9 +107,7 @@ func TestSetUpAsksAgainForWhatWasWrong(t *testing.T) {
 	_, third, _ := strings.Cut(said, "3  claude-") // whichever the catalogue has there
 	chosen := "Model:   anthropic/claude-" + strings.Fields(third)[0] + "\n"
 	check.Contains(t, said, "Type a number", "stray character", "key was refused", `Check the name "nonesuch"`, chosen)
-	if strings.Contains(said, "wrong-key") {
-		t.Errorf("a key was shown in:\n%s", said)
-	}
+	check.Omits(t, said, "wrong-key")
 	check.Contains(t, n.answer(0, interviewed, "n", "", "", "", ""), "keeps the one in", chosen)
 }
 
@@ -181,9 +179,8 @@ func TestLeavingAtAnyQuestionSavesNothing(t *testing.T) {
 	cancel()
 	silent, keyboard := io.Pipe()
 	defer keyboard.Close()
-	if _, err := (prompter{silent, io.Discard}).askSecret(ctx, "key"); exitStatus(err) != exitInterrupted {
-		t.Errorf("got %v", err)
-	}
+	_, err := (prompter{silent, io.Discard}).askSecret(ctx, "key")
+	check.Equal(t, exitStatus(err), exitInterrupted, err)
 }
 
 func TestEachChatAppsTokenIsTried(t *testing.T) {
@@ -202,8 +199,7 @@ func TestEachChatAppsTokenIsTried(t *testing.T) {
 		}
 		said := n.answer(0, interviewed, lines...)
 		check.Contains(t, said, "did not work", "chela pairing approve "+name+" CODE", "gateway install")
-		cfg, err := config.Load(n.env, builtin.Registry())
-		check.Must(t, err)
+		cfg := apptest.LoadConfig(t, n.env)
 		text, _ := os.ReadFile(cfg.Paths.Config)
 		if saved, _ := cfg.ChannelAccount(name, ""); !maps.Equal(saved.Credentials, account.Credentials) || strings.Contains(said+string(text), token) {
 			t.Errorf("%s: got %+v after:\n%s%s", name, saved, said, text)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/app/builtin"
 	"chela/internal/config"
+	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
 	"chela/internal/tools/skill"
 )
@@ -66,8 +66,7 @@ func TestSkillsListIsWhatTheAgentSees(t *testing.T) {
 
 	var view skillsView
 	check.Must(t, json.Unmarshal([]byte(h.run("skills list --eligible --json", 0)), &view))
-	cfg, err := config.Load(h.env, builtin.Registry())
-	check.Must(t, err)
+	cfg := apptest.LoadConfig(t, h.env)
 	agent, _ := cfg.Agent("")
 	entries, _ := skill.NewLibrary().Load(cfg, agent, agent.Workspace).Listing()
 	if len(view.Problems) != 1 || !slices.EqualFunc(view.Skills, entries, func(s skill.ReportEntry, e skill.Listed) bool { return s.InPrompt && s.Name == e.Name }) {
@@ -85,9 +84,7 @@ func TestSkillsCheckGivesAFixThatWorks(t *testing.T) {
 	h.run("skills check tide --workspace other", 1, "TIDE is not set", fix)
 	h.run("skills check --workspace other", 0, "3 of 4 skills")
 	h.run(fix+" hunter2hunter2", 0)
-	if out := h.run("skills check tide --workspace other --json", 0, `"eligible": true`); strings.Contains(out, "hunter2") {
-		t.Errorf("the key is shown: %s", out)
-	}
+	check.Omits(t, h.run("skills check tide --workspace other --json", 0, `"eligible": true`), "hunter2")
 	h.run("skills install download --workspace other", 1, "--force")
 	h.run("skills install download --global --json", 0, `"source": "managed"`)
 	h.run("skills list --workspace other", 0, "shadowed")

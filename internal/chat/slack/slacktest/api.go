@@ -225,9 +225,7 @@ func (f *Fake) write(method, chat string, args url.Values) Object {
 		s.FetchesLinks = args.Get("unfurl_links") == "true" || args.Get("unfurl_media") != "false"
 		s.ID, s.chat, s.thread, f.messages = f.newID(), chat, args.Get("thread_ts"), append(f.messages, s)
 	}
-	if strings.Contains(args.Get("text"), "<!") {
-		f.t.Errorf("%q could ping everyone", args.Get("text"))
-	}
+	check.Omits(f.t, args.Get("text"), "<!")
 	return Object{"channel": chat, "ts": s.ID}
 }
 

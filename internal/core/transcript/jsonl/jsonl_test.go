@@ -190,9 +190,7 @@ func TestRoundTrip(t *testing.T) {
 
 func TestUnknownEntriesSurviveExport(t *testing.T) {
 	f := read(t, file(user("a"), `{"type":"label","id":"x","text":"keep me"}`))
-	if out := string(write(t, f.Entries)); !strings.Contains(out, `"parentId":"a","text":"keep me"`) {
-		t.Errorf("exported %s", out)
-	}
+	check.Contains(t, string(write(t, f.Entries)), `"parentId":"a","text":"keep me"`)
 }
 
 func TestFiveMegabyteLineIsReadWhole(t *testing.T) {
