@@ -76,6 +76,5 @@ func (s *Server) logEvent(e event.Event) {
 			level, args = slog.LevelError, append(args, "cause", o.Cause, "error", o.Error)
 		}
 		log(level, "run ended", args...)
-	default:
 	}
 }

@@ -96,7 +96,6 @@ func (t *turn) relay(frame protocol.Frame) {
 		t.shown = t.shown || e.RunID == t.in.ID
 	case event.Start, event.Reset, event.Block, event.ToolResult:
 		t.gap, t.shown = false, false
-	default:
 	}
 	t.onEvent(e)
 }

@@ -86,9 +86,7 @@ func ownMessages(r *Rig) {
 	r.send(r.chat(), r.part("sent"))
 	r.Fake.Post(Incoming{Text: "echo", Own: true})
 	r.Fake.Post(Incoming{Text: "theirs"})
-	if m := r.Next(); m.Text != "theirs" {
-		r.Errorf("got %+v", m)
-	}
+	check.Equal(r, r.Next().Text, "theirs")
 }
 
 func acknowledgement(r *Rig) {
@@ -99,9 +97,7 @@ func acknowledgement(r *Rig) {
 		r.Fatalf("Receive returned %v; acknowledged: %v", err, r.Fake.Acknowledged(posted))
 	}
 	r.receive()
-	if again := r.Next(); again.Key != first.Key {
-		r.Errorf("%+v came back as %+v", first, again)
-	}
+	check.Equal(r, r.Next().Key, first.Key, "the key of a message that is delivered again")
 	check.Eventually(r, "the acknowledgement", func() bool { return r.Fake.Acknowledged(posted) })
 }
 
@@ -110,9 +106,7 @@ func redelivery(r *Rig) {
 	r.Fake.Redeliver(posted)
 	r.Fake.Post(Incoming{Text: "last"})
 	for m := r.Next(); m.Text != "last"; m = r.Next() { // an adapter may drop the repeat itself
-		if m.Key != first.Key {
-			r.Errorf("%+v came back as %+v", first, m)
-		}
+		check.Equal(r, m.Key, first.Key, "the key of a repeat")
 	}
 }
 
@@ -121,9 +115,7 @@ func dropped(r *Rig) {
 	_ = r.end() // with an error or without, the caller connects again
 	r.receive()
 	r.Fake.Post(Incoming{Text: "still there?"})
-	if m := r.Next(); m.Text != "still there?" {
-		r.Errorf("got %+v", m)
-	}
+	check.Equal(r, r.Next().Text, "still there?")
 }
 
 func stop(r *Rig) {
@@ -145,9 +137,7 @@ func filesIn(r *Rig) {
 		check.Must(r, err)
 		data, err := io.ReadAll(body)
 		check.Must(r, errors.Join(err, body.Close()))
-		if !bytes.Equal(data, in.File) {
-			r.Errorf("got %q, want %q", data, in.File)
-		}
+		check.Equal(r, string(data), string(in.File))
 	}
 }
 

@@ -92,7 +92,6 @@ func (t *turn) permits(ctx context.Context, c call) bool {
 		toolName = "write"
 	case sdk.ToolKindFetch:
 		toolName = "web_fetch"
-	default:
 	}
 	security, ask := t.job.Agent.Tools.Exec.Rules()
 	switch mode := t.job.Agent.AgentRuntime.Permissions; {

@@ -44,7 +44,6 @@ func (a *activeRun) emit(e event.Event) {
 		a.AddNotice(e.Text)
 	case event.Compaction:
 		a.compactions = e.Count
-	default:
 	}
 	if e.Call != nil {
 		shown := *e.Call

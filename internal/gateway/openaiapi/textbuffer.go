@@ -47,7 +47,6 @@ func (r *textBuffer) observe(e event.Event) {
 		}
 		r.sent.Reset()
 		r.held, r.holdUntil, r.showing, r.retried = nil, time.Time{}, false, false
-	default:
 	}
 }
 

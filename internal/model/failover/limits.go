@@ -70,7 +70,6 @@ func (c *Chain) learnLimits(ctx context.Context, cand candidate, sent llm.Reques
 		default:
 			updated.Tokens = sent.EstimateTokens() + room
 		}
-	default:
 	}
 	if updated == *limits {
 		return false

@@ -146,7 +146,6 @@ func (s *Splitter) applyMarker(m marker) {
 		s.inOtherTurn = s.turnEnded && s.hasAnswer
 	case endOfTurn:
 		s.turnEnded = true
-	default:
 	}
 	s.blank.Reset()
 	s.trim = s.trim || !s.hasAnswer && !s.inReasoning

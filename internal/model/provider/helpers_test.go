@@ -104,7 +104,7 @@ func (r *rig) fails(reply fakemodel.Reply, kind llm.ErrorKind, fragment string) 
 	r.Play(reply)
 	m, err := r.stream()
 	e, ok := errors.AsType[*llm.Error](err)
-	if !ok || e.Kind != kind || !strings.Contains(e.Message, fragment) || len(m.Content) > 0 {
+	if !ok || e.Kind != kind || !strings.Contains(e.Error(), fragment) || len(m.Content) > 0 {
 		r.Fatalf("got %+v and error %#v, want %s with %q", m.Content, err, kind, fragment)
 	}
 	return *e

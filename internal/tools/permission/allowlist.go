@@ -129,7 +129,6 @@ func (j *checker) redirection(r *syntax.Redirect) error {
 		}
 	case syntax.RdrAll: // to a plain sh this is "&", and what follows the target is a command
 		return errors.New("it uses &>; write >/dev/null 2>&1")
-	default:
 	}
 	return errors.New("it redirects to or from a file")
 }

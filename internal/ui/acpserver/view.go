@@ -65,7 +65,6 @@ func (v *view) show(e event.Event) {
 	case event.ToolResult:
 		v.start(*e.Call) // A refused call has had no ToolStart event.
 		v.end(e.Call.ID, e.Result.Content, e.Result.IsError)
-	default:
 	}
 }
 

@@ -85,7 +85,6 @@ func (s *turnPrinter) show(e event.Event) {
 		if e.InputID == e.RunID && s.stream {
 			s.reply(*e.Outcome)
 		}
-	default:
 	}
 }
 

@@ -61,7 +61,6 @@ func (m *model) show(e event.Event) {
 			m.echoUnlessStopped(m.turnOf(e.RunID), *e.Outcome)
 			m.finish(*e.Outcome)
 		}
-	default:
 	}
 }
 
