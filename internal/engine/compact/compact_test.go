@@ -333,7 +333,7 @@ func TestRealLlamaServerOverflows(t *testing.T) {
 			r := apptest.New(t, apptest.Setup{Config: fmt.Sprintf(`agents: {defaults: {model: {primary: "llama/tiny"}}}, models: {providers: {
 				llama: {baseUrl: %q, api: %q, models: [{id: "tiny", contextWindow: 128000, maxTokens: 24}]}}}`, url+path, api)})
 			overflows := 0
-			for turn := range 16 {
+			for turn := 0; turn < 16 && overflows < 2; turn++ {
 				id := r.Send(apptest.Input(fmt.Sprint("Turn ", turn, ": ", strings.Repeat("7,", 750))))
 				o, err := r.App.Turns.Wait(t.Context(), id) // a real server may outlast the rig's patience
 				if o.Status != work.OK {
