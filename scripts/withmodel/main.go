@@ -27,8 +27,8 @@ func run(program string, args []string) error {
 	model := fakemodel.Start()
 	defer model.Close()
 	model.Script(func(r fakemodel.Request) fakemodel.Reply {
-		if last := r.Messages[len(r.Messages)-1]; last.Role == "tool" {
-			return fakemodel.Reply{Text: "The answer is " + last.Text}
+		if results := r.Results(); len(results) > 0 { // OpenClaw puts a message of its own after a result
+			return fakemodel.Reply{Text: "The answer is " + results[0]}
 		}
 		return fakemodel.Reply{Calls: []fakemodel.Call{{Name: "exec", Args: `{"command": "echo $((6 * 7))"}`}}}
 	})

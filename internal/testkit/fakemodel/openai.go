@@ -11,7 +11,7 @@ import (
 
 const (
 	basicFields = "model messages stream max_tokens tools"
-	extraFields = " max_completion_tokens stream_options store prompt_cache_key reasoning_effort" +
+	extraFields = " tool_choice max_completion_tokens stream_options store prompt_cache_key reasoning_effort" +
 		" reasoning thinking enable_thinking chat_template_kwargs"
 )
 
