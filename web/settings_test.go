@@ -90,6 +90,7 @@ func TestSetUpSavesTheZoneAndWhetherAServersModelSeesPictures(t *testing.T) {
 	page.Fill("[name=timezone]", "Asia/Tokyo")
 	page.Press("Check and start chatting")
 	page.See("text=Connected to custom/llava")
+	page.See("form textarea") // The chat page has loaded, so stopping the gateway cuts off no request.
 	agent := r.App.Config().DefaultAgent()
 	if entry := r.App.Snapshot().Models.Inspect(t.Context(), agent, ""); !entry.Model.Images || agent.UserTimezone != "Asia/Tokyo" {
 		t.Errorf("images is %t, and the zone is %q", entry.Model.Images, agent.UserTimezone)
