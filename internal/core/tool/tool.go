@@ -91,4 +91,8 @@ type Place struct {
 	Images     bool     // the model can see pictures
 	MaxBytes   int      // limits on one result's text
 	MaxLines   int
+
+	// HomeWorkspace is the agent's own workspace, if the run works in another folder and may use the owner's notes.
+	// Tools have the same access to it as to Workspace.
+	HomeWorkspace string
 }

@@ -1,6 +1,11 @@
 package tool
 
-import "slices"
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
 
 // Traits is what a tool declares about itself. Policy, scheduling and the user interfaces read it,
 // so that they need no lists of tool names. Each zero value is the cautious one.
@@ -16,6 +21,9 @@ type Traits struct {
 	ReadOnly bool
 	// Idempotent says that repeating a call has no further effect, so it too may run in parallel and again.
 	Idempotent bool
+	// Paths returns the files or folders that a call's arguments name. A file tool needs it only if it names them
+	// elsewhere than in an argument called "path".
+	Paths func(arguments json.RawMessage) []string
 
 	// Priority decides which tools a request lists when the model's window is too small for all of
 	// them. Higher values come first, up to AlwaysListed. The other tools load on demand.
@@ -29,6 +37,17 @@ type Traits struct {
 	MainArgument string
 	// Icon names one of the web page's icons, which web/vendor.js lists. If it is empty, the page shows a wrench.
 	Icon string
+}
+
+// PathsOf returns the files or folders that a call names, as the model wrote them.
+func (t Traits) PathsOf(call Call) []string {
+	if t.Paths != nil {
+		return t.Paths(call.Arguments)
+	}
+	if path := gjson.GetBytes(call.Arguments, "path").Str; path != "" && t.Group == GroupFS {
+		return []string{path}
+	}
+	return nil
 }
 
 // AlwaysListed is the Priority of a tool that never loads on demand.

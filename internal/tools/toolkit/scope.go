@@ -21,6 +21,8 @@ type Scope struct {
 	Secrets *secret.Set
 	// Withheld names the tools that policy removed from the run.
 	Withheld []string
+	// Traits are those of the tool that is being called.
+	Traits tool.Traits
 }
 
 type scopeKey struct{}

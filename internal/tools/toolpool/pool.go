@@ -167,7 +167,9 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 		return tool.Errorf("%s was not run: the run was stopped.", t.Name)
 	}
 	call.Name, call.Arguments = t.Name, args
-	result = runWithHooks(toolkit.WithScope(ctx, p.scope), p.hooks, t, call)
+	scope := p.scope
+	scope.Traits = t.Traits
+	result = runWithHooks(toolkit.WithScope(ctx, scope), p.hooks, t, call)
 	for _, note := range notes {
 		result.Content = append(slices.Clip(result.Content), llm.Text(note))
 	}
