@@ -14,15 +14,21 @@ import (
 	"time"
 
 	"chela/internal/chat/channeltest"
+	"chela/internal/core/approval"
 	"chela/internal/core/work"
 )
 
-const failureSign = "⚠️"
+const (
+	failureSign = "⚠️"
+	// These begin the notes that a message gets while it is queued behind an approval.
+	waitNote      = "I am waiting for the owner to approve"
+	ownerWaitNote = "Your message waits until this is answered."
+)
 
 var (
 	approvalPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)(effect-\d+).*/approve (\S+) `) })
 	decidedPattern  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:Approval|⚠️ no approval) "?([\w-]+)"?(?::| is)`)
+		return regexp.MustCompile(`^(?:Approval|⚠️ no approval) "?(\w{8})"?(?::| is)`)
 	})
 )
 
@@ -116,11 +122,11 @@ func (c *chat) answerApprovals(ctx context.Context, random *rand.Rand) {
 }
 
 // press works only on a chat's last message, and Telegram's fake knows only the last of all chats.
-func (c *chat) press(approval, button string) bool {
+func (c *chat) press(id, button string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	screen := c.Screen(c.route)
-	if last := screen[len(screen)-1]; c.platform.name == "telegram" || !strings.Contains(last.Text, approval) || !slices.Contains(last.Buttons, button) {
+	if last := screen[len(screen)-1]; c.platform.name == "telegram" || !strings.Contains(last.Text, id) || !slices.Contains(last.Buttons, button) {
 		return false
 	}
 	c.post(channeltest.Incoming{Where: c.where, Press: button})
@@ -173,6 +179,8 @@ func readChat(name string, needsAnswer []bool, subagents int, lines []line, coun
 		_, foreign := fmt.Sscanf(id, name+"-%d", &n)
 		asked := approvalPattern().FindStringSubmatch(l.text)
 		switch {
+		case strings.HasPrefix(l.text, waitNote), strings.HasPrefix(l.text, ownerWaitNote):
+			count("notes that a message waits behind an approval")
 		case asked != nil && !once[asked[1]]:
 			once[asked[1]] = true
 		case decidedPattern().MatchString(l.text), strings.HasPrefix(l.text, "ℹ️"):
@@ -211,6 +219,18 @@ func readChat(name string, needsAnswer []bool, subagents int, lines []line, coun
 		return fmt.Errorf("%d reports have no reply, %d to %d errors are left for them, and the part %q is missing", subagents, unexplained, spare, rest)
 	}
 	return nil
+}
+
+// The soak is not part of every test run, so this keeps it in step with the words of a request.
+func TestTheSoakRecognisesARequestForApproval(t *testing.T) {
+	request := approval.Request{Summary: "run a command", Command: "echo effect-7"}.Opened(time.Minute)
+	text := request.Markdown()
+	if found := approvalPattern().FindStringSubmatch(text); found == nil || found[1] != "effect-7" || found[2] != request.ID {
+		t.Errorf("found %q in %q", found, text)
+	}
+	if decidedPattern().MatchString(text) {
+		t.Errorf("the request is taken for its answer: %q", text)
+	}
 }
 
 func TestReadingAChatFindsEachFault(t *testing.T) {
