@@ -81,7 +81,10 @@ func (w *Watchdog) start(cmd *exec.Cmd, marker string, selfRegisters bool, start
 	if selfRegisters {
 		cmd.ExtraFiles = []*os.File{w.pipe}
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setsid = true
 	if err := startFunc(cmd); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ type launch struct {
 	env      []string
 	timeout  time.Duration
 	input    bool // keep its standard input open
+	pty      bool // give it a pseudo-terminal
 	confined *sandbox.Launch
 }
 
@@ -38,6 +39,9 @@ func command(spec launch, mark string) *exec.Cmd {
 		cmd = confinedCommand(spec.confined.Args)
 	}
 	cmd.Dir, cmd.Env = spec.dir, append(slices.Clip(spec.env), mark)
+	if spec.pty && child.Getenv(cmd.Env, "TERM") == "dumb" {
+		cmd.Env = append(cmd.Env, terminalType)
+	}
 	return cmd
 }
 

@@ -31,13 +31,14 @@ const execSchema = `{"type":"object","properties":{"command":{"type":"string"},`
 	`"env":{"type":"object","additionalProperties":{"type":"string"}},` +
 	`"timeoutSeconds":{"type":"number","minimum":0,"description":"Kill it after this long, in the background too"},` +
 	`"yieldMs":{"type":"number","minimum":0,"description":"How long to wait for it"},` +
-	`"background":{"type":"boolean"},"elevated":{"type":"boolean","description":"Ask the owner to run it outside the sandbox"}},"required":["command"]}`
+	`"background":{"type":"boolean"},"pty":{"type":"boolean","description":"Give it a terminal"},` +
+	`"elevated":{"type":"boolean","description":"Ask the owner to run it outside the sandbox"}},"required":["command"]}`
 
 type execArgs struct {
-	Command, Workdir        string
-	Env                     map[string]string
-	TimeoutSeconds, YieldMs float64
-	Background, Elevated    bool
+	Command, Workdir          string
+	Env                       map[string]string
+	TimeoutSeconds, YieldMs   float64
+	Background, PTY, Elevated bool
 }
 
 // maxScriptBytes is just under the most that Linux passes as one argument.
@@ -102,7 +103,7 @@ func (s *runTools) prepare(ctx context.Context, args execArgs) (launch, error) {
 	}
 	env, err := environment(s.place, s.cfg.PathPrepend, dir, args.Env)
 	return launch{
-		place: s.place, secrets: toolkit.ScopeOf(ctx).Secrets, script: args.Command, dir: dir, env: env, input: args.Background,
+		place: s.place, secrets: toolkit.ScopeOf(ctx).Secrets, script: args.Command, dir: dir, env: env, input: args.Background || args.PTY, pty: args.PTY,
 		timeout: duration(cmp.Or(args.TimeoutSeconds, float64(max(s.cfg.TimeoutSeconds, 0)), 1800), time.Second),
 	}, err
 }
@@ -156,7 +157,13 @@ func (s *runTools) report(j *job, all, named bool, call tool.Call) tool.Result {
 	if d.Status == "running" {
 		status += "; use process to poll or kill it"
 	}
-	text, file := j.output.view(all, d.Status != "running", toolkit.LimitsFor(s.place, call).Minus(len(status)+4, 1))
+	limits := toolkit.LimitsFor(s.place, call).Minus(len(status)+4, 1)
+	text, file := j.output.view(all, d.Status != "running", limits)
+	if screen := j.terminal.view(); screen != "" && !all {
+		if text, file = "[its screen]\n"+readable(screen), ""; !limits.Fits(text) {
+			text = limits.Cut(text, "")
+		}
+	}
 	if strings.TrimSpace(text) == "" {
 		if text = "(no output)"; call.Name == processTool.Name && !all {
 			text = "(no new output)"

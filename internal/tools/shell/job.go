@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"chela/internal/base/secret"
 	"chela/internal/host/child"
 )
 
@@ -25,7 +26,8 @@ type job struct {
 	started                        time.Time
 	timeout                        time.Duration
 	output                         *output
-	input                          *os.File // nil unless it was started in the background
+	input                          *os.File  // nil unless it was started in the background or with a terminal
+	terminal                       *terminal // nil unless it has one
 	processes                      *child.ProcessTree
 	cleanup                        func() // nil unless it is confined
 
@@ -46,19 +48,21 @@ type job struct {
 func startJob(k *child.Watchdog, spec launch) (*job, error) {
 	j := &job{
 		id: strings.ToLower(rand.Text()[:6]), session: spec.place.SessionKey, script: spec.script,
-		started: time.Now(), timeout: spec.timeout, output: newOutput(spec.place, spec.secrets),
+		started: time.Now(), timeout: spec.timeout, output: newOutput(spec),
 		stopping: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{}),
 	}
 	j.envMarker = k.EnvMarker(j.id)
 	cmd := command(spec, j.envMarker)
-	// With chela's own pipe, Wait returns when the shell exits, even if another process still has the pipe open.
-	from, to, err := os.Pipe()
+	attach := j.attachPipes
+	if spec.pty {
+		attach = j.attachTerminal
+	}
+	from, to, err := attach(cmd, spec.secrets)
 	if err != nil {
 		return nil, err
 	}
 	defer to.Close()
-	cmd.Stdout, cmd.Stderr = to, to
-	if spec.input {
+	if spec.input && !spec.pty {
 		var in *os.File
 		if in, j.input, err = os.Pipe(); err == nil {
 			defer in.Close()
@@ -74,11 +78,20 @@ func startJob(k *child.Watchdog, spec launch) (*job, error) {
 	}
 	if err != nil {
 		_, _ = from.Close(), j.input.Close()
+		j.terminal.close()
 		return nil, err
 	}
 	j.pid = cmd.Process.Pid
 	go j.supervise(cmd, from)
 	return j, nil
+}
+
+// attachPipes gives cmd a pipe for its output. With chela's own pipe, Wait returns when the shell exits, even if another
+// process still has the pipe open.
+func (*job) attachPipes(cmd *exec.Cmd, _ *secret.Set) (ours, theirs *os.File, err error) {
+	ours, theirs, err = os.Pipe()
+	cmd.Stdout, cmd.Stderr = theirs, theirs
+	return ours, theirs, err
 }
 
 // stop asks the job to end. Only the first reason is kept.
@@ -93,7 +106,11 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 	limit := time.AfterFunc(j.timeout, func() { j.stop(fmt.Sprintf("timed out after %v and was killed", j.timeout)) })
 	drained, waited := make(chan struct{}), make(chan struct{})
 	go func() {
-		_, _ = io.Copy(j.output, from) // it ends when the pipe does, for whatever reason
+		var to io.Writer = j.output
+		if j.terminal != nil {
+			to = io.MultiWriter(j.terminal, unixLines{j.output})
+		}
+		_, _ = io.Copy(to, from) // it ends when the pipe does, for whatever reason
 		close(drained)
 	}()
 	go func() {
@@ -126,6 +143,7 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 	}
 	_, _ = from.Close(), j.input.Close()
 	j.output.close()
+	j.terminal.close()
 	j.processes.Release()
 	close(j.gone)
 	if !j.leftovers {

@@ -36,6 +36,7 @@ func (h *headTail) add(p []byte) {
 // output is what a command prints, with secrets masked, in constant memory.
 type output struct {
 	progress atomic.Int64 // odd during a write
+	secrets  *secret.Set
 
 	mu            sync.Mutex
 	masker        toolkit.Masker
@@ -44,6 +45,7 @@ type output struct {
 	spill         *toolkit.Spill // created before whole drops any output, or when a view is truncated
 	lastWrite     time.Time
 	closed        bool
+	fromTerminal  bool
 }
 
 // writerFunc lets the masker write to the output's buffers. The caller already holds the lock.
@@ -54,10 +56,10 @@ func (f writerFunc) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func newOutput(place tool.Place, secrets *secret.Set) *output {
-	keep := max(toolkit.LimitsFor(place, tool.Call{}).Bytes, 1<<10)
-	o := &output{whole: headTail{keep: keep}, unread: headTail{keep: keep}, spillDir: place.SpillDir}
-	o.masker = toolkit.Masker{Secrets: secrets, Out: writerFunc(o.record)}
+func newOutput(spec launch) *output {
+	keep := max(toolkit.LimitsFor(spec.place, tool.Call{}).Bytes, 1<<10)
+	o := &output{secrets: spec.secrets, whole: headTail{keep: keep}, unread: headTail{keep: keep}, spillDir: spec.place.SpillDir, fromTerminal: spec.pty}
+	o.masker = toolkit.Masker{Secrets: spec.secrets, Out: writerFunc(o.record)}
 	return o
 }
 
@@ -109,7 +111,7 @@ func (o *output) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.flush(true)
-	o.closed, o.masker = true, toolkit.Masker{Secrets: o.masker.Secrets}
+	o.closed, o.masker = true, toolkit.Masker{}
 	if o.spill != nil {
 		o.spill.Close()
 	}
@@ -131,21 +133,27 @@ func (o *output) view(all, finished bool, limits toolkit.Limits) (text, file str
 	if o.unread = (headTail{keep: w.keep}); all {
 		w = o.whole
 	}
-	// Colour codes inside a secret hide it from the first masking, so it is masked again before the cut.
-	clean := func(text string) string { return o.masker.Secrets.Mask(readable(text)) }
 	head, tail := string(w.head), string(w.tail)
 	if looksBinary(w.head) {
 		limits.Bytes = min(limits.Bytes, 2000)
 	}
 	if w.total == int64(len(head)+len(tail)) {
-		if text = clean(head + tail); limits.Fits(text) {
+		if text = o.clean(head + tail); limits.Fits(text) {
 			return text, ""
 		}
 		return limits.Cut(text, o.save().Hint()), o.spill.Path
 	}
 	head, tail = texts.Head(head, len(head)-utf8.UTFMax), texts.Tail(tail, len(tail)-utf8.UTFMax)
 	gap := w.total - int64(len(head)+len(tail))
-	return limits.Join(clean(head), clean(tail), gap, o.save().Hint()), o.spill.Path
+	return limits.Join(o.clean(head), o.clean(tail), gap, o.save().Hint()), o.spill.Path
+}
+
+// clean makes output fit for a model. Colour codes inside a secret hide it from the first masking, so it is masked again.
+func (o *output) clean(text string) string {
+	if o.fromTerminal {
+		text = overtyped(text)
+	}
+	return o.secrets.Mask(readable(text))
 }
 
 // open returns the output from its start, as far as it was kept.
@@ -171,7 +179,7 @@ func looksBinary(data []byte) bool {
 }
 
 var escapes = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-B])`)
+	return regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-B]|[=>78M])`)
 })
 
 // readable turns terminal output or binary data into plain UTF-8.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	_ "embed" // the description
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -25,9 +24,11 @@ var processTool = toolkit.Declare("process", processDescription, processSchema, 
 })
 
 const processSchema = `{"type":"object","properties":{` +
-	`"action":{"type":"string","enum":["list","poll","log","write","submit","kill","remove"]},"sessionId":{"type":"string"},` +
+	`"action":{"type":"string","enum":["list","poll","log","write","send-keys","submit","paste","kill","remove"]},"sessionId":{"type":"string"},` +
 	`"timeout":{"type":"number","minimum":0,"description":"poll: milliseconds to wait"},` +
 	`"data":{"type":"string"},"eof":{"type":"boolean","description":"write: then close its input"},` +
+	`"keys":{"type":"array","items":{"type":"string"},"description":"As in tmux: Enter, Up, C-c"},` +
+	`"literal":{"type":"string"},"hex":{"type":"array","items":{"type":"string"}},"text":{"type":"string"},"bracketed":{"type":"boolean"},` +
 	`"offset":{"type":"integer","minimum":0,"description":"log: first line, from 1"},` +
 	`"limit":{"type":"integer","minimum":0}},"required":["action"]}`
 
@@ -36,12 +37,14 @@ type processArgs struct {
 	Timeout                 *float64
 	EOF                     bool
 	Offset, Limit           int
+	Keys, Hex               []string
+	Literal, Text           string
+	Bracketed               *bool
 }
 
 const (
-	defaultPoll  = 5 * time.Second
-	maxPoll      = 5 * time.Minute
-	writeTimeout = 5 * time.Second
+	defaultPoll = 5 * time.Second
+	maxPoll     = 5 * time.Minute
 )
 
 func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call) (tool.Result, error) {
@@ -62,10 +65,12 @@ func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call
 			return s.report(j, true, false, call), nil
 		}
 		return j.page(max(args.Offset, 1), args.Limit, toolkit.LimitsFor(s.place, call).Minus(160, 1))
-	case "write":
-		return j.write(ctx, args.Data, args.EOF)
-	case "submit":
-		return j.write(ctx, args.Data+"\n", args.EOF)
+	case "write", "send-keys", "submit", "paste":
+		data, err := j.encodeInput(args)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		return j.write(ctx, data, args.EOF)
 	default: // kill or remove
 		j.stop("was killed")
 		<-j.gone
@@ -116,26 +121,6 @@ func (s *runTools) poll(ctx context.Context, j *job, timeoutMs *float64, call to
 	return result
 }
 
-func (j *job) write(ctx context.Context, data string, eof bool) (tool.Result, error) {
-	switch {
-	case isClosed(j.gone):
-		return tool.Result{}, errors.New("the command has ended; poll shows how")
-	case j.input == nil:
-		return tool.Result{}, errors.New("only a command started with background=true has an input; kill it and start it that way")
-	}
-	// Where pipes have no deadlines, the write ends with the command at the latest.
-	_ = j.input.SetWriteDeadline(time.Now().Add(writeTimeout))
-	defer context.AfterFunc(ctx, func() { _ = j.input.SetWriteDeadline(time.Now()) })()
-	n, err := j.input.WriteString(data)
-	if err != nil {
-		return tool.Errorf("The command took %d of %d bytes: its input is closed, or it is not reading. Poll to see its state.", n, len(data)), nil
-	}
-	if eof {
-		return tool.Text(fmt.Sprintf("Sent %d bytes and closed the input. Poll for the output.", n)), j.input.Close()
-	}
-	return tool.Text(fmt.Sprintf("Sent %d bytes. Poll for the output.", n)), nil
-}
-
 // page returns lines of the output, from line first.
 func (j *job) page(first, limit int, limits toolkit.Limits) (tool.Result, error) {
 	status, _ := j.status()
@@ -163,5 +148,5 @@ func (j *job) page(first, limit int, limits toolkit.Limits) (tool.Result, error)
 			line++
 		}
 	}
-	return tool.Text(cmp.Or(strings.TrimSuffix(readable(string(text)), "\n"), "(no output there)") + "\n[" + status + "]"), nil
+	return tool.Text(cmp.Or(strings.TrimSuffix(j.output.clean(string(text)), "\n"), "(no output there)") + "\n[" + status + "]"), nil
 }

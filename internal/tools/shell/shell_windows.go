@@ -2,11 +2,13 @@ package shell
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 
+	"chela/internal/base/secret"
 	"chela/internal/host/child"
 )
 
@@ -33,6 +35,10 @@ func confinedCommand(args []string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{}
 	return cmd
+}
+
+func (*job) attachTerminal(*exec.Cmd, *secret.Set) (ours, theirs *os.File, err error) {
+	return nil, nil, errors.New("pty does not work on Windows; leave it out, and set background to send input")
 }
 
 func exitCode(state *os.ProcessState) (code int, signal string) { return state.ExitCode(), "" }
