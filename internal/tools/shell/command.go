@@ -29,6 +29,13 @@ type launch struct {
 	input    bool // keep its standard input open
 	pty      bool // give it a pseudo-terminal
 	confined *sandbox.Launch
+	finish   func() // if set, it is called once no process of the command is left, or it has failed to start
+}
+
+func (spec launch) end() {
+	if spec.finish != nil {
+		spec.finish()
+	}
 }
 
 // command turns a script into a program with its arguments and environment.

@@ -32,9 +32,11 @@ const execSchema = `{"type":"object","properties":{"command":{"type":"string"},`
 	`"timeoutSeconds":{"type":"number","minimum":0,"description":"Kill it after this long, in the background too"},` +
 	`"yieldMs":{"type":"number","minimum":0,"description":"How long to wait for it"},` +
 	`"background":{"type":"boolean"},"pty":{"type":"boolean","description":"Give it a terminal"},` +
+	`"access":{"type":"array","items":{"type":"string"},"description":"Ask the owner to open read:PATH, write:PATH or host:HOST"},` +
 	`"elevated":{"type":"boolean","description":"Ask the owner to run it outside the sandbox"}},"required":["command"]}`
 
 type execArgs struct {
+	Access                    []string
 	Command, Workdir          string
 	Env                       map[string]string
 	TimeoutSeconds, YieldMs   float64
@@ -59,6 +61,7 @@ func (s *runTools) exec(ctx context.Context, args execArgs, call tool.Call) (too
 	}
 	j, err := s.start(spec)
 	if err != nil {
+		spec.end()
 		return tool.Result{}, err
 	}
 	var yield <-chan time.Time
@@ -80,12 +83,9 @@ func (s *runTools) exec(ctx context.Context, args execArgs, call tool.Call) (too
 		<-j.exited
 	}
 	done := isClosed(j.gone) && !args.Background
-	result := s.report(j, false, args.Background, call)
+	result := s.report(ctx, j, false, args.Background, call)
 	if done {
 		s.forget(j)
-	}
-	if advice := s.guard.advice(spec, j, result.Content[0].Text); advice != "" {
-		result.Content[0].Text = advice + "\n" + result.Content[0].Text
 	}
 	return result, nil
 }
@@ -145,7 +145,7 @@ func (j *job) status() (string, details) {
 
 // report returns a job's output followed by its status. If named is set, it includes the job's id even if the job
 // has ended.
-func (s *runTools) report(j *job, all, named bool, call tool.Call) tool.Result {
+func (s *runTools) report(ctx context.Context, j *job, all, named bool, call tool.Call) tool.Result {
 	// The status is taken first: output that arrives in between is then shown, not lost.
 	status, d := j.status()
 	if named {
@@ -170,6 +170,9 @@ func (s *runTools) report(j *job, all, named bool, call tool.Call) tool.Result {
 		}
 	}
 	text = strings.TrimSuffix(text, "\n") + "\n[" + status + "]"
+	if advice := s.guard.advice(j.spec, j, text); advice != "" {
+		text = advice + "\n" + text
+	}
 	d.OutputFile = file
 	result := tool.Text(text)
 	result.IsError = d.Status == "failed" || d.Status == "killed"

@@ -21,6 +21,7 @@ const (
 
 // job is a command and every process that it starts.
 type job struct {
+	spec                           launch
 	id, session, script, envMarker string
 	pid                            int
 	started                        time.Time
@@ -48,7 +49,7 @@ type job struct {
 func startJob(k *child.Watchdog, spec launch) (*job, error) {
 	j := &job{
 		id: strings.ToLower(rand.Text()[:6]), session: spec.place.SessionKey, script: spec.script,
-		started: time.Now(), timeout: spec.timeout, output: newOutput(spec),
+		spec: spec, started: time.Now(), timeout: spec.timeout, output: newOutput(spec),
 		stopping: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{}),
 	}
 	j.envMarker = k.EnvMarker(j.id)
@@ -145,6 +146,7 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 	j.output.close()
 	j.terminal.close()
 	j.processes.Release()
+	j.spec.end()
 	close(j.gone)
 	if !j.leftovers {
 		close(j.exited)

@@ -62,7 +62,7 @@ func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call
 		return s.poll(ctx, j, args.Timeout, call), nil
 	case "log":
 		if args.Offset == 0 && args.Limit == 0 {
-			return s.report(j, true, false, call), nil
+			return s.report(ctx, j, true, false, call), nil
 		}
 		return j.page(max(args.Offset, 1), args.Limit, toolkit.LimitsFor(s.place, call).Minus(160, 1))
 	case "write", "send-keys", "submit", "paste":
@@ -75,7 +75,7 @@ func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call
 		j.stop("was killed")
 		<-j.gone
 		<-j.exited
-		result := s.report(j, false, false, call)
+		result := s.report(ctx, j, false, false, call)
 		if result.IsError = false; args.Action == "remove" {
 			s.forget(j)
 		}
@@ -98,22 +98,22 @@ func (s *runTools) poll(ctx context.Context, j *job, timeoutMs *float64, call to
 	if timeoutMs != nil {
 		wait = min(duration(*timeoutMs, time.Millisecond), maxPoll)
 	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
+	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	end := j.exited
 	if isClosed(end) {
 		end = j.gone
 	}
-	for ready := false; !ready && ctx.Err() == nil; {
+	for ready := false; !ready && waiting.Err() == nil; {
 		select {
 		case <-end:
 			ready = true
-		case <-ctx.Done():
+		case <-waiting.Done():
 		case <-time.After(quietTime):
 			ready = timeoutMs == nil && j.output.hasUnread()
 		}
 	}
-	result := s.report(j, false, false, call)
+	result := s.report(ctx, j, false, false, call)
 	if time.Since(began) >= time.Second {
 		// Polling a long build gives the same result many times, but must not be mistaken for a loop.
 		result.Fingerprint += time.Since(j.started).String()
