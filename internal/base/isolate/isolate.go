@@ -1,8 +1,9 @@
-// Package isolate converts outside input in a child process, under limits on time and memory.
+// Package isolate converts outside input in a confined child process, under limits on time and memory.
 //
 // Decoders and parsers cannot be interrupted, and a small crafted input can keep one busy for hours
 // or have it take gigabytes. A process can be killed, and its memory goes with it. The child is this
-// same program, started under the name of a Job, with no environment.
+// same program, started under the name of a Job, with no environment. Where the system allows, it can open no
+// file and no connection, so an input that exploits a decoder gains nothing.
 package isolate
 
 import (
@@ -30,6 +31,11 @@ type Job struct {
 	Name string
 	// Convert runs in the child. If it fails, only the text of its error reaches the parent.
 	Convert func(input []byte, args []string) ([]byte, error)
+	// Load is an alternative to Convert for a job that must read Limits.Folder first. It runs in the child before that
+	// gives up its files, and returns the conversion. It must not act on anything that came from outside.
+	Load func(folder string, args []string) (convert func(input []byte) ([]byte, error), err error)
+	// Unconfined is for a job that takes no outside input, and writes files.
+	Unconfined bool
 }
 
 // Limits bounds one conversion.
@@ -37,6 +43,7 @@ type Limits struct {
 	CPU    time.Duration // processor time, so that a busy machine does not change the outcome
 	Memory uint64        // bytes
 	Output int64         // bytes
+	Folder string        // what the job's Load may read
 }
 
 // request is the first line of a child's standard input. The input follows it.
@@ -73,7 +80,7 @@ func (j Job) Run(ctx context.Context, queue Queue, limits Limits, input []byte, 
 		return output, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case errors.Is(err, ErrLimit), bounded.Err() != nil, exited && exit.ExitCode() == exitLimit:
+	case errors.Is(err, ErrLimit), bounded.Err() != nil, exited && (exit.ExitCode() == exitLimit || killed(exit)):
 		return nil, ErrLimit
 	case exited && exit.ExitCode() == exitFailed:
 		return nil, errors.New(string(output))
@@ -87,7 +94,11 @@ func (j Job) run(ctx context.Context, req request, input []byte) ([]byte, error)
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, program)
-	cmd.Args, cmd.Env = []string{j.Name}, []string{}
+	cmd.Args = []string{j.Name}
+	if wrapper := wrapperFor(program, req.Folder); wrapper != nil && !j.Unconfined {
+		cmd = exec.CommandContext(ctx, wrapper[0], append(wrapper[1:], program, j.Name)...)
+	}
+	cmd.Env = []string{}
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {

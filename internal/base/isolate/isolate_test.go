@@ -9,6 +9,8 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -28,9 +30,6 @@ var testJob = Job{Name: "chela-test-job", Convert: func(input []byte, args []str
 		for held := [][]byte{}; ; held = append(held, bytes.Repeat([]byte{1}, 1<<20)) {
 			_ = held
 		}
-	case "call": // the connection lasts as long as the process does
-		conn, _ := net.Dial("tcp", args[1])
-		_, _ = conn.Read(make([]byte, 1))
 	case "spin":
 		for n := 0; ; n++ {
 			_ = fmt.Sprint(n)
@@ -39,12 +38,40 @@ var testJob = Job{Name: "chela-test-job", Convert: func(input []byte, args []str
 	return bytes.ToUpper(input), nil
 }}
 
+// callJob keeps a connection to the test open for as long as its process lasts.
+var callJob = Job{Name: "chela-test-call", Unconfined: true, Convert: func(_ []byte, args []string) ([]byte, error) {
+	conn, err := net.Dial("tcp", args[0])
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(conn)
+}}
+
+// reachJob reports which of a file, a new file, a listener and a program it can reach.
+var reachJob = Job{Name: "chela-test-reach", Load: func(folder string, args []string) (func([]byte) ([]byte, error), error) {
+	loaded, err := os.ReadFile(filepath.Join(folder, "loaded"))
+	return func([]byte) ([]byte, error) {
+		_, read := os.ReadFile(args[0])
+		_, dial := net.Dial("tcp", args[1])
+		for name, err := range map[string]error{
+			"read": read, "write": os.WriteFile(args[0]+".new", nil, 0o600), "remove": os.Remove(args[0]), "dial": dial, "run": exec.Command("/bin/sh", "-c", ":").Run(),
+		} {
+			if err == nil {
+				loaded = append(loaded, " "+name...)
+			}
+		}
+		return loaded, nil
+	}, err
+}}
+
 var roomy = Limits{CPU: time.Minute, Memory: 64 << 20, Output: 2 << 20}
 
 func TestMain(m *testing.M) {
 	testJob.Serve()
+	callJob.Serve()
+	reachJob.Serve()
 	if address := os.Getenv("ISOLATE_TEST_PARENT"); address != "" {
-		_, _ = testJob.Run(context.Background(), make(Queue, 1), roomy, nil, "call", address)
+		_, _ = callJob.Run(context.Background(), make(Queue, 1), roomy, nil, address)
 		return
 	}
 	os.Exit(m.Run())
@@ -102,7 +129,7 @@ func TestAContextEndsTheChildAndTheWaitForAPlace(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	queue, ended := make(Queue, 1), make(chan error)
 	go func() {
-		_, err := testJob.Run(ctx, queue, roomy, nil, "call", address)
+		_, err := callJob.Run(ctx, queue, roomy, nil, address)
 		ended <- err
 	}()
 	child := called()
@@ -123,4 +150,18 @@ func TestAChildEndsWithItsParent(t *testing.T) {
 	child := called()
 	_, _ = parent.Process.Kill(), parent.Wait()
 	expectEnd(t, child)
+}
+
+func TestAChildReachesNothingOnceItHasLoaded(t *testing.T) {
+	if runtime.GOOS != "linux" && runtime.GOOS != "darwin" {
+		t.Skip("this system has no confinement")
+	}
+	limits, private := roomy, filepath.Join(t.TempDir(), "private")
+	limits.Folder = t.TempDir()
+	check.Must(t, os.WriteFile(filepath.Join(limits.Folder, "loaded"), []byte("reached:"), 0o600))
+	check.Must(t, os.WriteFile(private, nil, 0o600))
+	address, _ := expectCall(t)
+	if got, err := reachJob.Run(t.Context(), make(Queue, 1), limits, nil, private, address); err != nil || string(got) != "reached:" {
+		t.Errorf("got %q, %v", got, err)
+	}
 }
