@@ -19,6 +19,7 @@ import (
 	"chela/internal/engine/plugin"
 	"chela/internal/engine/runner"
 	"chela/internal/engine/waits"
+	"chela/internal/host/egress"
 	"chela/internal/model/provider"
 	"chela/internal/store"
 	"chela/internal/tools/cron"
@@ -37,6 +38,8 @@ type Options struct {
 	// Provider replaces the real model providers. The demo uses it for its scripted model.
 	Provider llm.Provider
 	Store    store.Options
+	// Dialer replaces the resolver and the network behind the proxy.
+	Dialer egress.Dialer
 	// Restart asks the gateway that this App serves to restart.
 	Restart func()
 }
@@ -86,6 +89,13 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.S
 	start.done("store")
 	a := &App{store: db, processes: shell.NewSupervisor()}
 	a.Shared = &Shared{Events: &event.Bus{}, Secrets: &secret.Set{}}
+	a.Egress = egress.NewService(egress.Options{
+		State: cfg.Paths.State, Store: db, Known: a.Secrets, Dialer: opts.Dialer,
+		Getenv: func(name string) string { return a.Config().Env.Get(name) },
+	})
+	if _, err := a.Egress.Secrets(ctx); err != nil { // from now on they are masked
+		return nil, nil, errors.Join(err, db.Close())
+	}
 	if opts.Provider == nil {
 		opts.Provider = provider.New(func(name string) string { return a.Config().Env.Get(name) })
 	}
@@ -174,5 +184,6 @@ func (a *App) Close() error {
 	servers.Go(a.lsp.Close)
 	servers.Wait()
 	a.plugins.Close()
+	a.Egress.Close()
 	return errors.Join(a.builtin.Memory.Close(), a.store.Close())
 }

@@ -13,13 +13,16 @@ import (
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/engine/attempt"
+	"chela/internal/host/egress"
 	"chela/internal/model/catalog"
 )
 
-// Shared is what every service needs: the config in force, the known secrets and the event bus.
+// Shared is what every service needs: the config in force, the known secrets, the event bus and the way to the
+// network.
 type Shared struct {
 	Events  *event.Bus
 	Secrets *secret.Set
+	Egress  *egress.Service
 
 	snapshot     atomic.Pointer[attempt.Snapshot]
 	reconfigured atomic.Pointer[chan struct{}]

@@ -158,6 +158,8 @@ func (l sectionLoader) finishAgents() {
 		}
 	}
 
+	l.checkHosts(written.find("defaults", "sandbox", "allowedHosts"))
+
 	var drafts []pendingAgent
 	for i := range min(len(agents.List), len(written.find("list").items())) {
 		drafts = append(drafts, pendingAgent{&agents.List[i], written.find("list").children[i]})
@@ -247,6 +249,7 @@ func (l sectionLoader) finishAgent(draft pendingAgent) {
 	draft.Tools.ToolPolicy, draft.Tools.ByProvider = own.Tools.ToolPolicy, own.Tools.ByProvider
 	draft.Tools.ToolsBySender, draft.Tools.Subagents = own.Tools.ToolsBySender, own.Tools.Subagents
 	l.finishAgentMemory(draft)
+	l.checkHosts(draft.node.find("sandbox", "allowedHosts"))
 	if own.Model.Primary != "" {
 		draft.Model = own.Model
 	}

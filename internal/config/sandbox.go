@@ -1,10 +1,13 @@
 package config
 
+import "chela/internal/base/nethost"
+
 // Sandbox configures what confines an agent's commands and file tools.
 type Sandbox struct {
 	Mode            string    `json:"mode" default:"native" enum:"native,off,all,non-main" formerly:"on=native" doc:"native uses the system's sandbox; all puts every session in a container, and non-main all but the main one."`
 	Backend         string    `json:"backend" default:"auto" enum:"auto,native,landlock,bubblewrap,sandbox-exec,docker,podman" lacks:"ssh,openshell" doc:"What enforces it; auto follows the mode."`
 	Network         *bool     `json:"network" doc:"Whether commands reach the network; if unset, they do except in a container."`
+	AllowedHosts    []string  `json:"allowedHosts" doc:"Hosts that can always be reached, even if private or after untrusted text: host, host:port or *.domain."`
 	Writable        []string  `json:"writable" path:"true" doc:"Further folders that tools may change."`
 	Readable        []string  `json:"readable" path:"true" doc:"Paths that tools may read although they would be hidden."`
 	Hidden          []string  `json:"hidden" path:"true" doc:"Further paths that tools can neither read nor change."`
@@ -29,4 +32,13 @@ type Container struct {
 type Elevated struct {
 	Enabled   bool                `json:"enabled" default:"true" doc:"A command may leave the sandbox if the owner approves it."`
 	AllowFrom map[string][]string `json:"allowFrom" keys:"lower" doc:"If set, the only chat-app senders whose runs may ask, by channel."`
+}
+
+// checkHosts reports each entry of a list that is no host.
+func (l sectionLoader) checkHosts(list *node) {
+	for _, n := range list.items() {
+		if _, err := nethost.Parse(n.text); err != nil && n.kind.isScalar() {
+			l.fail(n, "%v", err)
+		}
+	}
 }

@@ -19,6 +19,7 @@ import (
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/fspath"
 	"chela/internal/config"
+	"chela/internal/host/egress"
 	"chela/internal/host/sandbox"
 	"chela/internal/store"
 )
@@ -231,7 +232,7 @@ func reasonToSkip(name, path string) string {
 func isTransient(name string) bool {
 	name = strings.ToLower(name)
 	return !strings.Contains(name, "/") &&
-		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == store.StagingFolder || name == sandbox.BackupRecords)
+		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords)
 }
 
 // add packs one file, folder or link. If it cannot be opened, it is listed as left out.

@@ -16,8 +16,8 @@ import (
 	"chela/internal/chat/link"
 	"chela/internal/config"
 	"chela/internal/core/work"
+	"chela/internal/host/egress"
 	"chela/internal/tools/cron"
-	"chela/internal/tools/web"
 )
 
 const webhookTimeout = 30 * time.Second
@@ -66,7 +66,7 @@ func (w Webhook) Send(ctx context.Context, to work.Route, part channel.Part) (st
 // differently after the check.
 func onlyPublic(_, address string, _ syscall.RawConn) error {
 	peer, err := netip.ParseAddrPort(address)
-	if err != nil || !web.IsPublic(peer.Addr().Unmap().WithZone("")) {
+	if err != nil || !egress.IsPublic(peer.Addr().Unmap().WithZone("")) {
 		return errPrivate
 	}
 	return nil

@@ -3,40 +3,36 @@ package web
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"slices"
-	"strings"
-	"time"
 
 	"chela/internal/base/proxy"
-	"chela/internal/config"
 	"chela/internal/core/tool"
+	"chela/internal/host/egress"
 )
 
 // guard is a transport that reaches only public addresses and those that the config allows.
 type guard struct {
 	*Client
-	policy config.SSRFPolicy
+	policy egress.Policy
 	proxy  func(*http.Request) (*url.URL, error) // nil for none
 }
 
 func (r request) guard() guard {
 	cfg := r.run.Agent.Tools.Web.Fetch
-	g := guard{Client: r.Client, policy: cfg.SSRFPolicy}
-	if !r.run.Input.From.Owner {
-		g.policy.AllowPrivateNetwork, g.policy.AllowedHostnames = false, nil
+	rules := cfg.SSRFPolicy
+	g := guard{Client: r.Client, policy: egress.Policy{
+		Blocked: egress.ParseHosts(rules.BlockedHostnames), AllowBenchmarkRange: rules.AllowBenchmarkRange, AllowUniqueLocal: rules.AllowUniqueLocal,
+	}}
+	if r.run.Input.From.Owner {
+		g.policy.AllowPrivate, g.policy.Allowed = rules.AllowPrivateNetwork, egress.ParseHosts(rules.AllowedHostnames)
 	}
 	if cfg.UseTrustedEnvProxy {
 		g.proxy = proxy.From(r.run.Config.Env.Get)
 	}
 	return g
 }
-
-var errUnresolved = errors.New("the name could not be resolved")
 
 func refusal(why string) error { return tool.DeniedError{Reason: errors.New("refused: " + why)} }
 
@@ -56,94 +52,29 @@ func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
 	transport := &http.Transport{DisableKeepAlives: true, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: 256 << 10, DialContext: g.dialChecked}
 	if via != nil {
 		// Behind a proxy, public names often do not resolve here.
-		if _, err := g.addresses(req.Context(), req.URL.Hostname()); err != nil && !errors.Is(err, errUnresolved) {
-			return nil, err
+		if _, err := g.dialer().Addresses(req.Context(), g.policy, egress.HostOf(req.URL)); err != nil && !errors.Is(err, egress.ErrUnresolved) {
+			return nil, explain(err)
 		}
 		transport.Proxy, transport.DialContext = http.ProxyURL(via), g.dial
 	}
 	return transport.RoundTrip(req)
 }
 
-func (g guard) dialChecked(ctx context.Context, network, address string) (conn net.Conn, err error) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, err
-	}
-	addresses, err := g.addresses(ctx, host)
-	for i, ip := range addresses {
-		timeout := time.Minute
-		if i < len(addresses)-1 {
-			timeout = 3 * time.Second
-		}
-		limited, cancel := context.WithTimeout(ctx, timeout)
-		conn, err = g.dial(limited, network, net.JoinHostPort(ip.String(), port))
-		if cancel(); err == nil {
-			break
-		}
-	}
-	return conn, err
+func (g guard) dialChecked(ctx context.Context, _, address string) (net.Conn, error) {
+	conn, err := g.dialer().DialChecked(ctx, g.policy, egress.HostOf(&url.URL{Host: address}))
+	return conn, explain(err)
 }
 
-// addresses resolves a host, and refuses the host if any of its addresses is not allowed.
-func (g guard) addresses(ctx context.Context, host string) ([]netip.Addr, error) {
-	host = strings.TrimRight(strings.ToLower(host), ".")
-	if matchesHost(g.policy.BlockedHostnames, host) {
-		return nil, refusal("the host is in tools.web.fetch.ssrfPolicy.blockedHostnames")
-	}
-	open := g.policy.AllowPrivateNetwork || matchesHost(g.policy.AllowedHostnames, host)
-	refused := refusal("the host is a private or special address, not on the public web; the owner can open it in tools.web.fetch.ssrfPolicy.allowedHostnames")
-	literal, err := netip.ParseAddr(host)
-	found := []netip.Addr{literal}
-	if err != nil {
-		if !open && isLocalName(host) {
-			return nil, refused
-		}
-		if found, err = g.resolve(ctx, "ip", host); err != nil || len(found) == 0 {
-			return nil, fmt.Errorf("%w; check its spelling", errUnresolved)
-		}
-	}
-	for i, ip := range found {
-		if found[i] = ip.Unmap(); !open && !g.public(found[i]) {
-			return nil, refused
-		}
-	}
-	return found, nil
-}
+func (c *Client) dialer() egress.Dialer { return egress.Dialer{Resolve: c.resolve, Dial: c.dial} }
 
-func matchesHost(patterns []string, host string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		pattern = strings.Trim(strings.ToLower(pattern), " .[]")
-		return pattern == host || strings.HasPrefix(pattern, "*.") && strings.HasSuffix(host, pattern[1:])
-	})
-}
-
-// isLocalName reports whether a host name may refer to the local network. That includes a name that ends in a
-// number, such as 0x7f.1, which some resolvers read as an address.
-func isLocalName(host string) bool {
-	last := host[strings.LastIndexByte(host, '.')+1:]
-	return last == host || strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x") ||
-		slices.Contains([]string{"localhost", "localdomain", "local", "internal", "arpa"}, last)
-}
-
-// public reports whether an address is allowed as public, according to IANA's registries of special-purpose
-// addresses.
-func (g guard) public(ip netip.Addr) bool {
-	within := func(prefixes string) bool {
-		return slices.ContainsFunc(strings.Fields(prefixes), func(p string) bool { return netip.MustParsePrefix(p).Contains(ip) })
+// explain turns the policy's refusal into one that names the setting behind it.
+func explain(err error) error {
+	blocked, ok := errors.AsType[*egress.BlockedError](err)
+	switch {
+	case !ok:
+		return err
+	case blocked.Reason == egress.Denied:
+		return refusal("the host is in tools.web.fetch.ssrfPolicy.blockedHostnames")
 	}
-	switch bytes := ip.As16(); {
-	case within("198.18.0.0/15"):
-		return g.policy.AllowBenchmarkRange
-	case within("fc00::/7"):
-		return g.policy.AllowUniqueLocal && !within("fd00:ec2::/32") // the range of AWS's metadata service
-	case within("64:ff9b::/96"): // NAT64
-		return g.public(netip.AddrFrom4([4]byte(bytes[12:])))
-	case ip.Is4():
-		return !within("0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16/32 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 " +
-			"192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3")
-	}
-	return within("2000::/3") && !within("2001::/23 2001:db8::/32 2002::/16 3fff::/20")
+	return refusal("the host is a private or special address, not on the public web; the owner can open it in tools.web.fetch.ssrfPolicy.allowedHostnames")
 }
-
-// IsPublic reports whether a request that a model asked for may go to an address, with no exceptions configured.
-func IsPublic(ip netip.Addr) bool { return guard{}.public(ip) }
