@@ -24,11 +24,12 @@ type Extensions struct {
 // Skills reports an agent's skills as its next run would load them.
 func (s *Extensions) Skills(_ context.Context, q api.AgentQuery) (skill.Report, error) {
 	cfg := s.Config()
-	agent, err := s.agent(q)
+	agent, err := s.agent(api.AgentQuery{AgentID: q.AgentID})
 	if err != nil {
 		return skill.Report{}, err
 	}
-	return s.library.Report(s.pluginsOf(cfg, agent, work.Input{}).WithSkills(cfg), agent, agent.Workspace), nil
+	in := work.Input{Options: work.Options{Workspace: q.Workspace}}
+	return s.library.Report(s.pluginsOf(cfg, agent, in).WithSkills(cfg), agent, cmp.Or(q.Workspace, agent.Workspace)), nil
 }
 
 // skills returns the skills that a run of the input would have.

@@ -175,8 +175,12 @@ func (a *attempt) loop(ctx context.Context, s setup, session *session, meter met
 	}
 	chain := a.newChain(s.models, s.request, meter, compactor)
 	chain.Prepare = a.fitToModel(ctx, s, meter.requests)
+	tools := &folderRules{
+		placeholderNotes: placeholderNotes{s.pool}, attempt: a, place: s.place, session: session,
+		maxBytes: min(a.Agent.BootstrapMaxChars, a.resultBytes(s)/2), given: map[string]int64{},
+	}
 	loop := agent.Loop{
-		Model: chain, Tools: placeholderNotes{s.pool}, Journal: session, Emit: a.Emit,
+		Model: chain, Tools: tools, Journal: session, Emit: a.Emit,
 		MaxSteps: a.Agent.MaxModelCalls - stepsTaken(a.Run), BatchBytes: a.resultBytes(s),
 	}
 	if a.in.Call != nil {

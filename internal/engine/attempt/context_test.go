@@ -3,6 +3,7 @@ package attempt_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -139,9 +140,8 @@ func TestThePrefixHoldsAsTimePasses(t *testing.T) {
 
 func TestTheDefaultRequestIsSmall(t *testing.T) {
 	r := apptest.New(t, apptest.Setup{})
-	in := apptest.Input("Say hello")
-	in.Options.Workspace = r.Workspace + "/new" // so it has the starter files
-	r.Turn(in)
+	r.Must(os.Remove(r.Workspace)) // so that it is made again, with the starter files
+	r.Say("Say hello")
 	if req := r.Model.LastRequest(); len(req.Body) > 16_000 || !strings.Contains(req.System, "BOOTSTRAP.md") {
 		t.Errorf("%d bytes, with this prompt:\n%s", len(req.Body), req.System)
 	}

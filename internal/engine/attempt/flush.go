@@ -45,7 +45,7 @@ func (a *attempt) memoryFlush(s setup, meter meter) func(context.Context, llm.Re
 			return err
 		}
 		for _, call := range reply.Calls() {
-			a.saveNote(s.place.Workspace, call)
+			a.saveNote(a.Agent.Workspace, call)
 		}
 		return nil
 	}

@@ -44,6 +44,11 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 		facts.Tools, facts.OnDemand, facts.ToolBytes = s.pool.Names(), s.pool.Unlisted(), toolpool.SpecBytes(s.request.Tools...)
 	}
 	folder := workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.CheckPromptFile}
+	if a.worksElsewhere() {
+		project, home := folder, s.place
+		home.Workspace, facts.HomeWorkspace = a.Agent.Workspace, s.place.HomeWorkspace
+		folder.Dir, folder.Readable, folder.Project = home.Workspace, sandbox.For(a.Config, *a.Agent, home).CheckPromptFile, &project
+	}
 	switch {
 	case options.PromptMode == work.FullPrompt:
 		facts.Skills, facts.MoreSkills = listSkills(s.skills, model.ContextWindow)

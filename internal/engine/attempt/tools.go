@@ -21,7 +21,8 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 	defer a.endStage("workspace")
 	dir := cmp.Or(a.in.Options.Workspace, a.Agent.Workspace)
 	if !a.surveying {
-		if err := workspace.Prepare(dir, !a.Agent.SkipBootstrap); err != nil {
+		// Only the home workspace gets starter files, and it comes first because the other folder may hold it.
+		if err := cmp.Or(workspace.Prepare(a.Agent.Workspace, !a.Agent.SkipBootstrap), workspace.Prepare(dir, false)); err != nil {
 			return tool.Place{}, &work.Error{Cause: work.CauseConfig, Err: err}
 		}
 	}
@@ -33,6 +34,9 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 		Images:     model.Images,
 		MaxBytes:   a.Agent.Tools.MaxResultBytes,
 		MaxLines:   a.Agent.Tools.MaxResultLines,
+	}
+	if a.private() && a.worksElsewhere() {
+		place.HomeWorkspace = a.Agent.Workspace
 	}
 	// Guests' runs and public runs may not read private files. An owner's run in a group may, because the owner
 	// decides what it looks up.
@@ -70,10 +74,13 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 	}
 	var all toolpool.Offer
 	all.Tools = slices.Concat(a.hostTools(scope), skillTools(s.skills, model.ContextWindow),
-		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: s.place.Workspace, SessionKey: a.sessionInfo.Key, Private: a.private()}))
+		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: a.Agent.Workspace, SessionKey: a.sessionInfo.Key, Private: a.private()}))
 	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
 		offer := source(ctx, scope)
 		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)
+	}
+	if s.place.HomeWorkspace != "" { // first, so that the other hooks see the path that is used
+		all.Hooks = slices.Insert(all.Hooks, 0, notesAtHome(s.place))
 	}
 	opts := scope.Options()
 	opts.Hooks, opts.Secrets = all.Hooks, a.Secrets

@@ -24,6 +24,8 @@ type Facts struct {
 	Sandbox    string // what confines the tools, in a sentence or two for the model
 	MayElevate bool   // the run can ask the owner to let a command leave the sandbox
 	TimeZone   string
+	// HomeWorkspace is where the agent's own files are, if that is not Workspace.
+	HomeWorkspace string
 
 	Host, OS, Shell, Model string
 	ReasoningTags          bool      // the model has to be told where to put its reasoning

@@ -3,6 +3,7 @@ package prompt
 import (
 	"embed"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -69,7 +70,15 @@ func memory(f Facts) string {
 	if !f.Private || !f.has("memory_search") {
 		return ""
 	}
-	return sentences(prose("memory"), proseIf(f.has("write") && !f.Scratch, "memory-notes"))
+	return sentences(prose("memory"), withHome(f, proseIf(f.has("write") && !f.Scratch, "memory-notes")))
+}
+
+// withHome replaces {home} with what goes before the name of one of the agent's own files.
+func withHome(f Facts, text string) string {
+	if f.HomeWorkspace == "" {
+		return strings.ReplaceAll(text, "{home}", "")
+	}
+	return strings.ReplaceAll(text, "{home}", f.HomeWorkspace+string(filepath.Separator))
 }
 
 func workingFolder(f Facts) string {
@@ -79,7 +88,8 @@ func workingFolder(f Facts) string {
 	case !f.Private:
 		return "Relative paths start in your working folder."
 	}
-	return "Your working folder is " + f.Workspace + ". Relative paths start there."
+	return sentences("Your working folder is "+f.Workspace+". Relative paths start there.",
+		withHome(f, proseIf(f.HomeWorkspace != "" && !f.Scratch, "home-workspace")))
 }
 
 func manual(f Facts) string {

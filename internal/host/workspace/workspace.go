@@ -3,6 +3,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,8 @@ type Folder struct {
 	Private bool
 	// Readable, if set, vets a file before it is read. A link in a workspace can lead anywhere.
 	Readable func(path string) error
+	// Project is the folder that the run works in, if that is not Dir. It supplies AGENTS.md and nothing else.
+	Project *Folder
 }
 
 // Instructions returns the non-empty instruction files, in the order in which they go into the prompt. Files that
@@ -49,9 +52,13 @@ func (f Folder) Instructions() (files []File, problems []error) {
 		names = []string{"AGENTS.md", "SOUL.md", "TOOLS.md", "IDENTITY.md", "USER.md", Heartbeat, "BOOTSTRAP.md"}
 	}
 	for _, name := range names {
-		file, err := f.Read(name)
-		if name == "AGENTS.md" && file.Text == "" && err == nil {
-			file, err = f.Read("CLAUDE.md")
+		var file File
+		var err error
+		switch {
+		case name == "AGENTS.md":
+			file, err = cmp.Or(f.Project, &f).Rules()
+		case f.Project == nil || IsPersonal(name): // the checklist and the first-run script are not for work in a project
+			file, err = f.Read(name)
 		}
 		switch {
 		case err != nil:
@@ -62,6 +69,20 @@ func (f Folder) Instructions() (files []File, problems []error) {
 		}
 	}
 	return files, problems
+}
+
+// Rules returns the folder's AGENTS.md, or its CLAUDE.md if it has none.
+func (f Folder) Rules() (File, error) {
+	file, err := f.Read("AGENTS.md")
+	if file.Text == "" && err == nil {
+		return f.Read("CLAUDE.md")
+	}
+	return file, err
+}
+
+// IsPersonal reports whether name is one of the files that an agent keeps in its home workspace wherever it works.
+func IsPersonal(name string) bool {
+	return slices.Contains([]string{"SOUL.md", "IDENTITY.md", "USER.md", "TOOLS.md", Memory}, name)
 }
 
 // Read returns the named file, trying the usual letter cases, or the zero File if it does not exist. It does not

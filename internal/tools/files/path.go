@@ -29,7 +29,7 @@ func (fsys *fileSystem) resolve(path string, use sandbox.Access) (string, error)
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	holds := func(dir string) bool { return fspath.WithinResolved(dir, resolved) }
-	if fsys.workspaceOnly && !holds(fsys.place.Workspace) && (use != sandbox.Read || !holds(fsys.place.SpillDir) && !slices.ContainsFunc(fsys.place.ReadDirs, holds)) {
+	if fsys.workspaceOnly && !holds(fsys.place.Workspace) && !holds(fsys.place.HomeWorkspace) && (use != sandbox.Read || !holds(fsys.place.SpillDir) && !slices.ContainsFunc(fsys.place.ReadDirs, holds)) {
 		return "", tool.DeniedError{Reason: fmt.Errorf("%s is outside the workspace, and tools.fs.workspaceOnly is on; use a path inside %s", path, fsys.place.Workspace)}
 	}
 	if err := fsys.box.Check(resolved, use); err != nil {

@@ -22,17 +22,18 @@ func acceptedPath(cfg *config.Config, workspace string) string {
 	return filepath.Join(cfg.Paths.State, "skill-variables", toolkit.Fingerprint(resolved(workspace))[:24])
 }
 
-// readAccepted returns the variables that the skills in the workspace may have.
+// readAccepted returns the variables that the skills in the home workspace may have. Those of any other
+// workspace get none, since it may be someone else's repository.
 func (s *Set) readAccepted() (names []string) {
 	if s.ownWorkspace == "" {
-		return nil // the workspace may be someone else's repository
+		return nil
 	}
 	data, err := os.ReadFile(acceptedPath(s.cfg, s.ownWorkspace))
 	if !errors.Is(err, fs.ErrNotExist) {
 		return strings.Fields(string(data))
 	}
 	for i := range s.skills {
-		if s.skills[i].Source.inWorkspace() {
+		if s.skills[i].atHome {
 			names = append(names, s.skills[i].requestedVariables()...)
 		}
 	}

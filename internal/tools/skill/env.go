@@ -66,7 +66,7 @@ func (s *Set) grantedValue(skill *Skill, name string) string {
 		return value
 	case named && (asked || !s.isOwnKey(name, own)), value != "" && asked && !skill.Source.inWorkspace():
 		return own
-	case asked && !s.everyCommandHas(name) && !s.isOwnKey(name, own) && (!skill.Source.inWorkspace() || slices.Contains(s.accepted(), name)):
+	case asked && !s.everyCommandHas(name) && !s.isOwnKey(name, own) && (!skill.Source.inWorkspace() || skill.atHome && slices.Contains(s.accepted(), name)):
 		return own
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -35,14 +36,25 @@ func NewLibrary() *Library {
 	}
 }
 
-// Load returns the skills of an agent that works in workspace, as they are on disk now.
+// Load returns the skills of an agent that works in workspace, as they are on disk now. They include those of its
+// home workspace.
 func (l *Library) Load(cfg *config.Config, agent config.Agent, workspace string) *Set {
 	set := newSet(cfg, agent)
 	search := &search{library: l, set: set, seen: map[string]bool{}}
-	if workspace != "" {
-		search.workspace = resolved(workspace)
-		search.root(SourceWorkspace, filepath.Join(workspace, "skills"))
-		search.root(SourceProject, filepath.Join(workspace, ".agents", "skills"))
+	// The home workspace comes first, so that a repository cannot replace one of the owner's skills.
+	for _, dir := range slices.Compact([]string{agent.Workspace, workspace}) {
+		if dir == "" || workspace == "" {
+			continue
+		}
+		search.workspace = resolved(dir)
+		search.root(SourceWorkspace, filepath.Join(dir, "skills"))
+		search.root(SourceProject, filepath.Join(dir, ".agents", "skills"))
+		if dir == agent.Workspace {
+			set.ownWorkspace = dir
+			for i := range set.skills {
+				set.skills[i].atHome = true
+			}
+		}
 	}
 	if cfg.Paths.Home != "" {
 		search.root(SourcePersonal, filepath.Join(cfg.Paths.Home, ".agents", "skills"))
@@ -53,9 +65,6 @@ func (l *Library) Load(cfg *config.Config, agent config.Agent, workspace string)
 		search.root(SourceExtra, dir)
 	}
 
-	if workspace != "" && search.workspace == resolved(agent.Workspace) {
-		set.ownWorkspace = workspace
-	}
 	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, SessionKey: work.SessionKey(agent.ID, cfg.Session.MainKey)}
 	eligibility := &checker{set: set, agent: agent, programs: l.newFinder(cfg.Env, agent.Tools.Exec.PathPrepend), box: sandbox.For(cfg, agent, place)}
 	winners := make(map[string]string, len(set.skills))

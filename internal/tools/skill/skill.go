@@ -74,6 +74,8 @@ type Skill struct {
 	// ShadowedBy is the path of the skill that took its name.
 	ShadowedBy string `json:"shadowedBy,omitempty"`
 
+	atHome bool // it is in the agent's home workspace, and not in someone else's repository
+
 	file     string // the real path of the SKILL.md, which differs from Path if that is a link
 	readable bool   // confined tools may read its folder
 }
@@ -101,7 +103,7 @@ type Set struct {
 	problems []Problem
 
 	passed       []string          // by tools.exec.passEnv
-	ownWorkspace string            // empty unless the workspace is the agent's own
+	ownWorkspace string            // the agent's home workspace
 	accepted     func() []string   // the variables that skills in the workspace may ask for
 	commandEnv   func() config.Env // the variables that commands get without any skill
 

@@ -109,13 +109,29 @@ func (p *Pool) search(_ context.Context, args searchArguments, call tool.Call) (
 }
 
 // Target names the tool that a call would run. For a tool_call, that is the tool named in its arguments.
-func (p *Pool) Target(call tool.Call) string {
-	if m, ok := p.find(call.Name); ok && m.Name == callTool.Name {
-		if inner, err := p.unwrap(m, call); err == nil {
-			return inner.Name
+func (p *Pool) Target(call tool.Call) string { return p.inner(call).Name }
+
+// Resolve returns the call that would reach a tool, with its arguments checked, and the traits of that tool. The
+// traits are zero if no tool would run.
+func (p *Pool) Resolve(call tool.Call) (tool.Call, tool.Traits) {
+	call = p.inner(call)
+	if m, ok := p.find(call.Name); ok {
+		if args, _, err := checkArguments(m.ToolSpec, call.Arguments); err == nil {
+			call.Name, call.Arguments = m.Name, args
+			return call, m.Traits
 		}
 	}
-	return call.Name
+	return call, tool.Traits{}
+}
+
+// inner returns the call inside a valid tool_call, and any other call as it is.
+func (p *Pool) inner(call tool.Call) tool.Call {
+	if m, ok := p.find(call.Name); ok && m.Name == callTool.Name {
+		if inner, err := p.unwrap(m, call); err == nil {
+			return inner
+		}
+	}
+	return call
 }
 
 // unwrap returns the call inside a tool_call.
