@@ -8,74 +8,45 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"chela/internal/base/fspath"
+	"chela/internal/host/jail/restrict"
 )
 
-// The Landlock ABI versions that added the features used here. Before abiTruncate, a confined program
-// could truncate any file.
-const (
-	abiTruncate = 3
-	abiScopes   = 6
-	abiSockets  = 9
-)
-
-const (
-	readRights   = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_EXECUTE
-	deviceRights = unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR
-	writeRights  = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_REFER |
-		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_REG |
-		unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | unix.LANDLOCK_ACCESS_FS_MAKE_FIFO | unix.LANDLOCK_ACCESS_FS_MAKE_SYM
-	socketRights = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
-	// fileRights are the rights that a rule may grant on a path that is not a folder.
-	fileRights = readRights | socketRights | unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
-)
-
-func landlockABI() int {
-	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 {
-		return 0
+// landlockProblem returns why Landlock of some version cannot confine commands, or nil if it can.
+func landlockProblem(abi int) error {
+	if abi < restrict.ABITruncate {
+		return errors.New("the kernel has no Landlock, or one from before Linux 6.2")
 	}
-	return int(abi)
+	return restrict.OnDisposableThread(func() error { return restrict.FilterCalls(restrict.PairsOnly) })
 }
 
-// landlock confines a thread, starts the program from it, and discards the thread.
+// landlock confines a thread, starts the program from it, and discards the thread. With no namespace to lead traffic
+// to the proxy, it closes the network.
 //
 // Landlock can only grant access, and a grant covers everything below its path. To hide something inside a
-// writable folder, an empty mount is placed over it. If the user may not mount, the folder's other entries are
-// granted one by one instead.
-func (b *Box) landlock(zs zones, p Program) (Launch, error) {
-	abi := landlockABI()
-	switch {
-	case abi < abiTruncate:
-		return Launch{}, fmt.Errorf("%w: the kernel has no Landlock, or one from before Linux 6.2", ErrUnavailable)
-	case !b.HasNetwork() && auditArch() == 0:
-		return Launch{}, fmt.Errorf("%w: Landlock cannot close the network on this processor", ErrUnavailable)
-	}
-	nested, caveat := zs.nestedRestrictions(), ""
-	mount := len(nested) > 0 && !b.noMounts && onDisposableThread(privateMounts) == nil
-	if len(nested) > 0 && !mount {
-		caveat = fmt.Sprintf("Without bubblewrap, commands cannot add or remove entries directly in the folders above %s; their other subfolders work.", nested[0].path)
+// writable folder, the folder's other entries are granted one by one.
+func (b *Box) landlock(zs zones, p Program) Launch {
+	caveat := ""
+	if nested := zs.nestedRestrictions(); len(nested) > 0 {
+		caveat = fmt.Sprintf("They cannot add or remove entries directly in the folders above %s; their other subfolders work.", nested[0].path)
 		if dir := b.privateTempDir(zs); dir != "" {
 			p.Env = append([]string{"TMPDIR=" + dir}, p.Env...)
 		}
-	} else if abi < abiScopes {
-		caveat = "Before Linux 6.12 and without bubblewrap, commands can signal your other processes."
 	}
 	launch := newLaunch("landlock", p.withEnv())
-	launch.Caveat = caveat
+	launch.Caveat, launch.Offline = caveat, true
 	launch.Start = func(cmd *exec.Cmd) error {
-		return onDisposableThread(func() error {
-			if err := b.confine(zs, abi, mount); err != nil {
+		return restrict.OnDisposableThread(func() error {
+			if err := confine(zs, cmd); err != nil {
 				return fmt.Errorf("the sandbox could not be set up, so nothing was run: %w", err)
 			}
 			return cmd.Start()
 		})
 	}
-	return launch, nil
+	return launch
 }
 
 // privateTempDir creates a temporary folder that can be granted as a whole, if the usual one contains something
@@ -94,85 +65,36 @@ func (b *Box) privateTempDir(zs zones) string {
 	return dir
 }
 
-// confine restricts the calling thread permanently.
-func (b *Box) confine(zs zones, abi int, mount bool) error {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: readRights | writeRights | deviceRights}
-	if abi >= abiScopes {
-		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
-	}
-	if abi >= abiSockets {
-		attr.Handled_access_fs |= socketRights
-	}
-	if mount {
-		if err := mountOverHidden(zs); err != nil {
-			return err
-		}
-		covered := zs.nestedRestrictions()
-		zs = slices.DeleteFunc(slices.Clone(zs), func(z zone) bool {
-			return slices.ContainsFunc(covered, func(c zone) bool { return fspath.WithinFold(c.path, z.path) })
-		})
-	}
+// confine restricts the calling thread permanently, so that it can start cmd.
+func confine(zs zones, cmd *exec.Cmd) error {
 	zs = slices.Clone(zs)
 	zs.set("/dev", none) // otherwise root could read raw disks, and any user their own terminals
-	err := restrict(attr, func(r ruleset) {
-		r.allowTree(zs, "/")
+	const handled = restrict.ReadRights | restrict.WriteRights | restrict.DeviceRights | restrict.SocketRights
+	err := restrict.Landlock(handled, true, func(r restrict.Ruleset) {
+		allowTree(r, zs, "/")
 		for _, device := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
-			r.allow("/dev/"+device, fileRights)
+			r.Allow("/dev/"+device, restrict.FileRights)
 		}
-		for _, resolver := range []string{"/run/systemd/resolve", "/run/nscd"} {
-			r.allow(resolver, socketRights)
+		if out, ok := cmd.Stdout.(*os.File); ok {
+			r.AllowTerminal(int(out.Fd()))
 		}
 	})
-	if err == nil && !b.HasNetwork() {
-		err = blockNetwork()
-	}
-	return errors.Join(err, dropCapabilities())
-}
-
-type ruleset struct {
-	fd      uintptr
-	handled uint64
-}
-
-func restrict(attr unix.LandlockRulesetAttr, fill func(ruleset)) error {
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-	if errno != 0 {
-		return os.NewSyscallError("landlock_create_ruleset", errno)
-	}
-	defer func() { _ = unix.Close(int(fd)) }()
-	fill(ruleset{fd, attr.Handled_access_fs})
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return os.NewSyscallError("prctl", err)
-	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0); errno != 0 {
-		return os.NewSyscallError("landlock_restrict_self", errno)
-	}
-	return nil
-}
-
-// openPath opens path and refuses any symbolic link in it. Zone paths are resolved, so a link must
-// have been added since.
-func openPath(path string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-}
-
-// allow grants rights below a path. If that fails the path stays inaccessible, which is safe.
-func (r ruleset) allow(path string, rights uint64) {
-	fd, err := openPath(path)
 	if err != nil {
-		return
+		return err
 	}
-	defer func() { _ = unix.Close(fd) }()
-	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		rights &= fileRights
+	// Landlock tells a command's own sockets from the user's only by their folder, and only on recent kernels.
+	sockets := restrict.Local
+	table, err := os.ReadFile("/proc/net/unix")
+	if err != nil || restrict.LandlockABI() < restrict.ABISockets || slices.ContainsFunc(boundSockets(string(table)), func(path string) bool {
+		return zs.access(fspath.Resolved(path)) == Write
+	}) {
+		sockets = restrict.PairsOnly
 	}
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & r.handled, Parent_fd: int32(fd)}
-	_, _, _ = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	return errors.Join(restrict.FilterCalls(sockets), restrict.DropCapabilities())
 }
 
 // allowTree grants path the access that everything below it shares, and recurses into the entries that need more.
-func (r ruleset) allowTree(zs zones, path string) {
+func allowTree(r restrict.Ruleset, zs zones, path string) {
 	own := zs.access(path)
 	least := own
 	var next []string // the entries that lead to deeper zones
@@ -187,10 +109,10 @@ func (r ruleset) allowTree(zs zones, path string) {
 	}
 	switch least {
 	case Write:
-		r.allow(path, readRights|writeRights|socketRights)
+		r.Allow(path, restrict.ReadRights|restrict.WriteRights|restrict.SocketRights)
 		return
 	case Read:
-		r.allow(path, readRights)
+		r.Allow(path, restrict.ReadRights)
 	case none:
 	}
 	if least < own {
@@ -201,22 +123,22 @@ func (r ruleset) allowTree(zs zones, path string) {
 	}
 	slices.Sort(next)
 	for _, entry := range slices.Compact(next) {
-		r.allowTree(zs, entry)
+		allowTree(r, zs, entry)
 	}
 }
 
 // RunConfined runs change, which has already passed Check, on a thread that the kernel limits to the writable
 // folders. A command that replaces a folder with a link at that moment therefore cannot redirect the write.
 func (b *Box) RunConfined(change func() error) error {
-	if b == nil || landlockABI() < abiTruncate {
+	if b == nil || restrict.LandlockABI() < restrict.ABITruncate {
 		return change()
 	}
 	b.makeFolders()
-	return onDisposableThread(func() error {
-		err := restrict(unix.LandlockRulesetAttr{Handled_access_fs: writeRights}, func(r ruleset) {
+	return restrict.OnDisposableThread(func() error {
+		err := restrict.Landlock(restrict.WriteRights, false, func(r restrict.Ruleset) {
 			for _, z := range b.zones() {
 				if z.access == Write {
-					r.allow(z.path, writeRights)
+					r.Allow(z.path, restrict.WriteRights)
 				}
 			}
 		})

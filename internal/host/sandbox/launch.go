@@ -2,16 +2,15 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"unicode"
 
 	"chela/internal/base/fspath"
+	"chela/internal/host/jail"
 )
 
 // ErrUnavailable says that this machine has nothing with which to confine a program.
@@ -24,14 +23,24 @@ type Program struct {
 	// Env holds NAME=value pairs that a model may have chosen. They are set inside the sandbox only,
 	// since one such as LD_PRELOAD would take over the program that sets the sandbox up.
 	Env []string
+	// Network is the network of the program's session. If it is nil, the program gets one with no way out.
+	Network *jail.Network
 }
 
 // Launch is how to start a Program: make an exec.Cmd of Args, with Dir and a trusted environment,
-// and hand it to Start. It must not use Pdeathsig, as the thread that starts it may end at once.
+// and hand it to Start. Its input and output must be files or pipes. It must not use Pdeathsig, as the thread that
+// starts it may end at once. It may wrap Args in child.RegisterScript, which a backend whose programs end with chela
+// leaves out.
 type Launch struct {
 	Args    []string
 	Backend string
 	Caveat  string // what this backend cannot do here
+	// Proxied is set if the program runs in Program.Network, whose only ways out are those that chela serves.
+	Proxied bool
+	// Offline is set if the backend closes the network whatever the policy says.
+	Offline bool
+	// OpenTerminal, if set, must be used to open a pseudo-terminal for the program.
+	OpenTerminal func() (master, slave *os.File, err error)
 	// StartFailedStatus is the exit status that means the backend could not start the program, or 0 if
 	// it has none.
 	StartFailedStatus int
@@ -64,28 +73,16 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 	}
 	b.makeCaches(p)
 	zs := b.commandZones()
-	switch backend := b.settings.Backend; {
-	case backend == "bubblewrap":
-		return b.bubblewrap(zs, p)
-	case backend == "landlock":
-		return b.landlock(zs, p)
-	case backend == "sandbox-exec" || runtime.GOOS == "darwin":
+	e, err := b.enforcement()
+	if err != nil {
+		return Launch{}, err
+	}
+	if e.Level == LevelSeatbelt {
 		return b.seatbelt(zs, p)
-	case runtime.GOOS != "linux":
-		return Launch{}, fmt.Errorf("%w: chela has none for %s", ErrUnavailable, runtime.GOOS)
 	}
-	first, err := b.landlock(zs, p)
-	if err == nil && first.Caveat == "" {
-		return first, nil
-	}
-	second, secondErr := b.bubblewrap(zs, p)
-	switch {
-	case secondErr == nil:
-		return second, nil
-	case err == nil:
-		return first, nil
-	}
-	return Launch{}, fmt.Errorf("%w, and %w", err, secondErr)
+	launch, err := b.linuxLaunch(e, zs, p)
+	launch.Caveat = strings.TrimSpace(e.Caveat + " " + launch.Caveat)
+	return launch, err
 }
 
 // makeCaches creates the build caches that p seems to need, since the confined program could not create them.

@@ -37,7 +37,6 @@ type Box struct {
 	nearbyBackups     func() []string
 	engineProgram     func() containerEngine
 	bubblewrapProgram func() (string, error)
-	noMounts          bool // for tests: behave as a user who may not mount
 }
 
 // For returns the sandbox of a run, or nil if that is off. It touches nothing until it is used.

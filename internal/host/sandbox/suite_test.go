@@ -5,6 +5,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/core/tool"
+	"chela/internal/host/jail"
 	"chela/internal/testkit/check"
 )
 
@@ -24,6 +26,7 @@ type testHome struct {
 	testing.TB
 	*Box
 	home, state, work string
+	network           *jail.Network
 }
 
 // outsideTemp makes a folder that the sandbox does not open as a temp folder.
@@ -40,7 +43,8 @@ func outsideTemp(t testing.TB) string {
 
 func newTestHome(t testing.TB, root, workspace, settings string) *testHome {
 	root, _ = filepath.EvalSymlinks(root)
-	w := &testHome{TB: t, home: filepath.Join(root, "home")}
+	w := &testHome{TB: t, home: filepath.Join(root, "home"), network: jail.NewNetwork(nil)}
+	t.Cleanup(func() { w.network.Close() })
 	w.state, w.work = filepath.Join(w.home, "deep", "state"), filepath.Join(w.home, workspace)
 	for name, text := range map[string]string{
 		".ssh/id": "SECRET", ".netrc": "SECRET", "deep/state/chela.db": "SECRET", "notes": "open", "deep/state/output/spill": "open",
@@ -62,19 +66,29 @@ func (w *testHome) write(path, text string) {
 	check.Must(w, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700))
 }
 
-func (w *testHome) run(script string, env ...string) (string, error) {
-	launch, err := w.Prepare(Program{Args: []string{"/bin/sh", "-c", script}, Dir: w.dir, Env: env})
+// start starts a script in the sandbox, and returns a function that waits for it and gives its output.
+func (w *testHome) start(script string, env ...string) (wait func() (string, error)) {
+	launch, err := w.Prepare(Program{Args: []string{"/bin/sh", "-c", script}, Dir: w.dir, Env: env, Network: w.network})
 	if errors.Is(err, ErrUnavailable) {
 		w.Skip(err)
 	}
 	check.Must(w, err)
-	var out strings.Builder
+	from, to, err := os.Pipe()
+	check.Must(w, err)
+	defer to.Close()
 	cmd := exec.Command(launch.Args[0], launch.Args[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = w.Place(w.place).Workspace, &out, &out
+	cmd.Dir, cmd.Stdout, cmd.Stderr = w.Place(w.place).Workspace, to, to
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.home, "STATE=" + w.state}
 	check.Must(w, launch.Start(cmd))
-	err = cmd.Wait()
-	return out.String(), err
+	return func() (string, error) {
+		defer from.Close()
+		out, _ := io.ReadAll(from)
+		return string(out), cmd.Wait()
+	}
+}
+
+func (w *testHome) run(script string, env ...string) (string, error) {
+	return w.start(script, env...)()
 }
 
 func (w *testHome) works(script string) {
@@ -105,16 +119,14 @@ func (w *testHome) agree(path string, want Access) {
 }
 
 func eachBackend(t *testing.T, test func(t *testing.T, open func(root, workspace, settings string) *testHome)) {
-	names := []string{"landlock", "landlock without mounts", "bubblewrap"}
+	names := []string{"auto", "bubblewrap", "landlock"}
 	if runtime.GOOS == "darwin" {
 		names = []string{"sandbox-exec"}
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			test(t, func(root, workspace, settings string) *testHome {
-				backend, _, limited := strings.Cut(name, " ")
-				w := newTestHome(t, root, workspace, fmt.Sprintf("backend: %q, %s", backend, settings))
-				w.noMounts = limited
+				w := newTestHome(t, root, workspace, fmt.Sprintf("backend: %q, %s", name, settings))
 				w.works("true")
 				return w
 			})
@@ -152,7 +164,7 @@ func TestEveryLayoutKeepsSecrets(t *testing.T) {
 				for _, script := range []string{"echo x >$STATE/.env", "mv ~/deep ~/moved", "ln $STATE/chela.db sub/hard", "umount $STATE"} {
 					w.fails(script)
 				}
-				if launch, _ := w.Prepare(Program{}); launch.Caveat == "" {
+				if w.remaps() {
 					w.works("echo x >new && cat new")
 				}
 			})
@@ -163,7 +175,7 @@ func TestEveryLayoutKeepsSecrets(t *testing.T) {
 func TestCommandsCannotReachThisProcess(t *testing.T) {
 	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
 		w := open(outsideTemp(t), "work", "")
-		if launch, _ := w.Prepare(Program{}); launch.Caveat == "" {
+		if launch, _ := w.Prepare(Program{}); !strings.Contains(launch.Caveat, "can also signal") {
 			w.fails(fmt.Sprint("kill -0 ", os.Getpid()))
 		}
 		w.fails(fmt.Sprintf("cat /proc/%d/environ", os.Getpid()))
@@ -182,7 +194,6 @@ func TestConfiguredFoldersAndTheNetwork(t *testing.T) {
 	defer listener.Close()
 	connect := "bash -c ': </dev/tcp/" + strings.Replace(listener.Addr().String(), ":", "/", 1) + "'"
 	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
-		open(outsideTemp(t), "work", "").works(connect)
 		w := open(outsideTemp(t), "work", `network: false, writable: ["~/notes"], readable: ["~/.netrc"], hidden: ["~/work/sub/old"]`)
 		w.fails(connect)
 		w.agree(w.home+"/notes", Write)

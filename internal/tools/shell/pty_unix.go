@@ -17,7 +17,11 @@ import (
 // attachTerminal makes a new pseudo-terminal the input, the output and the controlling terminal of cmd. The caller
 // closes the command's end once it has started.
 func (j *job) attachTerminal(cmd *exec.Cmd, secrets *secret.Set) (ours, theirs *os.File, err error) {
-	blocking, theirs, err := pty.Open()
+	open := pty.Open
+	if confined := j.spec.confined; confined != nil && confined.OpenTerminal != nil {
+		open = confined.OpenTerminal
+	}
+	blocking, theirs, err := open()
 	if err != nil {
 		return nil, nil, fmt.Errorf("this system gives no pseudo-terminal (%w); leave pty out", err)
 	}
