@@ -90,7 +90,7 @@ func (s *Approvals) ExecPolicy(ctx context.Context, agentID string) (p api.ExecP
 	p = api.ExecPolicy{Agent: agent.ID, Host: exec.Host, SafeBins: exec.SafeBins, Mode: agent.Sandbox.Mode,
 		Elevated: cfg.Tools.Elevated.Enabled && agent.Tools.Elevated.Enabled && exec.Host != "sandbox"}
 	p.Security, p.Ask = exec.Rules()
-	place := tool.Place{Workspace: agent.Workspace, Home: cfg.Paths.Home, SessionKey: work.SessionKey(agent.ID, cfg.Session.MainKey)}
+	place := tool.Place{Owner: true, Workspace: agent.Workspace, Home: cfg.Paths.Home, SessionKey: work.SessionKey(agent.ID, cfg.Session.MainKey)}
 	p.Sandbox = sandbox.For(cfg, agent, place).Report()
 	p.Allowlist, err = s.Allowlist(ctx, agent.ID)
 	return p, err

@@ -32,8 +32,10 @@ const (
 // outbox. The file must be in the workspace or the temporary folder, and readable by the agent's tools.
 func (s *Chats) Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error) {
 	cfg := s.Config()
-	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
-	reader := files.NewReader(place, agent.Tools.FS, sandbox.For(cfg, agent, place))
+	place := tool.Place{Owner: true, Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
+	box := sandbox.For(cfg, agent, place)
+	place.Home = box.Place(place).Home
+	reader := files.NewReader(place, agent.Tools.FS, box)
 	path, err := reader.Resolve(path)
 	if err != nil {
 		return "", errors.New("the agent may not read it")
@@ -42,7 +44,7 @@ func (s *Chats) Attach(ctx context.Context, agent config.Agent, workspace, path 
 		return "", errors.New("it does not exist")
 	}
 	within := func(dir string) bool { return fspath.WithinResolved(dir, path) }
-	if !within(workspace) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
+	if !within(workspace) && !within(box.PrivateTemp()) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
 		return "", errors.New("it is outside the workspace")
 	}
 	file, err := reader.Open(path)

@@ -220,6 +220,8 @@ func reasonToSkip(name, path string) string {
 		return "logs"
 	case name == "output":
 		return "the overflow of long tool results"
+	case name == sandbox.HomesFolder:
+		return "the programs and caches that were installed in the sandbox"
 	case sandbox.IsBackup(path):
 		return "an earlier backup"
 	default:

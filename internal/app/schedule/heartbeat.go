@@ -139,7 +139,7 @@ func (s *scheduler) wakeForEvents(ctx context.Context, agentID, main string) err
 
 func readChecklist(cfg *config.Config, agent config.Agent) (string, error) {
 	file, err := workspace.Folder{Dir: agent.Workspace, Readable: func(path string) error {
-		return sandbox.For(cfg, agent, tool.Place{Workspace: agent.Workspace, Home: cfg.Paths.Home}).CheckPromptFile(path)
+		return sandbox.For(cfg, agent, tool.Place{Owner: true, Workspace: agent.Workspace, Home: cfg.Paths.Home}).CheckPromptFile(path)
 	}}.Read(workspace.Heartbeat)
 	return texts.Head(file.Text, agent.BootstrapMaxChars), err
 }

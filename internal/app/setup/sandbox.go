@@ -38,7 +38,7 @@ func ProbeSandbox(cfg *config.Config, id string) Sandbox {
 	}
 	// Preparing a sandbox makes the folders that it may write to, so it is given one that exists.
 	agent.Sandbox.Writable, agent.Sandbox.WorkspaceAccess = nil, "rw"
-	place := tool.Place{Workspace: os.TempDir(), Home: cfg.Paths.Home}
+	place := tool.Place{Owner: true, Workspace: os.TempDir(), Home: cfg.Paths.Home}
 	launch, err := sandbox.For(cfg, agent, place).Prepare(sandbox.Program{Args: []string{"true"}, Dir: place.Workspace})
 	if err != nil {
 		asks := errors.Is(err, sandbox.ErrUnavailable)

@@ -92,6 +92,13 @@ type Place struct {
 	MaxBytes   int      // limits on one result's text
 	MaxLines   int
 
+	// Owner is false for a guest's run, whose confined tools see none of the owner's folders and get no grants.
+	Owner bool
+	// Readable and Writable are the folders and files that the owner has granted, as real paths.
+	Readable, Writable []string
+	// ReadOnly are paths in writable folders that confined tools may not change. They need not exist.
+	ReadOnly []string
+
 	// HomeWorkspace is the agent's own workspace, if the run works in another folder and may use the owner's notes.
 	// Tools have the same access to it as to Workspace.
 	HomeWorkspace string

@@ -28,6 +28,7 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 	}
 	place := tool.Place{
 		Workspace:  dir,
+		Owner:      a.in.From.Owner,
 		Home:       a.Config.Paths.Home,
 		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
 		SessionKey: cmp.Or(a.in.Options.ActsFor, a.sessionInfo.Key),

@@ -26,6 +26,8 @@ const (
 	missingRecordTTL = 180 * 24 * time.Hour
 )
 
+const whyBackup = "a backup of chela, which holds keys"
+
 // IsBackup reports whether the file at path is a backup of chela: a zip file whose first entry is the database.
 func IsBackup(path string) bool {
 	const signature, nameOffset, firstName = "PK\x03\x04", 30, "state/chela.db"
@@ -52,7 +54,7 @@ func (zs *zones) hideCopiesOfState(state string) {
 			continue
 		}
 		*zs = slices.DeleteFunc(*zs, func(z zone) bool { return z.access == Read && fspath.WithinFold(dir, z.path) })
-		zs.set(dir, none)
+		zs.put(zone{path: dir, why: "a copy of chela's state, which holds keys", final: true})
 	}
 }
 
@@ -62,7 +64,10 @@ func (b *Box) commandZones() zones {
 	zs := slices.Clone(b.zones())
 	archives := slices.DeleteFunc(slices.Concat(b.recordedBackups(), b.nearbyBackups()), func(path string) bool { return !IsBackup(path) })
 	for _, path := range append(archives, PartialBackups(b.cfg.Paths.State)...) {
-		zs.set(path, none)
+		zs.resolveAndPut(zone{path: path, why: whyBackup, final: true})
+	}
+	for _, z := range b.tempZones() {
+		zs.put(z)
 	}
 	return zs.existing()
 }
@@ -104,11 +109,11 @@ func (b *Box) findNearbyBackups() []string {
 	return slices.Collect(maps.Keys(b.searchBackups(readRecords(b.cfg.Paths.State, archivePrefix), nearbyEntries)))
 }
 
-// searchBackups returns the backups that it finds, with their sizes. It starts at the folders that
-// commands use and at those of the known backups, and opens the files that have the size of a known
+// searchBackups returns the backups that it finds, with their sizes. It starts at the owner's folders that
+// commands see and at those of the known backups, and opens the files that have the size of a known
 // backup or a likely name.
 func (b *Box) searchBackups(known []backupRecord, entries int) map[string]int64 {
-	roots := slices.Concat([]string{b.place.Workspace, b.place.Home}, b.settings.Writable, b.settings.Readable, b.tempDirs())
+	roots := slices.Concat(b.policy().folders, b.policy().viewed)
 	sizes, found := map[int64]bool{}, map[string]int64{}
 	for _, r := range known {
 		sizes[r.Size], roots = true, append(roots, filepath.Dir(r.Path))
@@ -126,8 +131,10 @@ func (b *Box) searchBackups(known []backupRecord, entries int) map[string]int64 
 	seen := map[string]bool{}
 	for _, root := range roots {
 		if root, err := fspath.Real(root); err == nil && filepath.IsAbs(root) && !seen[root] {
-			seen[root] = true
-			b.walkFiles(root, entries, visit)
+			// macOS asks the user before Documents and the like are listed, so those wait until there is a backup to look for.
+			if seen[root] = true; runtime.GOOS != "darwin" || len(known) > 0 || b.zones().access(root) == Write {
+				b.walkFiles(root, entries, visit)
+			}
 		}
 	}
 	return found
@@ -139,7 +146,7 @@ func (b *Box) walkFiles(root string, entries int, visit func(path string, entry 
 	zs, deadline := b.zones(), time.Now().Add(searchTime)
 	for queue := []string{root}; len(queue) > 0 && entries > 0 && time.Now().Before(deadline); queue = queue[1:] {
 		dir := queue[0]
-		if zs.access(dir) == none || b.triggersPrivacyPrompt(dir) && dir != root {
+		if zs.access(dir) == none {
 			continue
 		}
 		listed, _ := os.ReadDir(dir) // commands cannot list it either
@@ -152,10 +159,4 @@ func (b *Box) walkFiles(root string, entries int, visit func(path string, entry 
 			}
 		}
 	}
-}
-
-// triggersPrivacyPrompt reports whether macOS would stop the process to ask the user before it lists dir.
-func (b *Box) triggersPrivacyPrompt(dir string) bool {
-	return runtime.GOOS == "darwin" && filepath.Dir(dir) == b.place.Home &&
-		slices.Contains([]string{"Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures"}, filepath.Base(dir))
 }

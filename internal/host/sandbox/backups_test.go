@@ -30,29 +30,29 @@ func (w *testHome) backup(name string) (string, int64) {
 func TestBackupsAreHiddenWhereverTheyAre(t *testing.T) {
 	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
 		w := open(outsideTemp(t), "work", "") // it has run a command, so these are made in the middle of a run
-		for _, name := range []string{"mine", "work/sub/keep.dat", "../elsewhere/b.zip"} {
+		for _, name := range []string{"Documents/mine", "work/sub/keep.dat", "../elsewhere/b.zip"} {
 			path, size := w.backup(name)
 			check.Must(w, RecordBackup(w.state, path, size))
 			w.agree(path, none)
 		}
 		w.fails("mv sub/keep.dat sub/other || mv sub moved || ln sub/keep.dat sub/link")
 
-		partial := filepath.Join(w.home, "partial")
+		partial := filepath.Join(w.work, "partial")
 		check.Must(w, RecordPartialBackup(w.state, partial))
 		w.write(filepath.Join(partial, "chela.db"), "SECRET")
-		w.fails("cat ~/partial/chela.db")
+		w.fails("cat partial/chela.db")
 
 		for i := range 2 * nearbyEntries { // more than the scan of nearby folders covers
-			w.write(filepath.Join(w.home, "a", fmt.Sprint(i)), "")
+			w.write(filepath.Join(w.work, "a", fmt.Sprint(i)), "")
 		}
-		for _, to := range []string{"a/b/c/renamed", "work/sub/holiday.jpg"} {
-			from, size := w.backup("moving")
+		for _, to := range []string{"work/a/b/c/renamed", "work/sub/holiday.jpg"} {
+			from, size := w.backup("work/sub/moving")
 			check.Must(w, RecordBackup(w.state, from, size))
 			check.Must(w, os.MkdirAll(filepath.Dir(filepath.Join(w.home, to)), 0o700))
 			check.Must(w, os.Rename(from, filepath.Join(w.home, to)))
 			w.agree(filepath.Join(w.home, to), none)
 			w.write(from, "open")
-			w.agree(from, Read)
+			w.agree(from, Write)
 		}
 	})
 }
@@ -64,7 +64,7 @@ func TestBackupsThatWereNeverRecordedAreHidden(t *testing.T) {
 	data := check.ReadFile(w, recorded)
 	copied := filepath.Join(w.work, "sub", "copy")
 	w.write(copied, data)
-	old, _ := w.backup("saved/2025/Old.ZIP")
+	old, _ := w.backup("Documents/2025/Old.ZIP")
 	w.write(filepath.Join(w.work, "chela-backup-notes.zip"), "open")
 	w.agree(copied, none)
 	w.agree(old, none)

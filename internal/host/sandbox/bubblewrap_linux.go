@@ -63,6 +63,9 @@ func (b *Box) bubblewrap(zs zones, p Program) (Launch, error) {
 			args = append(args, "--ro-bind", os.DevNull, m.Path)
 		}
 	}
+	for _, l := range b.links() {
+		args = append(args, "--symlink", l.target, l.path)
+	}
 	args = slices.Concat([]string{path}, bubblewrapBase(root), args, remounts, []string{"--chdir", p.Dir, "--"}, keeper.EnterArgs(p.withEnv()))
 	launch := newLaunch("bubblewrap", args)
 	launch.Proxied = true

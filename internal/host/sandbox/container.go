@@ -30,14 +30,13 @@ func (b *Box) container(p Program) (Launch, error) {
 	}
 	c, name := b.settings.Docker, "chela-"+strings.ToLower(rand.Text()[:12])
 	network := "none"
-	if b.HasNetwork() {
+	if b.HasNetwork() && !p.Offline {
 		network = cmp.Or(c.Network, "bridge")
 	}
-	// The tmpfs mounts need exec, because builds run programs from /tmp. The entrypoint is cleared, because it
-	// would take the command as its own arguments. SELinux labels are disabled, because SELinux would deny the
-	// container its mounts, and relabelling them would alter the user's files.
+	// The entrypoint is cleared, because it would take the command as its own arguments. SELinux labels are disabled,
+	// because SELinux would deny the container its mounts, and relabelling them would alter the user's files.
 	args := []string{engine.path, "run", "--rm", "--interactive", "--init", "--name", name, "--cap-drop", "ALL", "--security-opt", "no-new-privileges",
-		"--security-opt", "label=disable", "--network", network, "--tmpfs", "/tmp:exec", "--tmpfs", "/var/tmp:exec", "--entrypoint", "", "--workdir", p.Dir}
+		"--security-opt", "label=disable", "--network", network, "--entrypoint", "", "--workdir", p.Dir}
 	option := func(flag, value string, set bool) {
 		if set {
 			args = append(args, flag, value)
@@ -48,18 +47,24 @@ func (b *Box) container(p Program) (Launch, error) {
 	option("--memory", c.Memory, c.Memory != "")
 	option("--cpus", strconv.FormatFloat(c.CPUs, 'f', -1, 64), c.CPUs > 0)
 	option("--pids-limit", strconv.Itoa(c.PidsLimit), c.PidsLimit > 0)
+	if p.Terminal {
+		args = append(args, "--tty")
+	}
 	if c.ReadOnlyRoot {
 		args = append(args, "--read-only")
 	}
-	for _, z := range b.commandZones().mounts()[1:] { // the first zone only hides the rest of this machine
-		args = append(args, "--mount", mountOption(z, engine.podman))
+	mounts := b.commandZones().mounts()
+	for i, z := range mounts {
+		// A hidden path needs a cover only inside a folder of the owner's that is mounted.
+		if parent := mounts[:i].at(z.path); z.access != none || i > 0 && parent.source == "" {
+			args = append(args, "--mount", mountOption(z, engine.podman))
+		}
 	}
-	args = append(args, "--env", "HOME=/tmp")
 	for _, pair := range slices.Concat(config.Env(c.Env).List(), p.Env) {
 		args = append(args, "--env", pair)
 	}
 	launch := newLaunch(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, p.Args))
-	launch.StartFailedStatus = engineFailed
+	launch.StartFailedStatus, launch.Offline = engineFailed, network == "none"
 	// Killing the client leaves the container running.
 	launch.Cleanup = func() { b.runEngine(engine.path, "rm", "--force", "--volumes", name) }
 	return launch, nil
@@ -118,7 +123,7 @@ func mountOption(z zone, podman bool) string {
 	target := field("target", z.path)
 	switch {
 	case z.access == Write:
-		return "type=bind," + field("source", z.path) + "," + target
+		return "type=bind," + field("source", cmp.Or(z.source, z.path)) + "," + target
 	case z.access == Read:
 		return "type=bind," + field("source", z.path) + "," + target + ",readonly"
 	case isDir(z.path) && podman: // by default Podman copies the hidden files into the tmpfs

@@ -56,8 +56,8 @@ func (w *testHome) prints(fake, script string, wants ...string) string {
 
 func TestContainers(t *testing.T) {
 	w := newTestHome(t, t.TempDir(), "work", `mode: "all", scope: "session"`)
-	out := w.prints("docker", fakeEngine, "--cap-drop ALL", "--security-opt label=disable", "--network none", "--tmpfs /tmp:exec", "--entrypoint \n", "--workdir "+w.state+"/sandboxes/session-", "--read-only",
-		"--env CHOSEN=1", "image openclaw-sandbox:bookworm-slim runs /bin/sh")
+	out := w.prints("docker", fakeEngine, "--cap-drop ALL", "--security-opt label=disable", "--network none", "--entrypoint \n", "--workdir "+w.state+"/sandboxes/session-", "--read-only",
+		"source="+w.PrivateTemp()+",target=/tmp\n", "--env HOME="+w.homeDir(), "--env CHOSEN=1", "image openclaw-sandbox:bookworm-slim runs /bin/sh")
 	if strings.Contains(out, w.work) || strings.Contains(out, ".ssh") || w.Check(w.work+"/sub/old", Read) == nil || w.Check("/etc/passwd", Read) == nil {
 		t.Errorf("more than the scratch folder is in reach:\n%s", out)
 	}
@@ -101,8 +101,8 @@ func TestRootlessDockerRunsAsItsRoot(t *testing.T) {
 
 func TestSeatbeltProfile(t *testing.T) {
 	w := newTestHome(t, outsideTemp(t), "deep/state/workspace", `backend: "sandbox-exec", network: false`)
-	w.prints("sandbox-exec", fakeSeatbelt, "(deny file-write*)", "(deny network*)", "(deny file-read-data (subpath "+w.state+"))",
-		"(allow file-read-data (subpath "+w.work+"))", "(allow file-write* (subpath "+w.work+"))")
+	w.prints("sandbox-exec", fakeSeatbelt, "(deny file-write*)", "(deny network*)", "(deny file-read-data file-read-xattr file-write* process-exec (subpath ",
+		"(allow file-read-data file-read-xattr file-write* process-exec (subpath "+w.work+"))")
 }
 
 func TestABrokenBackendIsNotTrusted(t *testing.T) {

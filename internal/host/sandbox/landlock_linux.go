@@ -1,15 +1,12 @@
 package sandbox
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"chela/internal/base/fspath"
 	"chela/internal/host/jail/restrict"
@@ -29,12 +26,9 @@ func landlockProblem(abi int) error {
 // Landlock can only grant access, and a grant covers everything below its path. To hide something inside a
 // writable folder, the folder's other entries are granted one by one.
 func (b *Box) landlock(zs zones, p Program) Launch {
-	caveat := ""
+	zs, caveat := zs.withoutMounts(), ""
 	if nested := zs.nestedRestrictions(); len(nested) > 0 {
 		caveat = fmt.Sprintf("They cannot add or remove entries directly in the folders above %s; their other subfolders work.", nested[0].path)
-		if dir := b.privateTempDir(zs); dir != "" {
-			p.Env = append([]string{"TMPDIR=" + dir}, p.Env...)
-		}
 	}
 	launch := newLaunch("landlock", p.withEnv())
 	launch.Caveat, launch.Offline = caveat, true
@@ -47,22 +41,6 @@ func (b *Box) landlock(zs zones, p Program) Launch {
 		})
 	}
 	return launch
-}
-
-// privateTempDir creates a temporary folder that can be granted as a whole, if the usual one contains something
-// hidden. Otherwise it returns "".
-func (b *Box) privateTempDir(zs zones) string {
-	usual := cmp.Or(b.cfg.Env["TMPDIR"], "/tmp")
-	if !slices.ContainsFunc(zs.nestedRestrictions(), func(z zone) bool { return fspath.WithinFold(usual, z.path) }) {
-		return ""
-	}
-	dir := filepath.Join(usual, fmt.Sprint("chela-tmp-", os.Getuid()))
-	_ = os.Mkdir(dir, 0o700) // it may be there already
-	var stat unix.Stat_t
-	if unix.Lstat(dir, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR || int(stat.Uid) != os.Getuid() {
-		return ""
-	}
-	return dir
 }
 
 // confine restricts the calling thread permanently, so that it can start cmd.

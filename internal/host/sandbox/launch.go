@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"chela/internal/base/fspath"
 	"chela/internal/host/jail"
@@ -25,6 +24,13 @@ type Program struct {
 	Env []string
 	// Network is the network of the program's session. If it is nil, the program gets one with no way out.
 	Network *jail.Network
+	// Terminal says that the program's input and output will be a pseudo-terminal.
+	Terminal bool
+	// ProxyPort is the port of this machine's loopback interface on which the proxy serves a backend that has no
+	// network of its own. If it is 0, such a backend has no way out.
+	ProxyPort int
+	// Offline closes the ways out that the proxy does not see, such as a container's network, whatever the config says.
+	Offline bool
 }
 
 // Launch is how to start a Program: make an exec.Cmd of Args, with Dir and a trusted environment,
@@ -67,11 +73,19 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 	if b == nil {
 		return newLaunch("off", p.withEnv()), nil
 	}
-	b.makeFolders()
-	if b.engine != "" {
+	if p = b.furnish(p); b.engine != "" {
 		return b.container(p)
 	}
-	b.makeCaches(p)
+	launch, err := b.nativeLaunch(p)
+	start := launch.Start
+	launch.Start = func(cmd *exec.Cmd) error {
+		cmd.Env = b.withoutLogins(cmd.Env)
+		return start(cmd)
+	}
+	return launch, err
+}
+
+func (b *Box) nativeLaunch(p Program) (Launch, error) {
 	zs := b.commandZones()
 	e, err := b.enforcement()
 	if err != nil {
@@ -83,23 +97,6 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 	launch, err := b.linuxLaunch(e, zs, p)
 	launch.Caveat = strings.TrimSpace(e.Caveat + " " + launch.Caveat)
 	return launch, err
-}
-
-// makeCaches creates the build caches that p seems to need, since the confined program could not create them.
-func (b *Box) makeCaches(p Program) {
-	words := strings.FieldsFunc(strings.Join(p.Args, " "), func(r rune) bool { return !unicode.IsLetter(r) })
-	hinted := func(hint string) bool {
-		if strings.Contains(hint, ".") {
-			_, err := os.Stat(filepath.Join(p.Dir, hint))
-			return err == nil
-		}
-		return slices.Contains(words, hint)
-	}
-	for _, c := range b.caches() {
-		if _, err := os.Lstat(c.dir); err != nil && slices.ContainsFunc(strings.Fields(c.hints), hinted) {
-			_ = os.MkdirAll(c.dir, 0o700) // if this fails, the build reports it
-		}
-	}
 }
 
 // InContainer reports whether programs run in a container, where this machine's programs are not available.

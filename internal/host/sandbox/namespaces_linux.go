@@ -17,8 +17,12 @@ import (
 func (b *Box) namespaces(zs zones, p Program) Launch {
 	launch, network := newLaunch("namespaces", p.withEnv()), p.network()
 	launch.Proxied, launch.OpenTerminal = true, network.OpenTerminal
+	var links []keeper.Link
+	for _, l := range b.links() {
+		links = append(links, keeper.Link{Path: l.path, Target: l.target})
+	}
 	launch.Start = func(cmd *exec.Cmd) error {
-		return network.Start(cmd, keeper.Command{Args: launch.Args, Dir: cmp.Or(p.Dir, cmd.Dir), Mounts: b.mountsFor(zs, p)})
+		return network.Start(cmd, keeper.Command{Args: launch.Args, Dir: cmp.Or(p.Dir, cmd.Dir), Mounts: b.mountsFor(zs, p), Links: links})
 	}
 	return launch
 }
@@ -35,7 +39,7 @@ func (b *Box) mountsFor(zs zones, p Program) (mounts []keeper.Mount) {
 	for _, z := range zs.mounts() {
 		m := keeper.Mount{Path: z.path, Writable: z.access == Write}
 		if z.access != none {
-			m.Source = z.path
+			m.Source = cmp.Or(z.source, z.path)
 		}
 		mounts = append(mounts, m)
 	}

@@ -1,140 +1,288 @@
 package sandbox
 
 import (
-	"cmp"
-	_ "embed" // the list of credentials
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
 	"chela/internal/base/fspath"
 )
 
-// credentials lists where, in a home folder, programs keep their keys.
-//
-//go:embed credentials.txt
-var credentials string
+// The reasons that several files give or test for.
+const (
+	whyGranted   = "granted: "
+	whyTemp      = "the sandbox's own temp folder"
+	whySettings  = "a program's settings in the home folder"
+	whyToolchain = "a toolchain"
+)
 
-// buildZones computes the zones of this run. If two zones have the same path, the later one wins.
-func (b *Box) buildZones() (zs zones) {
+// policy is what the tools of one run may do with files.
+type policy struct {
+	zones   zones
+	home    string            // the owner's home folder, resolved
+	passed  []link            // the links on the way to the zones
+	aliases map[string]string // the links for the sandbox's home: the target for each name
+	folders []string          // the owner's folders that tools may change
+	viewed  []string          // the owner's folders that tools may only read
+}
+
+func (b *Box) zones() zones { return b.policy().zones }
+
+// buildPolicy starts from what is hidden and opens what work needs. If two zones have the same path, the later one wins.
+func (b *Box) buildPolicy() *policy {
+	p := &policy{aliases: map[string]string{}}
+	if filepath.IsAbs(b.place.Home) {
+		p.home = fspath.Resolved(filepath.Clean(b.place.Home))
+	}
 	if b.engine != "" {
-		zs.set(filepath.VolumeName(b.dir)+string(filepath.Separator), none)
+		p.zones.put(zone{path: filepath.VolumeName(b.dir) + string(filepath.Separator), why: "outside the container"})
 	} else {
-		for _, dir := range b.tempDirs() {
-			zs.grant(dir, Write)
-		}
+		p.hideAllButTheSystem(b.cfg.Env)
 	}
-	zs.grant(b.place.Workspace, map[string]Access{"rw": Write, "ro": Read, "none": none}[b.access])
-	zs.grant(b.dir, Write)
-	for _, dir := range b.settings.Writable {
-		zs.grant(dir, Write)
-	}
+	b.openFolders(p)
+	b.hideSecrets(p)
+	b.openOwnFolders(p)
 	if b.engine == "" {
-		for _, c := range b.caches() {
-			zs.grant(c.dir, Write)
+		b.openToolchains(p)
+		if b.place.Owner {
+			p.openUserFolders(b.cfg.Env)
 		}
 	}
-	for _, path := range b.secretPaths() {
-		zs.set(path, none)
+	b.openSkills(p)
+	p.zones.hideCopiesOfState(b.cfg.Paths.State)
+	for _, path := range b.place.ReadOnly {
+		p.protect(path, "it steers later sessions")
 	}
-	zs.hideCredentials(b.place.Home)
+	b.hideConfigured(p)
+	return p
+}
 
-	inState := func(path string) bool {
-		return slices.ContainsFunc([]string{b.cfg.Paths.State, filepath.Join(b.place.Home, ".openclaw")}, func(dir string) bool {
-			dir, err := fspath.Real(dir)
-			return err == nil && dir != path && fspath.WithinFold(dir, path)
-		})
+// open adds a zone that gives access, unless its path goes through a link that a confined command could have made.
+// It returns the real path, or "".
+func (p *policy) open(z zone) string {
+	if !filepath.IsAbs(z.path) {
+		return ""
 	}
-	allowRead := func(path string, configured bool) {
-		// A skill's folder may be a link that anyone created, so it must not expose a credential.
-		resolved, err := fspath.Real(path)
-		if err == nil && zs.access(resolved) == none && (configured || inState(resolved) || b.onlyUnmounted(zs, resolved)) {
-			zs.grant(path, Read)
+	resolved, passed, err := trace(z.path, nil)
+	if err != nil || slices.ContainsFunc(passed, func(l link) bool { return p.zones.access(l.path) == Write }) {
+		return ""
+	}
+	if z.linked {
+		p.alias(z.path, resolved, passed)
+	}
+	z.path, p.passed = resolved, append(p.passed, passed...)
+	p.zones.put(z)
+	return resolved
+}
+
+// offer opens something for reading that the owner did not ask for. So it does so only if the path is hidden merely
+// by where it lies, and is not a whole home folder or more.
+func (p *policy) offer(path, why string, linked bool) (opened bool) {
+	if !filepath.IsAbs(path) || !fspath.Exists(path) {
+		return false
+	}
+	resolved, passed, err := trace(path, nil)
+	if err != nil || fspath.WithinFold(resolved, p.home) || isHomeOrMore(resolved) {
+		return false
+	}
+	switch z := p.zones.at(resolved); {
+	case z.final && z.access == none:
+		return false
+	case z.access != none:
+		if p.passed = append(p.passed, passed...); linked {
+			p.alias(path, resolved, passed)
+		}
+		return false
+	}
+	return p.open(zone{path: path, access: Read, why: why, linked: linked}) != ""
+}
+
+// alias notes that "~/NAME" must lead to resolved in the sandbox too, for each name that the owner has for it.
+func (p *policy) alias(path, resolved string, passed []link) {
+	names := []string{resolved}
+	if len(passed) > 0 {
+		names = append(names, path, filepath.Join(fspath.Resolved(filepath.Dir(path)), filepath.Base(path)))
+	}
+	for _, name := range names {
+		if rel, ok := fspath.RelWithin(p.home, name); ok && rel != "." {
+			p.aliases[rel] = resolved
 		}
 	}
-	for _, dir := range append([]string{b.place.SpillDir}, b.place.ReadDirs...) {
-		allowRead(dir, false)
-	}
-	for _, path := range b.settings.Readable {
-		allowRead(path, true)
-	}
-	zs.hideCopiesOfState(b.cfg.Paths.State)
-	for _, path := range slices.Concat(b.settings.Hidden, b.place.Hidden) {
-		zs.set(path, none)
-	}
-	return zs
 }
 
-// onlyUnmounted reports whether a container cannot see path only because it is not mounted, and not
-// because it is secret.
-func (b *Box) onlyUnmounted(zs zones, path string) bool {
-	secret := func(z zone) bool {
-		return z.path != b.place.Workspace && z.access == none && fspath.WithinFold(z.path, path)
+// protect makes a path read-only if it lies in a writable folder and was not itself granted.
+func (p *policy) protect(path, why string) {
+	resolved, err := fspath.Real(path)
+	if z := p.zones.at(resolved); err == nil && z.access == Write && z.path != resolved {
+		p.zones.put(zone{path: resolved, access: Read, why: why, soft: true})
 	}
-	return b.engine != "" && len(zs) > 0 && !slices.ContainsFunc(zs[1:], secret)
 }
 
-func (b *Box) tempDirs() []string {
-	env := b.cfg.Env
-	if runtime.GOOS == "windows" {
-		return []string{env["TEMP"], env["TMP"]}
-	}
-	return []string{"/tmp", "/var/tmp", "/dev/shm", env["TMPDIR"]}
-}
-
-// cache is a folder that builds write to. Its hints are the command words and file names that suggest
-// a command needs it.
-type cache struct{ dir, hints string }
-
-func (b *Box) caches() []cache {
-	env := b.cfg.Env
-	home := func(rel string) string {
-		if b.place.Home == "" {
-			return ""
+// openFolders opens the workspace and what the owner granted. Folders that hold others come first, so that a link in
+// them is known to be one that the agent could have made.
+func (b *Box) openFolders(p *policy) {
+	var wanted []zone
+	want := func(access Access, why string, paths ...string) {
+		for _, path := range paths {
+			wanted = append(wanted, zone{path: path, access: access, why: why, linked: true})
 		}
-		return filepath.Join(b.place.Home, rel)
 	}
-	goPath, _, _ := strings.Cut(cmp.Or(env["GOPATH"], home("go")), string(os.PathListSeparator))
-	const golang, node, rust = " go go.mod", " npm npx package.json", " cargo Cargo.toml"
-	all := []cache{
-		{cmp.Or(env["XDG_CACHE_HOME"], home(".cache")), "cache CACHE make pip uv pyproject.toml" + golang + node + rust}, {home("Library/Caches"), ""},
-		{env["GOCACHE"], golang}, {env["GOMODCACHE"], golang}, {filepath.Join(goPath, "pkg"), golang},
-		{home(".npm"), node}, {home(".cargo/registry"), rust}, {home(".cargo/git"), rust},
-		{home(".m2/repository"), "mvn pom.xml"}, {home(".gradle/caches"), ""},
+	if b.place.Owner {
+		for _, grants := range []struct {
+			access Access
+			paths  []string
+		}{{Read, b.place.Readable}, {Write, b.place.Writable}} {
+			for _, path := range grants.paths {
+				if fspath.Resolved(path) == path { // a grant is stored resolved, so a link in it was put there since
+					want(grants.access, whyGranted+path, path)
+				}
+			}
+		}
+		want(Write, "in sandbox.writable", b.settings.Writable...)
 	}
-	return slices.DeleteFunc(all, func(c cache) bool { return !filepath.IsAbs(c.dir) })
+	want(map[string]Access{"rw": Write, "ro": Read, "none": none}[b.access], "the workspace", b.place.Workspace, b.place.HomeWorkspace)
+	slices.SortStableFunc(wanted, func(a, b zone) int { return len(a.path) - len(b.path) })
+	for _, z := range wanted {
+		if z.access == Read && strings.HasPrefix(z.why, whyGranted) && p.zones.access(z.path) == Write && !fspath.WithinFold(p.zones.at(z.path).path, p.home) {
+			continue // a grant takes nothing away
+		}
+		z.final, z.linked = z.access == none, z.access != none
+		path := p.open(z)
+		if path != "" && fspath.WithinFold(path, p.home) && z.access != none {
+			p.openHome(z)
+		}
+		switch {
+		case path == "":
+		case z.access == Write:
+			p.folders = append(p.folders, path)
+		case z.access == Read:
+			p.viewed = append(p.viewed, path)
+		}
+	}
 }
 
-func (b *Box) secretPaths() []string {
-	paths := append([]string{b.cfg.Paths.State, "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"}, b.cfg.Files...)
+// openHome handles a folder that is the home folder or holds it. The owner's files are then open, but the settings of
+// programs, other users' homes and the folders of the PATH are not.
+func (p *policy) openHome(z zone) {
+	z.path = p.home
+	p.zones.put(z)
+	hide := func(path, why string) {
+		if p.zones.at(path).path != path && !isLink(path) { // a link opens nothing by itself
+			p.zones.put(zone{path: path, why: why})
+		}
+	}
+	for _, name := range entryNames(p.home) {
+		if path := filepath.Join(p.home, name); holdsSettings(name) {
+			hide(path, whySettings)
+		} else {
+			p.aliases[name] = path
+		}
+	}
+	if homes := filepath.Dir(p.home); isHomeOrMore(p.home) && homes != filepath.Dir(homes) && p.zones.access(homes) != none {
+		for _, name := range entryNames(homes) {
+			hide(filepath.Join(homes, name), whyOtherHomes)
+		}
+	}
+}
+
+// holdsSettings reports whether programs keep their settings and keys in an entry of a home folder that has this name.
+func holdsSettings(name string) bool {
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{"library", "appdata", "snap"}, strings.ToLower(name))
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
+}
+
+// hideSecrets hides chela's own files wherever they are, and whatever the owner's settings hide.
+func (b *Box) hideSecrets(p *policy) {
+	paths := append([]string{b.cfg.Paths.State}, b.cfg.Files...)
+	if p.home != "" {
+		paths = append(paths, filepath.Join(p.home, ".chela"), filepath.Join(p.home, ".openclaw"))
+	}
 	if config := b.cfg.Paths.Config; config != "" {
-		siblings, _ := os.ReadDir(filepath.Dir(config)) // the copies that an edit leaves
-		for _, entry := range siblings {
-			if strings.HasPrefix(entry.Name(), filepath.Base(config)) {
-				paths = append(paths, filepath.Join(filepath.Dir(config), entry.Name()))
+		for _, name := range entryNames(filepath.Dir(config)) { // the copies that an edit leaves
+			if strings.HasPrefix(name, filepath.Base(config)) {
+				paths = append(paths, filepath.Join(filepath.Dir(config), name))
 			}
 		}
 	}
 	for _, file := range b.cfg.Files {
 		paths = append(paths, file+".bak")
 	}
-	return paths
-}
-
-func (zs *zones) hideCredentials(home string) {
-	home, err := fspath.Real(home)
-	if err != nil || !filepath.IsAbs(home) {
-		return
+	for _, path := range paths {
+		p.zones.resolveAndPut(zone{path: path, why: "part of chela's own state, which holds keys", final: true})
 	}
-	for line := range strings.Lines(credentials) {
-		// Most of these paths do not exist, and resolving them all would be the sandbox's main cost.
-		path := filepath.Join(home, strings.TrimSpace(line))
-		if _, err := os.Lstat(path); err == nil {
-			zs.set(path, none)
-		} else {
-			zs.add(path, none)
+	b.hideConfigured(p)
+	if b.place.Owner {
+		for _, path := range b.settings.Readable {
+			if z := p.zones.at(fspath.Resolved(path)); z.access == none {
+				if path = p.open(zone{path: path, access: Read, why: "in sandbox.readable", linked: true, final: z.final}); path != "" {
+					if p.viewed = append(p.viewed, path); fspath.WithinFold(path, p.home) {
+						p.openHome(p.zones.at(path))
+					}
+				}
+			}
 		}
 	}
+}
+
+func (b *Box) hideConfigured(p *policy) {
+	for _, path := range b.settings.Hidden {
+		p.zones.resolveAndPut(zone{path: path, why: "in sandbox.hidden", final: true})
+	}
+	for _, path := range b.place.Hidden {
+		p.zones.resolveAndPut(zone{path: path, why: "private to the owner", final: true})
+	}
+}
+
+// openOwnFolders opens the folders that belong to the sandbox.
+func (b *Box) openOwnFolders(p *policy) {
+	if b.access != "rw" {
+		if dir := p.open(zone{path: b.dir, access: Write, why: "the scratch folder"}); dir != "" {
+			p.folders = append(p.folders, dir)
+		}
+	}
+	p.open(zone{path: b.homeDir(), access: Write, why: "the sandbox's own home"})
+	p.open(zone{path: b.PrivateTemp(), access: Write, why: whyTemp})
+	p.open(zone{path: b.certDir(), access: Read, why: "the proxy's public certificates", final: true})
+}
+
+// certDir is where the proxy keeps the certificates that commands must trust.
+func (b *Box) certDir() string { return filepath.Join(b.cfg.Paths.State, "certs") }
+
+// openSkills opens the skills' folders and saved output. A skill's folder may be a link that anyone made, so where
+// it lies outside chela's own folders, it must hold a skill.
+func (b *Box) openSkills(p *policy) {
+	for _, dir := range append([]string{b.place.SpillDir}, b.place.ReadDirs...) {
+		resolved, err := fspath.Real(dir)
+		if err != nil || !filepath.IsAbs(dir) {
+			continue
+		}
+		inState := slices.ContainsFunc([]string{b.cfg.Paths.State, filepath.Join(b.place.Home, ".openclaw")}, func(state string) bool {
+			state = fspath.Resolved(state)
+			return state != resolved && fspath.WithinFold(state, resolved)
+		})
+		switch z := p.zones.at(resolved); {
+		case z.path == fspath.Resolved(b.place.Workspace):
+		case inState && z.access == none:
+			p.open(zone{path: dir, access: Read, why: "a skill, or saved output", linked: true, final: true})
+		case slices.ContainsFunc(entryNames(resolved), func(name string) bool { return strings.EqualFold(name, "SKILL.md") }):
+			p.offer(dir, "a skill", true)
+		}
+	}
+}
+
+// WritableFolders returns the real paths of the owner's folders that tools may change. The sandbox's own home and
+// temp folder are not among them.
+func (b *Box) WritableFolders() []string {
+	if b == nil {
+		return nil
+	}
+	p := b.policy()
+	folders := slices.DeleteFunc(slices.Clone(p.folders), func(dir string) bool { return p.zones.access(dir) != Write })
+	slices.Sort(folders)
+	return slices.Compact(folders)
 }

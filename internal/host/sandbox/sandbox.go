@@ -10,9 +10,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
+	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
@@ -29,11 +32,17 @@ var (
 type Box struct {
 	cfg               *config.Config
 	settings          config.Sandbox
+	exec              config.Exec
+	programs          []string // further programs that commands must be able to run
+	agentID           string
 	place             tool.Place
 	engine            string // "docker" or "podman"; empty for the system's own sandbox
 	access            string // the access to the workspace: "rw", "ro" or "none"
 	dir               string // where tools work
-	zones             func() zones
+	ownDir            func() string
+	policy            func() *policy
+	carried           func() *carried
+	makeFolders       func()
 	nearbyBackups     func() []string
 	engineProgram     func() containerEngine
 	bubblewrapProgram func() (string, error)
@@ -45,7 +54,7 @@ func For(cfg *config.Config, agent config.Agent, place tool.Place) *Box {
 	if s.Mode == "off" {
 		return nil
 	}
-	b := &Box{cfg: cfg, settings: s, place: place, dir: place.Workspace}
+	b := &Box{cfg: cfg, settings: s, exec: agent.Tools.Exec, agentID: agent.ID, place: place, dir: place.Workspace}
 	isMain := place.SessionKey == work.SessionKey(agent.ID, cfg.Session.MainKey)
 	switch {
 	case s.Mode == "non-main" && isMain, agent.Tools.Exec.Host == "gateway":
@@ -63,33 +72,79 @@ func For(cfg *config.Config, agent config.Agent, place tool.Place) *Box {
 		b.access = cmp.Or(s.WorkspaceAccess, "rw")
 	}
 	if b.access != "rw" {
-		sum := sha256.Sum256([]byte(place.SessionKey))
-		name := map[string]string{"shared": "shared", "agent": "agent-" + agent.ID, "session": fmt.Sprintf("session-%x", sum[:8])}[s.Scope]
-		b.dir = filepath.Join(cfg.Paths.State, "sandboxes", name)
+		b.dir = filepath.Join(cfg.Paths.State, "sandboxes", b.scopeName())
 	}
-	b.zones, b.nearbyBackups = sync.OnceValue(b.buildZones), sync.OnceValue(b.findNearbyBackups)
+	b.remember()
 	b.engineProgram, b.bubblewrapProgram = sync.OnceValue(b.findEngine), sync.OnceValues(b.findBubblewrap)
 	return b
 }
 
-// Place returns place as confined tools see it. If they may not write to the workspace, it creates a scratch
-// folder and uses that as the workspace.
+// Showing returns a sandbox in which a program that the owner configured is visible too, as if it were on the PATH.
+func (b *Box) Showing(program string) *Box {
+	if b == nil {
+		return nil
+	}
+	wider := *b
+	wider.programs = append(slices.Clip(b.programs), program)
+	wider.remember()
+	return &wider
+}
+
+// remember sets up the parts of the policy that are worked out once, on first use.
+func (b *Box) remember() {
+	b.ownDir, b.policy, b.carried = sync.OnceValue(b.findOwnDir), sync.OnceValue(b.buildPolicy), sync.OnceValue(b.carrySettings)
+	b.nearbyBackups, b.makeFolders = sync.OnceValue(b.findNearbyBackups), sync.OnceFunc(b.makeOwnFolders)
+}
+
+// scopeName names those who share a scratch folder. Guests never share the owner's.
+func (b *Box) scopeName() string {
+	sum := sha256.Sum256([]byte(b.place.SessionKey))
+	if !b.place.Owner {
+		return fmt.Sprintf("%s%x", guestPrefix, sum[:8])
+	}
+	return map[string]string{"shared": "shared", "agent": "agent-" + b.agentID, "session": fmt.Sprintf("session-%x", sum[:8])}[b.settings.Scope]
+}
+
+// Place returns place as confined tools see it: "~" is the sandbox's own home. If they may not write to the workspace,
+// it creates a scratch folder and uses that as the workspace.
 func (b *Box) Place(place tool.Place) tool.Place {
-	if b != nil && b.access != "rw" {
+	if b == nil {
+		return place
+	}
+	if b.access != "rw" {
 		_ = os.MkdirAll(b.dir, 0o700) // if this fails, the tool reports the missing folder
 		place.Workspace = b.dir
+	}
+	if runtime.GOOS != "windows" || b.engine != "" { // on Windows every command runs outside, with the owner's home
+		place.Home = b.homeDir()
 	}
 	return place
 }
 
-// makeFolders makes the folders that tools are to write to, since confined ones could not.
-func (b *Box) makeFolders() {
-	b.Place(b.place)
-	for _, dir := range b.settings.Writable {
-		if _, err := os.Lstat(dir); err != nil {
-			_ = os.MkdirAll(dir, 0o700) // if this fails, the tool reports the missing folder
+// Zone is a folder or a file, with what tools may do there and why.
+type Zone struct {
+	Path   string `json:"path"`
+	Access string `json:"access"` // "hidden", "read" or "write"
+	Reason string `json:"reason"`
+}
+
+// Zones lists the rules for files, by path. The deepest one that holds a path applies. A path in none is part of the
+// system, and can be read.
+func (b *Box) Zones() (list []Zone) {
+	if b == nil {
+		return nil
+	}
+	zs := b.commandZones()
+	for _, z := range b.zones() {
+		if z.access == Write || z.final && fspath.Exists(z.path) || z.path == b.policy().home {
+			zs.put(z)
 		}
 	}
+	for _, z := range zs {
+		list = append(list, Zone{z.path, z.access.String(), strings.Replace(z.why, whyGranted+z.path, "granted", 1)})
+	}
+	slices.SortFunc(list, func(a, b Zone) int { return strings.Compare(a.Path, b.Path) })
+	return list
 }
 
 // HasNetwork reports whether programs reach the network.

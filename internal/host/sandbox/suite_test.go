@@ -57,7 +57,7 @@ func newTestHome(t testing.TB, root, workspace, settings string) *testHome {
 	check.Must(w, err)
 	agent, err := cfg.Agent("")
 	check.Must(w, err)
-	w.Box = For(cfg, agent, tool.Place{Workspace: w.work, Home: w.home, SpillDir: filepath.Join(w.state, "output"), SessionKey: "agent:main:other",
+	w.Box = For(cfg, agent, tool.Place{Owner: true, Workspace: w.work, Home: w.home, SpillDir: filepath.Join(w.state, "output"), SessionKey: "agent:main:other",
 		ReadDirs: []string{filepath.Join(w.state, "skills", "one"), filepath.Join(w.home, ".ssh")}})
 	return w
 }
@@ -157,11 +157,11 @@ func TestEveryLayoutKeepsSecrets(t *testing.T) {
 				w.agree(w.state+"/skills/one/SKILL.md", Read)
 				w.agree(w.work+"/sub/old", Write)
 				if !layout.inTemp && layout.workspace != "." {
-					w.agree(w.home+"/notes", Read)
-					w.fails("rm ~/notes")
+					w.agree(w.home+"/notes", none)
+					w.fails("rm $STATE/../../notes")
 				}
 				w.works(`mkdir sub/a && echo x >sub/a/f && mv sub/a/f sub/g && t=$(mktemp) && echo x >$t && rm $t && echo x >/dev/null`)
-				for _, script := range []string{"echo x >$STATE/.env", "mv ~/deep ~/moved", "ln $STATE/chela.db sub/hard", "umount $STATE"} {
+				for _, script := range []string{"echo x >$STATE/.env", "cd $STATE/../.. && mv deep moved", "ln $STATE/chela.db sub/hard", "umount $STATE"} {
 					w.fails(script)
 				}
 				if w.remaps() {

@@ -1,11 +1,9 @@
 package sandbox
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"chela/internal/base/fspath"
 )
@@ -20,62 +18,86 @@ const (
 	Write
 )
 
+func (a Access) String() string { return [...]string{"hidden", "read", "write"}[a] }
+
 // zone sets the access to a resolved path and to everything below it, except where a deeper zone applies.
 type zone struct {
 	path   string
 	access Access
+	why    string // the reason, as people and models are told it
+	source string // if set, commands find this folder at path
+	// soft marks a read-only zone that only a mount enforces well. Without mounts, a Watch undoes changes to it.
+	soft   bool
+	final  bool // no grant opens it
+	linked bool // it has a link in the sandbox's home, if it lies in the owner's
 }
 
 // zones is the access policy for the file system. Each zone comes after the zones that contain it. A
 // path in no zone is readable.
 type zones []zone
 
-func (zs zones) access(path string) Access {
-	for _, z := range slices.Backward(zs) {
-		if fspath.WithinFold(z.path, path) {
-			return z.access
+// at returns the zone that decides the access to path.
+func (zs zones) at(path string) zone {
+	for i := len(zs) - 1; i >= 0; i-- {
+		if fspath.WithinFold(zs[i].path, path) {
+			return zs[i]
 		}
 	}
-	return Read
+	return zone{access: Read, why: "part of the system"}
 }
 
-func (zs *zones) set(path string, access Access) {
-	if path, err := fspath.Real(path); err == nil && filepath.IsAbs(path) {
-		zs.add(path, access)
+func (zs zones) access(path string) Access { return zs.at(path).access }
+
+// put adds a zone whose path is resolved. It replaces any zone with the same path.
+func (zs *zones) put(z zone) {
+	*zs = slices.DeleteFunc(*zs, func(old zone) bool { return old.path == z.path })
+	at, _ := slices.BinarySearchFunc(*zs, len(z.path)+1, func(old zone, size int) int { return len(old.path) - size })
+	*zs = slices.Insert(*zs, at, z)
+}
+
+// resolveAndPut is put for a path that may have links in it.
+func (zs *zones) resolveAndPut(z zone) {
+	if path, err := fspath.Real(z.path); err == nil && filepath.IsAbs(path) {
+		z.path = path
+		zs.put(z)
 	}
 }
 
-func (zs *zones) add(path string, access Access) {
-	*zs = append(slices.DeleteFunc(*zs, func(z zone) bool { return z.path == path }), zone{path, access})
-	slices.SortStableFunc(*zs, func(a, b zone) int { return len(a.path) - len(b.path) })
-}
+func (zs *zones) set(path string, access Access) { zs.resolveAndPut(zone{path: path, access: access}) }
 
-// grant gives access to path, unless the path goes through a link that a confined command could have created.
-func (zs *zones) grant(path string, access Access) {
-	for step := path; step != filepath.Dir(step); step = filepath.Dir(step) {
-		if _, err := os.Readlink(step); err == nil {
-			if dir, err := fspath.Real(filepath.Dir(step)); err != nil || zs.access(dir) == Write {
-				return
-			}
-		}
-	}
-	zs.set(path, access)
-}
-
-// existing drops the zones whose paths do not exist, and those that have the same access as their parent.
+// existing drops the zones whose paths do not exist, and those that add nothing to their parent.
 func (zs zones) existing() (kept zones) {
 	for _, z := range zs {
-		if _, err := os.Lstat(z.path); err == nil && kept.access(z.path) != z.access {
+		if parent := kept.at(z.path); z.source != "" || (parent.access != z.access || parent.source != "") && fspath.Exists(z.path) {
 			kept = append(kept, z)
 		}
 	}
 	return kept
 }
 
+// withoutMounts returns the zones for a backend that cannot mount.
+func (zs zones) withoutMounts() (kept zones) {
+	for _, z := range zs {
+		if z.source != "" {
+			z.source, z.access = "", none
+		}
+		if !z.soft {
+			kept = append(kept, z)
+		}
+	}
+	return kept
+}
+
+// writableInPlace reports whether commands can change the very folder that this machine has at path.
+func (zs zones) writableInPlace(path string) bool {
+	z := zs.at(path)
+	return z.access == Write && z.source == ""
+}
+
 // nestedRestrictions lists the zones that take access away inside a writable one.
 func (zs zones) nestedRestrictions() (inner zones) {
 	for i, z := range zs {
-		if z.access != Write && zs[:i].access(z.path) == Write {
+		if z.access != Write && zs[:i].writableInPlace(z.path) {
 			inner = append(inner, z)
 		}
 	}
@@ -86,7 +108,7 @@ func (zs zones) nestedRestrictions() (inner zones) {
 // move the hidden files to a path that the next command may read.
 func (zs zones) pinnedDirs() (dirs []string) {
 	for _, z := range zs.nestedRestrictions() {
-		for dir := filepath.Dir(z.path); dir != filepath.Dir(dir) && zs.access(filepath.Dir(dir)) == Write; dir = filepath.Dir(dir) {
+		for dir := filepath.Dir(z.path); dir != filepath.Dir(dir) && zs.writableInPlace(filepath.Dir(dir)); dir = filepath.Dir(dir) {
 			dirs = append(dirs, dir)
 		}
 	}
@@ -99,52 +121,17 @@ func (zs zones) mounts() zones {
 	all := slices.Clone(zs)
 	for _, dir := range zs.pinnedDirs() {
 		if !slices.ContainsFunc(zs, func(z zone) bool { return z.path == dir }) {
-			all = append(all, zone{dir, Write})
+			all.put(zone{path: dir, access: Write})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b zone) int { return len(a.path) - len(b.path) })
 	return all
 }
 
-// Check returns an error if a tool that runs inside this process may not access path. The path must
-// have its links resolved.
-func (b *Box) Check(path string, want Access) error {
-	if b == nil {
-		return nil
+// entryNames lists a folder. One that cannot be listed counts as empty.
+func entryNames(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
 	}
-	have := b.zones().access(path)
-	// /proc/kcore and /proc/PID would expose this process's memory and other programs' keys.
-	if rest, ok := strings.CutPrefix(path, "/proc/"); ok && (rest == "kcore" || strings.IndexAny(rest, "0123456789") == 0) {
-		have = none
-	}
-	switch {
-	case have != none && IsBackup(path):
-		return fmt.Errorf("%s is blocked by the sandbox: it is a backup of chela, which holds keys", path)
-	case have >= want:
-		return nil
-	case have == none:
-		return fmt.Errorf("%s is blocked by the sandbox, which hides it", path)
-	default:
-		return fmt.Errorf("changing %s is blocked by the sandbox: it is outside the writable folders, such as %s", path, b.dir)
-	}
-}
-
-// CheckPromptFile is Check for a workspace file that goes into the prompt. It keeps a link from pulling a
-// credential into the prompt.
-func (b *Box) CheckPromptFile(path string) error {
-	if b == nil {
-		return nil
-	}
-	// In the usual case of a plain file, there is no need to build the zones.
-	if _, err := os.Readlink(path); err != nil && len(b.settings.Hidden) == 0 {
-		return nil
-	}
-	resolved, err := fspath.Real(path)
-	if err != nil {
-		return err
-	}
-	// The prompt is built on this machine even if tools run in a container, so the host's zones apply.
-	host := &Box{cfg: b.cfg, settings: b.settings, place: b.place, access: "rw", dir: b.place.Workspace}
-	host.zones = host.buildZones
-	return host.Check(resolved, Read)
+	return names
 }

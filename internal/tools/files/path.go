@@ -24,7 +24,7 @@ func (fsys *fileSystem) resolve(path string, use sandbox.Access) (string, error)
 	if strings.TrimSpace(path) == "" || strings.ContainsRune(path, 0) || len(path) > maxPathBytes {
 		return "", errors.New("path must name a file, in at most 4096 bytes")
 	}
-	resolved, err := fspath.Real(toolkit.Absolute(fsys.place, path))
+	resolved, err := fsys.box.Resolve(toolkit.Absolute(fsys.place, path))
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}

@@ -24,6 +24,7 @@ type workspace struct {
 	place tool.Place
 	box   *sandbox.Box
 	agent config.Agent
+	home  string // the owner's, and not the sandbox's, where the agent could plant a server
 }
 
 func newWorkspace(scope toolpool.Scope) workspace {
@@ -31,7 +32,7 @@ func newWorkspace(scope toolpool.Scope) workspace {
 	place := box.Place(scope.Place)
 	// Language servers do not get the keys that skills or the config pass to commands.
 	place.Env = slices.DeleteFunc(scope.Config.CommandEnv(nil), func(pair string) bool { return !slices.Contains(scope.Place.Env, pair) })
-	return workspace{files.NewReader(place, scope.Agent.Tools.FS, box), place, box, *scope.Agent}
+	return workspace{files.NewReader(place, scope.Agent.Tools.FS, box), place, box, *scope.Agent, scope.Config.Paths.Home}
 }
 
 func (w workspace) root() string {
@@ -58,7 +59,7 @@ func (w workspace) read(path string) (resolved, text string, err error) {
 // start starts a server in the same sandbox as a command. A server runs whatever the project tells it to, and a
 // model can write the project's files.
 func (w workspace) start(cfg config.LSPServer, root string) (*child.Process, error) {
-	spec := child.Spec{Command: cfg.Command, Args: cfg.Args, Env: slices.Concat(w.place.Env, config.Env(cfg.Env).List()), Dir: root, Home: w.place.Home}
+	spec := child.Spec{Command: cfg.Command, Args: cfg.Args, Env: slices.Concat(w.place.Env, config.Env(cfg.Env).List()), Dir: root, Home: w.home}
 	if !cfg.Sandbox {
 		return child.Start(spec)
 	}
@@ -70,7 +71,7 @@ func (w workspace) start(cfg config.LSPServer, root string) (*child.Process, err
 	if err != nil {
 		return nil, err
 	}
-	launch, err := w.box.Prepare(sandbox.Program{Args: append([]string{program}, cfg.Args...), Dir: root})
+	launch, err := w.box.Showing(program).Prepare(sandbox.Program{Args: append([]string{program}, cfg.Args...), Dir: root})
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, advice)
 	}

@@ -197,7 +197,7 @@ func TestACommandAlwaysHasATimeLimit(t *testing.T) {
 func TestAnEngineThatCannotStartAContainerIsNotTakenForTheSandboxAtWork(t *testing.T) {
 	r, bin := newRig(t), t.TempDir()
 	check.Must(t, os.WriteFile(filepath.Join(bin, "docker"), []byte("#!/bin/sh\necho permission denied on its socket; exit 125"), 0o700))
-	run := toolpool.Scope{Place: r.place, Config: &config.Config{Env: config.Env{"PATH": bin}}, Agent: &config.Agent{}}
+	run := toolpool.Scope{Place: r.place, Config: &config.Config{Env: config.Env{"PATH": bin}, Paths: config.Paths{State: t.TempDir()}}, Agent: &config.Agent{}}
 	run.Agent.Sandbox = config.Sandbox{Mode: "all", Backend: "docker", WorkspaceAccess: "rw"}
 	run.Agent.Tools.Exec = r.cfg
 	tools := r.supervisor.Tools(Guard{Run: run, Box: sandbox.For(run.Config, *run.Agent, r.place)})

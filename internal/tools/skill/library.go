@@ -65,8 +65,9 @@ func (l *Library) Load(cfg *config.Config, agent config.Agent, workspace string)
 		search.root(SourceExtra, dir)
 	}
 
-	place := tool.Place{Workspace: workspace, Home: cfg.Paths.Home, SessionKey: work.SessionKey(agent.ID, cfg.Session.MainKey)}
-	eligibility := &checker{set: set, agent: agent, programs: l.newFinder(cfg.Env, agent.Tools.Exec.PathPrepend), box: sandbox.For(cfg, agent, place)}
+	place := tool.Place{Owner: true, Workspace: workspace, Home: cfg.Paths.Home, SessionKey: work.SessionKey(agent.ID, cfg.Session.MainKey)}
+	box := sandbox.For(cfg, agent, place)
+	eligibility := &checker{set: set, agent: agent, programs: l.newFinder(cfg.Env, box.SearchPath(agent.Tools.Exec.PathPrepend)), box: box}
 	winners := make(map[string]string, len(set.skills))
 	for i := range set.skills {
 		skill := &set.skills[i]

@@ -1,0 +1,161 @@
+package sandbox
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"chela/internal/base/atomicfile"
+	"chela/internal/base/fspath"
+)
+
+// HomesFolder is the folder, in the state folder, that holds the sandboxes' own homes and temp folders.
+const HomesFolder = "sandbox-homes"
+
+const guestPrefix = "guest-"
+
+// findOwnDir returns the folder that holds this sandbox's home and temp folder. An agent's runs for the owner share one.
+// Containers have another, since their programs are built for another system, and so has each chat of guests.
+func (b *Box) findOwnDir() string {
+	name := "agent-" + b.agentID
+	if !b.place.Owner {
+		name = fmt.Sprintf("%s%.8x", guestPrefix, sha256.Sum256([]byte(b.place.SessionKey)))
+	} else if b.engine != "" {
+		name = "container-" + b.scopeName()
+	}
+	return filepath.Join(fspath.Resolved(b.cfg.Paths.State), HomesFolder, name)
+}
+
+func (b *Box) homeDir() string { return filepath.Join(b.ownDir(), "home") }
+
+// SearchPath returns the folders in which a confined command looks for programs, given those that it would have outside.
+func (b *Box) SearchPath(outside []string) []string {
+	if b == nil || runtime.GOOS == "windows" {
+		return outside
+	}
+	home := b.homeDir()
+	return append([]string{home + "/.local/bin", home + "/go/bin", home + "/.cargo/bin"}, outside...)
+}
+
+// furnish makes the sandbox's folders, and returns a program with the variables that lead it to them. The program's own
+// variables come last, and so win.
+func (b *Box) furnish(p Program) Program {
+	b.makeFolders()
+	home, temp := b.homeDir(), b.PrivateTemp()
+	if b.translateTemp("/tmp") == temp {
+		temp = "/tmp"
+	}
+	env := []string{"HOME=" + home, "TMPDIR=" + temp, "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_ROOT_USER_ACTION=ignore"}
+	for _, pair := range words(`XDG_CACHE_HOME=.cache XDG_CONFIG_HOME=.config XDG_DATA_HOME=.local/share XDG_STATE_HOME=.local/state
+		npm_config_prefix=.local PYTHONUSERBASE=.local GOPATH=go GOENV=.config/go/env CARGO_HOME=.cargo GRADLE_USER_HOME=.gradle`) {
+		env = append(env, strings.Replace(pair, "=", "="+home+"/", 1))
+	}
+	// These default to places in the home folder, unless the owner has moved them.
+	for _, pair := range words(`GOCACHE=.cache/go-build GOMODCACHE=go/pkg/mod GOBIN=go/bin GOTMPDIR=.cache CARGO_INSTALL_ROOT=.cargo CARGO_TARGET_DIR=.cache/cargo-target
+		NPM_CONFIG_PREFIX=.local NPM_CONFIG_CACHE=.npm npm_config_cache=.npm NPM_CONFIG_USERCONFIG=.npmrc npm_config_userconfig=.npmrc PNPM_HOME=.local/bin
+		PIP_CACHE_DIR=.cache/pip PIP_CONFIG_FILE=.config/pip/pip.conf UV_CACHE_DIR=.cache/uv UV_CONFIG_FILE=.config/uv/uv.toml UV_TOOL_DIR=.local/share/uv/tools
+		PIPX_HOME=.local/share/pipx PIPX_BIN_DIR=.local/bin GIT_CONFIG_GLOBAL=.gitconfig CCACHE_DIR=.cache/ccache XDG_RUNTIME_DIR=.cache TMP=.cache TEMP=.cache`) {
+		if name, rel, _ := strings.Cut(pair, "="); b.cfg.Env[name] != "" && b.engine == "" && b.zones().access(fspath.Resolved(b.cfg.Env[name])) != Write {
+			env = append(env, name+"="+home+"/"+rel)
+		}
+	}
+	if !strings.ContainsAny(home, " \t") { // Java does not read HOME, and Maven splits this at spaces
+		env = append(env, "MAVEN_OPTS="+strings.TrimSpace(b.cfg.Env["MAVEN_OPTS"]+" -Duser.home="+home))
+	}
+	if b.engine == "" {
+		env = append(env, "PYENV_HOOK_PATH="+home+"/"+pyenvHooks)
+		path := b.ownersPath()
+		if i := slices.IndexFunc(p.Env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") }); i >= 0 {
+			path = filepath.SplitList(p.Env[i][len("PATH="):])
+			p.Env = slices.Delete(slices.Clone(p.Env), i, i+1)
+		} else if len(path) == 0 {
+			path = words("/usr/local/bin /usr/bin /bin")
+		}
+		env = append(env, "PATH="+strings.Join(b.SearchPath(path), ":"))
+	}
+	p.Env = slices.Concat(env, b.carried().variables, p.Env)
+	return p
+}
+
+// makeOwnFolders makes the folders that tools are to write to, since confined ones could not, and fills the home. If a
+// step fails, the tool that needs its result reports what is missing.
+func (b *Box) makeOwnFolders() {
+	b.Place(b.place)
+	dirs := []string{b.homeDir(), b.PrivateTemp(), b.certDir()}
+	if b.place.Owner {
+		dirs = slices.Concat(dirs, b.settings.Writable, b.place.Writable)
+	}
+	for _, dir := range dirs {
+		if !fspath.Exists(dir) {
+			_ = os.MkdirAll(dir, 0o700)
+		}
+	}
+	b.removeOldFiles()
+	// Commands can put links anywhere in the home, so it is changed only through a Root, which no link leads out of.
+	home, err := os.OpenRoot(b.homeDir())
+	if err != nil {
+		return
+	}
+	defer home.Close()
+	for _, dir := range words(".local/bin .local/lib .local/share .cache .config") {
+		_ = home.MkdirAll(dir, 0o700)
+	}
+	b.writeSettings(home)
+	aliases := b.policy().aliases
+	for _, name := range slices.Sorted(maps.Keys(aliases)) {
+		putLink(home, name, aliases[name])
+	}
+}
+
+// putLink makes a link, in place of an older link or a folder of links. Anything else there is the agent's, and stays.
+func putLink(home *os.Root, name, target string) {
+	old, err := home.Readlink(name)
+	if old == target {
+		return
+	}
+	if err != nil && fs.WalkDir(home.FS(), filepath.ToSlash(name), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && entry.Type()&fs.ModeSymlink == 0 {
+			return fs.ErrExist
+		}
+		return nil
+	}) != nil {
+		return
+	}
+	_, _, _ = home.RemoveAll(name), home.MkdirAll(filepath.Dir(name), 0o700), home.Symlink(target, name)
+}
+
+// writeSettings puts the owner's settings in the home. A file is written again only if it is gone or the owner's has
+// changed, so that what the agent configures lasts.
+func (b *Box) writeSettings(home *os.Root) {
+	record, written, changed := filepath.Join(b.ownDir(), "settings.json"), map[string]string{}, false
+	_ = json.Unmarshal([]byte(readSettings(record)), &written) // without a record, every file is written
+	files := b.carried().files
+	for name := range written {
+		if _, ok := files[name]; !ok {
+			_, changed = home.Remove(name), true
+			delete(written, name)
+		}
+	}
+	for name, text := range files {
+		digest := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+		if _, err := home.Lstat(name); err == nil && written[name] == digest {
+			continue
+		}
+		temp := ".chela-" + rand.Text()
+		if home.MkdirAll(filepath.Dir(name), 0o700) == nil && home.WriteFile(temp, []byte(text), 0o600) == nil && home.Rename(temp, name) == nil {
+			written[name], changed = digest, true
+		}
+		_ = home.Remove(temp)
+	}
+	if data, err := json.Marshal(written); err == nil && changed {
+		_ = atomicfile.WritePrivate(record, data)
+	}
+}
