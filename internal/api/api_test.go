@@ -190,6 +190,8 @@ func useJobs(r *recorder) {
 }
 
 func useTheRest(r *recorder) {
+	record(r, api.ListBackground, api.BackgroundQuery{}, nil)
+	record(r, api.StopBackground, api.BackgroundQuery{ID: "none"}, store.ErrNotFound)
 	record(r, api.ListApprovals, "", nil)
 	record(r, api.Decide, api.DecideRequest{ID: "none", Decision: approval.Deny}, store.ErrNotFound)
 	record(r, api.Allow, api.AllowlistEntry{Rule: approval.Rule{Pattern: "git"}}, nil)

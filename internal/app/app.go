@@ -35,6 +35,8 @@ type Options struct {
 	// Terminal is set by a process that serves one user and then exits. If another process is running a session, such a
 	// process waits before it accepts a message, whereas a gateway queues the message.
 	Terminal bool
+	// OneShot is set by a Terminal that exits after one message.
+	OneShot bool
 	// Provider replaces the real model providers. The demo uses it for its scripted model.
 	Provider llm.Provider
 	Store    store.Options
@@ -51,6 +53,7 @@ type Services struct {
 	Sessions    *Sessions
 	Turns       *Turns
 	Commands    *Commands
+	Background  *Background
 	Approvals   *Approvals
 	Waits       *waits.Service
 	Chats       *Chats
@@ -130,6 +133,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.S
 // buildServices makes the services that the tools do not need, once the runner exists.
 func (a *App) buildServices(opts Options) {
 	shared, db, index := a.Shared, a.store, a.builtin.Memory
+	a.Background = a.newBackground(opts)
 	a.Waits = waits.New(db, a.runner)
 	a.Approvals = &Approvals{Shared: shared, store: db, waits: a.Waits}
 	a.Memory = &Memory{Shared: shared, memory: index}
@@ -138,10 +142,11 @@ func (a *App) buildServices(opts Options) {
 	a.Maintenance = &Maintenance{Shared: shared, store: db, processes: a.processes, memory: index}
 	a.Commands = &Commands{
 		Shared: shared, store: db, runner: a.runner, waits: a.Waits, sessions: a.Sessions, extensions: a.Extensions, restart: opts.Restart,
+		background: a.Background,
 	}
 	a.Reports = &Reports{Shared: shared, store: db, runner: a.runner, builtin: a.builtin, commands: a.Commands}
 	a.Turns = &Turns{
-		Shared: shared, store: db, runner: a.runner, builtin: a.builtin, processes: a.processes, waits: a.Waits, terminal: opts.Terminal,
+		Shared: shared, store: db, runner: a.runner, builtin: a.builtin, background: a.Background, waits: a.Waits, terminal: opts.Terminal,
 		sessions: a.Sessions, commands: a.Commands, chats: a.Chats, reports: a.Reports, extensions: a.Extensions, maintenance: a.Maintenance,
 	}
 	a.Pairings = &Pairings{Shared: shared, store: db, jobs: a.Jobs, turns: a.Turns}
@@ -165,6 +170,9 @@ func (a *App) Recover(ctx context.Context) (int, error) {
 	if err := a.Waits.Recover(ctx); err != nil {
 		return 0, err
 	}
+	if err := a.Background.recover(ctx); err != nil {
+		return 0, err
+	}
 	return a.runner.Recover(ctx)
 }
 
@@ -178,6 +186,8 @@ func (a *App) Close() error {
 	cancel()
 	a.Drain(now)
 	a.Waits.Close()
+	a.Background.close()
+	a.Background.follower.Wait()
 	a.processes.Close()
 	var servers sync.WaitGroup // Each kind of server may take a moment to end, so they end side by side.
 	servers.Go(a.mcp.Close)

@@ -26,6 +26,7 @@ type Commands struct {
 	runner     *runner.Runner
 	waits      *waits.Service
 	sessions   *Sessions
+	background *Background
 	extensions *Extensions
 	ops        api.Conn // It has every right, because allowedFor decides who may use a command.
 	restart    func()
@@ -36,6 +37,7 @@ type Commands struct {
 type commandsStore interface {
 	BeginCommand(ctx context.Context, id string) (bool, error)
 	DailyUsage(ctx context.Context, day string) (store.Spend, error)
+	Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (int64, error)
 	FindInput(ctx context.Context, in work.Input) (store.Accepted, error)
 	Reset(ctx context.Context, key string) (store.Changed, error)
 	ResetUnlessArchived(ctx context.Context, key string) (store.Changed, error)
@@ -94,6 +96,7 @@ func builtInCommands() []chatCommand {
 		{Command: api.Command{Name: "new", Args: "[model or first message]", Summary: "Start a new conversation"}, forOwnChat: true, run: (*Commands).newCommand},
 		{Command: api.Command{Name: "reset", Args: "[first message]", Summary: "The same as /new"}, forOwnChat: true, run: (*Commands).newCommand},
 		{Command: api.Command{Name: "stop", Summary: "Stop the work in progress and the messages that wait"}, forOwnChat: true, run: (*Commands).stopCommand},
+		{Command: api.Command{Name: "jobs", Args: "[ID, or stop ID|all]", Summary: "List or stop background commands"}, forGuests: true, run: (*Commands).jobsCommand},
 		{Command: api.Command{Name: "approve", Args: "[ID allow-once|allow-always|deny]", Summary: "List or answer what waits for approval"}, run: (*Commands).approveCommand},
 		{Command: api.Command{Name: "compact", Args: "[what to keep]", Summary: "Summarise the conversation to free up context"}, repeatable: true, run: (*Commands).compactCommand},
 		{Command: api.Command{Name: "model", Aliases: []string{"models"}, Args: "[name or default]", Summary: "Show or choose this session's model"}, run: (*Commands).modelCommand},
@@ -217,7 +220,7 @@ func (s *Commands) beginCommand(ctx context.Context, command chatCommand, in wor
 		return true, nil
 	}
 	first, err = s.store.BeginCommand(ctx, in.ID)
-	if err != nil && command.Name == "stop" { // Stopping must work on a full disk too.
+	if err != nil && (command.Name == "stop" || command.Name == "jobs") { // Stopping must work on a full disk too.
 		return true, nil
 	}
 	return first, err

@@ -23,16 +23,23 @@ func (s *Commands) newCommand(ctx context.Context, in work.Input, args string) (
 	if !in.From.Owner {
 		reset = s.store.ResetUnlessArchived
 	}
+	began := time.Now()
 	// A command that has begun is never retried, so it must not be cancelled.
 	if _, err := s.sessions.change(context.WithoutCancel(ctx), in.SessionKey, reset); err != nil {
 		return commandResult{}, err
 	}
+	ended := s.endedSince(ctx, in, began)
 	if args == "" {
-		return replyf("Started a new conversation.")
+		return replyf("Started a new conversation.%s", ended)
 	}
 	if len(strings.Fields(args)) == 1 && in.From.Owner {
 		if session, err := s.sessions.Patch(ctx, in.SessionKey, Patch{Model: &args}); err == nil {
-			return replyf("Started a new conversation with %s.", session.Settings.Model)
+			return replyf("Started a new conversation with %s.%s", session.Settings.Model, ended)
+		}
+	}
+	if ended != "" {
+		if err := s.say(ctx, in, strings.TrimSpace(ended)); err != nil {
+			return commandResult{}, err
 		}
 	}
 	in.Message.Content = []llm.Block{llm.Text(args)}
@@ -42,15 +49,17 @@ func (s *Commands) newCommand(ctx context.Context, in work.Input, args string) (
 func (s *Commands) stopCommand(ctx context.Context, in work.Input, _ string) (commandResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
-	switch runs, err := api.StopTurns.Call(ctx, s.ops, api.StopRequest{SessionKey: in.SessionKey}); {
+	began := time.Now()
+	runs, err := api.StopTurns.Call(ctx, s.ops, api.StopRequest{SessionKey: in.SessionKey})
+	switch ended := s.endedSince(ctx, in, began); {
 	case err != nil:
 		return commandResult{}, err
 	case len(runs) == 0:
-		return replyf("Nothing was running.")
+		return replyf("%s", cmp.Or(strings.TrimSpace(ended), "Nothing was running."))
 	case len(runs) == 1:
-		return replyf("Stopped.")
+		return replyf("Stopped.%s", ended)
 	default:
-		return replyf("Stopped, along with %d waiting.", len(runs)-1)
+		return replyf("Stopped, along with %d waiting.%s", len(runs)-1, ended)
 	}
 }
 

@@ -18,6 +18,8 @@ func operations(s Services) []api.Handler {
 		api.RunTurn.Bind(s.Turns.Run),
 		api.StopTurns.Bind(s.Turns.Stop),
 		api.ListCommands.Bind(s.Commands.ListForSession),
+		api.ListBackground.Bind(s.Background.List),
+		api.StopBackground.Bind(s.Background.Stop),
 
 		api.ResolveSession.Bind(s.Sessions.Resolve),
 		api.FindSession.Bind(s.Sessions.Find),

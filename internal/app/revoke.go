@@ -7,6 +7,7 @@ import (
 
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
+	"chela/internal/store"
 )
 
 // StopInputs ends every run and waiting message for which unwanted returns true, along with their sub-agents. It is
@@ -14,6 +15,9 @@ import (
 func (s *Turns) StopInputs(ctx context.Context, unwanted func(work.Input) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
+	if _, err := s.background.stop(ctx, "was ended when its sender lost access", func(c store.BackgroundCommand) bool { return unwanted(c.Input) }); err != nil {
+		return err
+	}
 	stopped := map[string]bool{}
 	for { // This repeats because a stopped sub-agent sends its parent a report, which is a new input.
 		inputs, err := s.store.UnfinishedInputs(ctx, "")
@@ -27,7 +31,7 @@ func (s *Turns) StopInputs(ctx context.Context, unwanted func(work.Input) bool) 
 				return err
 			}
 			if work.IsDirectChat(in.SessionKey) {
-				s.processes.EndSession(in.SessionKey)
+				s.background.endSession(ctx, in.SessionKey)
 			}
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"chela/internal/base/notify"
@@ -120,12 +119,7 @@ func (s *Turns) reportOutcomes(ctx context.Context, key string, origins []string
 // mergeOutcomes combines several turns into one outcome, which has all their replies and the first failure.
 func mergeOutcomes(whole work.Outcome, late []work.Outcome) work.Outcome {
 	for _, o := range late {
-		whole.Reply = strings.TrimSpace(whole.Reply + "\n\n" + o.Reply)
-		whole.Usage, whole.Notices, whole.EndedAt = whole.Usage.Plus(o.Usage), slices.Concat(whole.Notices, o.Notices), o.EndedAt
-		if whole.Status == work.OK {
-			whole.Status, whole.Cause, whole.Error = o.Status, o.Cause, o.Error
-		}
-		whole.Combined = true
+		whole = whole.Plus(o)
 	}
 	return whole
 }

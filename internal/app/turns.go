@@ -20,8 +20,10 @@ import (
 	"chela/internal/engine/runner"
 	"chela/internal/engine/waits"
 	"chela/internal/store"
-	"chela/internal/tools/shell"
 )
+
+// timeInPreamble is the format in which the model is told when a message came.
+const timeInPreamble = "[Mon 2006-01-02 15:04 MST] "
 
 // Turns accepts messages, waits for their outcomes and stops them.
 type Turns struct {
@@ -29,7 +31,7 @@ type Turns struct {
 	store       turnsStore
 	runner      *runner.Runner
 	builtin     *attempt.Builtin
-	processes   *shell.Supervisor
+	background  *Background
 	waits       *waits.Service
 	sessions    *Sessions
 	commands    *Commands
@@ -70,6 +72,7 @@ func (s *Turns) Send(ctx context.Context, in work.Input) (Receipt, error) {
 		return Receipt{}, err
 	}
 	receipt := Receipt{ID: in.ID, SessionKey: in.SessionKey, At: time.Now()}
+	s.background.tellOfEnded(ctx, in)
 	if command, args, ok := s.commands.findCommand(in); ok {
 		defer s.commands.locks.lock(in.ID)() // The lock is held until an input that the command forwards has been accepted.
 		if command.resetsSession() {
@@ -161,7 +164,7 @@ func (s *Turns) prepare(ctx context.Context, in work.Input) (work.Input, error) 
 	}
 	now := time.Now().In(agent.Location())
 	in.SessionKey, in.Options.System = key, s.Secrets.Mask(in.Options.System)
-	preamble := strings.TrimRight(now.Format("[Mon 2006-01-02 15:04 MST] ")+s.Secrets.Mask(in.Message.Preamble), " ")
+	preamble := strings.TrimRight(now.Format(timeInPreamble)+s.Secrets.Mask(in.Message.Preamble), " ")
 	in.Message = llm.Message{Role: llm.User, Content: content, Timestamp: now.UnixMilli(), Preamble: preamble}
 	return in, nil
 }
@@ -218,7 +221,9 @@ func (s *Turns) Stop(ctx context.Context, q api.StopRequest) ([]string, error) {
 	if q.InputID != "" {
 		return s.stop(ctx, key, q.InputID)
 	}
-	defer s.processes.EndSession(key)
+	// The commands are ended first, so that none wakes the session once its run has stopped. That run may yet start another.
+	_, _ = s.background.records.Stop(context.WithoutCancel(ctx), stoppedByUser, func(c store.BackgroundCommand) bool { return c.SessionKey == key })
+	defer s.background.endSession(ctx, key)
 	downloads, _ := s.store.WithdrawDownloads(context.WithoutCancel(ctx), key) // The run must stop even if this fails on a full disk.
 	runs, err := s.stop(ctx, key, "")
 	return append(runs, downloads...), err

@@ -169,7 +169,7 @@ func TestGet(t *testing.T) {
 	h := typicalHome(t)
 	for key, want := range map[string]string{
 		"gateway.port":                       `4100`,
-		"TOOLS.exec.timeoutSec":              `1800`,
+		"TOOLS.exec.timeoutSec":              `0`,
 		"agents.defaults.model":              `{"fallbacks":["home/small"],"primary":"home/big"}`,
 		"models.providers.home.models[1].id": `"small"`,
 		"models.providers.home.apiKey":       `"${HOME_KEY}"`,

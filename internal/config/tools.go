@@ -36,7 +36,8 @@ type NamedPolicy struct {
 
 // Exec configures the exec tool.
 type Exec struct {
-	TimeoutSeconds int      `json:"timeoutSeconds" alias:"timeoutSec" default:"1800" min:"1" access:"false" doc:"Time limit of a command."`
+	TimeoutSeconds int      `json:"timeoutSeconds" alias:"timeoutSec" min:"0" access:"false" doc:"Time limit of a command, in the background too. If unset or 0, it is 1800 in the foreground and none in the background."`
+	NotifyOnExit   bool     `json:"notifyOnExit" default:"true" access:"false" doc:"The end of a background command starts a turn, which tells you of it."`
 	BackgroundMs   int      `json:"backgroundMs" default:"10000" min:"0" access:"false" doc:"A command still running after this long moves to the background."`
 	PathPrepend    []string `json:"pathPrepend" path:"true" access:"false" doc:"Folders put at the front of a command's PATH."`
 	PassEnv        []string `json:"passEnv" access:"false" doc:"Variables that commands get although they are in .env or hold a secret. Secrets are masked in output."`

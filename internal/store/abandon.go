@@ -27,6 +27,7 @@ func (tx *tx) abandon(why string) (abandoned []Abandoned) {
 		Error: "this message was given up, because " + why + "; check what was done, then send it again"}
 	tx.exec(`UPDATE calls SET state = 'started' WHERE state != 'finished'`)
 	tx.exec(`UPDATE subagents SET state = 'stopped', report = NULL WHERE state = 'working'`)
+	tx.endBackground("", "", "was given up, because "+why)
 	// Pending messages may have been sent since, and a preview may have been edited into its reply.
 	tx.exec(`DELETE FROM previews`)
 	tx.exec(`UPDATE outbox SET state = 'failed', error = ? WHERE state = 'pending'`, "it may have been sent already: "+why)

@@ -27,6 +27,7 @@ func (s *Store) changeSession(ctx context.Context, key, what string, alter func(
 			c.Interrupted = new(tx.endRun(run, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped, because the session was " + what}))
 		}
 		c.Subagents = tx.stopSubagents(key, "")
+		tx.endBackground(key, key, "was ended when the session was "+what)
 		c.Session = alter(tx)
 		return c, nil
 	})
@@ -86,6 +87,7 @@ func (tx *tx) eraseSession(key string) {
 		`DELETE FROM subagents WHERE child_key = ? AND state != 'working'`,
 		`DELETE FROM overheard WHERE session_key = ?`,
 		`DELETE FROM downloads WHERE session_key = ?`,
+		`DELETE FROM background_commands WHERE session_key = ?`,
 		`DELETE FROM asides WHERE session_key = ?`,
 		`DELETE FROM calls WHERE run IN (SELECT n FROM runs WHERE session_key = ?)`,
 		`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE session_key = ?`,

@@ -22,6 +22,7 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 			`DELETE FROM runs WHERE n IN (SELECT n FROM ` + old + `)`,
 		},
 		{`DELETE FROM outbox WHERE n IN (SELECT n FROM outbox WHERE state != 'pending' AND created_at < ?1 ORDER BY n LIMIT 2000)`},
+		{`DELETE FROM background_commands WHERE started_at < ?1 AND state != 'running' AND pending != 'wake'`},
 		{`DELETE FROM downloads WHERE created_at < ?1`},
 		{`DELETE FROM snapshots WHERE used_at < ?1 - 86400000`},
 		{`DELETE FROM cooldowns WHERE until < ?1`},
@@ -71,12 +72,13 @@ type IdleConversation struct {
 	transcript int64
 }
 
-// isIdle is an SQL condition on a session s. It holds if the session has no work, no unsent message, and no
+// isIdle is an SQL condition on a session s. It holds if the session has no work, no background command and no
 // working sub-agent, and is not a working sub-agent itself.
 const isIdle = `NOT EXISTS (SELECT 1 FROM runs INDEXED BY runs_active WHERE session_key = s.key AND state != 'ended')
 	AND NOT EXISTS (SELECT 1 FROM inputs WHERE session_key = s.key AND run_id IS NULL)
 	AND NOT EXISTS (SELECT 1 FROM subagents WHERE parent_key = s.key AND state = 'working')
 	AND NOT EXISTS (SELECT 1 FROM subagents WHERE child_key = s.key AND state = 'working')
+	AND NOT EXISTS (SELECT 1 FROM background_commands WHERE session_key = s.key AND ` + isOpen + ` AND pending != 'notice')
 	AND NOT EXISTS (SELECT 1 FROM downloads WHERE session_key = s.key) `
 
 // settled holds for a session s that is idle and has nothing waiting to be sent.

@@ -108,6 +108,7 @@ func (tx *tx) stopChildren(key, inputID string) (stopped []Ended) {
 	tx.check(err)
 	for _, child := range children {
 		stopped = append(stopped, tx.stopChildren(child, "")...)
+		tx.endBackground(child, key, "was ended with its sub-agent")
 		if run, err := activeRun(tx.querier, child); tx.found(err) {
 			stopped = append(stopped, tx.endRun(run, stoppedOutcome(child)))
 		}
@@ -146,8 +147,12 @@ func (tx *tx) reportToParent(last work.Outcome, effects *SubagentEffects) {
 	outcomes, err := listJSON[work.Outcome](tx.querier, `SELECT outcome FROM runs WHERE session_key = ? ORDER BY n`, key)
 	tx.check(err)
 	parent := tx.ensureSession(in.SessionKey, "")
+	text := reportText(outcomes, last)
+	if left := tx.handOver(key, in); len(left) > 0 {
+		text += "\n\nIts background commands are now yours:\n" + DescribeCommands(left, true)
+	}
 	in.ID, in.Message.Timestamp = reportPrefix+id, now()
-	in.Message.Content = []llm.Block{llm.Text(reportText(outcomes, last))}
+	in.Message.Content = []llm.Block{llm.Text(text)}
 	// The queue's limits do not apply, because the limits on sub-agents already bound the number of reports.
 	effects.Seq = tx.insertInput(in, parent.transcript, fromMillis(now()), false)
 	effects.Parent = parent.Key

@@ -31,7 +31,7 @@ func (tx *tx) addUsage(in work.Input, call work.ModelCall) {
 	if !in.From.Owner {
 		guest = charge
 	}
-	args := []any{Day(call.At), call.Provider + "/" + call.Model, in.SessionKey, in.Lane != work.Chat,
+	args := []any{Day(call.At), call.Provider + "/" + call.Model, in.SessionKey, in.Unattended(),
 		u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost.Total}
 	tx.exec(`INSERT INTO usage VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?9)`+add, args...)
 	tx.exec(`INSERT INTO spending VALUES (?1, ?2, ?4, 1, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)`+add+`,

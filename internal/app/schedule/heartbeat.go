@@ -115,6 +115,14 @@ func (s *scheduler) runHeartbeat(ctx context.Context, cfg *config.Config, agent 
 	if public && !p.Public { // the target became public while this private heartbeat was interrupted
 		route = work.Route{}
 	}
+	// The heartbeat's session is about to be deleted, so a command that it left running reports elsewhere.
+	wake := p.input(main, settings, "")
+	if wake.Route, wake.Delivery = route, work.DeliverAlerts; p.Public {
+		wake.SessionKey = work.SessionKey(agent.ID, "hook:run:"+p.Running)
+	}
+	if err := s.app.Background.HandOver(ctx, key, wake); err != nil {
+		return err
+	}
 	notifications := p.recordAlert(work.Alert(outcome.Reply), route, main)
 	s.app.Chats.AttachTo(ctx, &notifications)
 	p.Running = ""

@@ -4,6 +4,7 @@
 package work
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"strings"
@@ -48,8 +49,29 @@ type Input struct {
 	CanAsk bool `json:"canAsk,omitempty"`
 	// Expanded says that Message is what a skill or a plugin made of a chat command, and not what the sender wrote.
 	Expanded bool `json:"expanded,omitempty"`
+	// NoLateReplies says that the sender can be answered only while it waits, so no later turn is started for it.
+	NoLateReplies bool `json:"noLateReplies,omitempty"`
+	// Origin is set if the end of a background command led to this input. It is the id of the input that began the chain.
+	Origin string `json:"origin,omitempty"`
+	// Headline is news for the user, which is sent even if the run fails.
+	Headline string `json:"headline,omitempty"`
 	// Dropped holds previews of the earlier messages that were dropped from a full queue to make room for this one.
 	Dropped []string `json:"dropped,omitempty"`
+}
+
+// Unattended reports whether the input's run counts as work that nobody has just asked for.
+func (in Input) Unattended() bool { return in.Lane != Chat || in.Origin != "" }
+
+// ForWake returns the input with which the end of a background command wakes the session. It has the authority, the
+// options and the route of in, and no message yet.
+func (in Input) ForWake() Input {
+	wake := Input{
+		SessionKey: in.SessionKey, From: in.From, Profile: in.Profile, Route: in.Route, Delivery: in.Delivery, Lane: in.Lane, Mode: Followup,
+		Options: in.Options, TimeoutSeconds: in.TimeoutSeconds, CanAsk: in.CanAsk, Origin: cmp.Or(in.Origin, in.ID),
+		NoLateReplies: in.NoLateReplies || in.Options.ActsFor != "",
+	}
+	wake.Options.ClientTools, wake.Options.ActsFor = nil, ""
+	return wake
 }
 
 // Sender says who an input is from. The zero Sender is a guest.

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -70,6 +71,17 @@ type Outcome struct {
 	Stages    []Stage   `json:"stages,omitempty"`
 	StartedAt time.Time `json:"startedAt"`
 	EndedAt   time.Time `json:"endedAt"`
+}
+
+// Plus adds a later turn that this one led to. The result has both replies, and the first failure.
+func (o Outcome) Plus(later Outcome) Outcome {
+	o.Reply = strings.TrimSpace(o.Reply + "\n\n" + later.Reply)
+	o.Usage, o.Notices, o.EndedAt = o.Usage.Plus(later.Usage), slices.Concat(o.Notices, later.Notices), later.EndedAt
+	if o.Status == OK {
+		o.Status, o.Cause, o.Error = later.Status, later.Cause, later.Error
+	}
+	o.Combined = true
+	return o
 }
 
 // RecoveredNotice is the notice of a run that goes on after a crash.

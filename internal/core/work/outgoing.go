@@ -92,6 +92,9 @@ func (in Input) Outgoing(o Outcome) (Outgoing, bool) {
 	default: // a provider's error may name accounts, addresses and paths
 		out.Text = "⚠️ That did not work (" + string(o.Cause) + "). The owner can see why with /explain."
 	}
+	if o.Status == Failed && in.Headline != "" {
+		out.Text = strings.TrimSpace(in.Headline + "\n\n" + out.Text)
+	}
 	if out.Text != "" && private && in.Delivery == DeliverAll {
 		for _, notice := range o.Notices {
 			out.Text += "\n\nℹ️ " + strings.Join(strings.Fields(notice), " ")

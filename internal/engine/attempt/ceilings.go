@@ -20,7 +20,7 @@ type ceiling struct {
 func (a *attempt) checkCeilings(ctx context.Context, day string, model llm.Model) error {
 	limits := a.Config.Spending
 	ceilings := []ceiling{{limits.PerRun, "perRun", "this run", work.ChargeOf(a.Run.ModelCalls()...)}}
-	unattended, guest := a.in.Lane != work.Chat, !a.in.From.Owner
+	unattended, guest := a.in.Unattended(), !a.in.From.Owner
 	if unattended || guest || limits.PerDay != (config.Ceiling{}) {
 		today, err := a.Store.DailyCharges(ctx, day)
 		if err != nil {

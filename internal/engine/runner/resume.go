@@ -1,5 +1,12 @@
 package runner
 
+// Serve runs an input that the store has added to a session's queue, with the sequence number seq.
+func (r *Runner) Serve(key string, seq int64) {
+	l := r.acquireLane(key)
+	defer r.releaseLane(l)
+	r.wake(l, seq, "")
+}
+
 // Resume continues a session whose work changed in the store: its parked run was answered, or an earlier process left
 // it unfinished. If another process has finished an input that callers here wait for, they are notified.
 func (r *Runner) Resume(key string) error {

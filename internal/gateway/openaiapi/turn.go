@@ -94,7 +94,7 @@ func (s *server) newTurn(r *http.Request, a turnRequest) (*turn, error) {
 	a.system = append(a.system, instruction)
 	t := &turn{model: cmp.Or(a.Model, "chela"), stream: a.Stream, idempotent: key != "", oneCallOnly: a.Parallel != nil && !*a.Parallel, Input: work.Input{
 		ID: a.idPrefix + id.String(), SessionKey: address.SessionKey, Message: a.message, History: a.history,
-		From: work.LocalOwner(channel), Mode: work.Followup,
+		From: work.LocalOwner(channel), Mode: work.Followup, NoLateReplies: true,
 		Options: work.Options{
 			Model: header(r, "Model"), Thinking: llm.ThinkingLevel(a.effort), System: strings.TrimSpace(strings.Join(a.system, "\n\n")),
 			ClientTools: tools,

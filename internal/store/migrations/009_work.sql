@@ -19,7 +19,20 @@ CREATE TABLE host_uses (
 ) STRICT;
 
 
--- Background commands.
+-- Background commands. holder names the lock of the process that runs one, and origin is the input that its chain of
+-- wakes began with. body is the whole record, and input is what its end wakes the session with.
+CREATE TABLE background_commands (
+    id          TEXT PRIMARY KEY,
+    started_at  INTEGER NOT NULL,
+    session_key TEXT NOT NULL DEFAULT '',
+    holder      TEXT NOT NULL DEFAULT '',
+    state       TEXT NOT NULL DEFAULT '',
+    pending     TEXT NOT NULL DEFAULT '',
+    origin      TEXT NOT NULL DEFAULT '',
+    body        TEXT NOT NULL DEFAULT '{}',
+    input       TEXT NOT NULL DEFAULT '{}'
+) STRICT;
+CREATE INDEX background_commands_open ON background_commands (session_key) WHERE (state = 'running' OR pending != '');
 
 
 -- Undo.

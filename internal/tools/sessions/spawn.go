@@ -99,7 +99,7 @@ func (t *tools) configureChild(ctx context.Context, task *work.Input, args spawn
 // input, so that the reply has the same rights and goes to the chat that asked.
 func (t *tools) reportInput(child string) work.Input {
 	in := t.run.Input
-	in.SessionKey, in.Mode, in.Call, in.GatherMs = t.self, work.Followup, nil, 0
+	in.SessionKey, in.Mode, in.Call, in.GatherMs, in.Headline = t.self, work.Followup, nil, 0, ""
 	in.Options.ClientTools, in.Options.ActsFor = nil, "" // no client will be there
 	in.Message = llm.Message{Role: llm.User, Preamble: fmt.Sprintf(readText("report"), child), Synthetic: true}
 	return in

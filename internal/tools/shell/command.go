@@ -13,6 +13,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/base/secret"
 	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/host/child"
 	"chela/internal/host/sandbox"
 	"chela/internal/tools/toolkit"
@@ -20,16 +21,19 @@ import (
 
 // launch describes a command that is about to start.
 type launch struct {
-	place    tool.Place
-	secrets  *secret.Set
-	script   string
-	dir      string
-	env      []string
-	timeout  time.Duration
-	input    bool // keep its standard input open
-	pty      bool // give it a pseudo-terminal
-	confined *sandbox.Launch
-	finish   func() // if set, it is called once no process of the command is left, or it has failed to start
+	place   tool.Place
+	secrets *secret.Set
+	script  string
+	dir     string
+	env     []string
+	timeout time.Duration
+	// timeoutChosen says that the call or the owner set the timeout, which then holds in the background too.
+	timeoutChosen bool
+	owner         work.Sender // whose run started it
+	input         bool        // keep its standard input open
+	pty           bool        // give it a pseudo-terminal
+	confined      *sandbox.Launch
+	finish        func() // if set, it is called once no process of the command is left, or it has failed to start
 }
 
 func (spec launch) end() {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/tools/toolkit"
 )
 
@@ -29,7 +30,7 @@ var ExecTool = toolkit.Declare("exec", execDescription, execSchema, tool.Traits{
 const execSchema = `{"type":"object","properties":{"command":{"type":"string"},` +
 	`"workdir":{"type":"string","description":"Default the workspace"},` +
 	`"env":{"type":"object","additionalProperties":{"type":"string"}},` +
-	`"timeoutSeconds":{"type":"number","minimum":0,"description":"Kill it after this long, in the background too"},` +
+	`"timeoutSeconds":{"type":"number","minimum":0,"description":"Kill it after this long"},` +
 	`"yieldMs":{"type":"number","minimum":0,"description":"How long to wait for it"},` +
 	`"background":{"type":"boolean"},"pty":{"type":"boolean","description":"Give it a terminal"},` +
 	`"access":{"type":"array","items":{"type":"string"},"description":"Ask the owner to open read:PATH, write:PATH or host:HOST"},` +
@@ -74,20 +75,26 @@ func (s *runTools) exec(ctx context.Context, args execArgs, call tool.Call) (too
 	case <-j.exited:
 	case <-yield:
 	case <-ctx.Done():
-		j.stop("was interrupted and killed")
-		<-j.gone
 	}
-	if ctx.Err() != nil || isClosed(j.stopping) { // the command is being killed, so wait and report how it ended
+	// The run's time limit spares a command if the model has a way to learn its outcome.
+	limit, _ := errors.AsType[*work.Error](context.Cause(ctx))
+	spared := limit != nil && limit.Cause == work.CauseTimeout && (canFollow || s.cfg.NotifyOnExit)
+	if ctx.Err() != nil && !spared || isClosed(j.stopping) { // the command is being killed, so wait and report how it ended
 		j.stop("was interrupted and killed")
 		<-j.gone
 		<-j.exited
 	}
-	done := isClosed(j.gone) && !args.Background
-	result := s.report(ctx, j, false, args.Background, call)
-	if done {
-		s.forget(j)
+	if isClosed(j.gone) {
+		if <-j.exited; !args.Background {
+			defer s.forget(j)
+		}
+		return s.report(ctx, j, view{named: args.Background}, call), nil
 	}
-	return result, nil
+	advice := s.moveToBackground(ctx, j, !spec.input && args.YieldMs == 0)
+	if spared && s.guard.Run.Notify != nil {
+		s.guard.Run.Notify("The command goes on in the background as " + j.id + "; /jobs lists and stops it.")
+	}
+	return s.report(ctx, j, view{named: args.Background, advice: advice}, call), nil
 }
 
 func (s *runTools) prepare(ctx context.Context, args execArgs) (launch, error) {
@@ -104,6 +111,7 @@ func (s *runTools) prepare(ctx context.Context, args execArgs) (launch, error) {
 	env, err := environment(s.place, s.cfg.PathPrepend, dir, args.Env)
 	return launch{
 		place: s.place, secrets: toolkit.ScopeOf(ctx).Secrets, script: args.Command, dir: dir, env: env, input: args.Background || args.PTY, pty: args.PTY,
+		owner: s.guard.Run.Input.From, timeoutChosen: args.TimeoutSeconds > 0 || s.cfg.TimeoutSeconds > 0,
 		timeout: duration(cmp.Or(args.TimeoutSeconds, float64(max(s.cfg.TimeoutSeconds, 0)), 1800), time.Second),
 	}, err
 }
@@ -143,12 +151,19 @@ func (j *job) status() (string, details) {
 	return text, d
 }
 
-// report returns a job's output followed by its status. If named is set, it includes the job's id even if the job
-// has ended.
-func (s *runTools) report(ctx context.Context, j *job, all, named bool, call tool.Call) tool.Result {
+// view says what a report on a job holds.
+type view struct {
+	all    bool   // the output from its start, and not only what is new
+	named  bool   // the job's id, even if the job has ended
+	advice string // for as long as it runs
+}
+
+// report returns a job's output followed by its status.
+func (s *runTools) report(ctx context.Context, j *job, v view, call tool.Call) tool.Result {
 	// The status is taken first: output that arrives in between is then shown, not lost.
 	status, d := j.status()
-	if named {
+	all := v.all
+	if v.named {
 		d.SessionID = j.id
 	}
 	if d.SessionID != "" {
@@ -156,6 +171,11 @@ func (s *runTools) report(ctx context.Context, j *job, all, named bool, call too
 	}
 	if d.Status == "running" {
 		status += "; use process to poll or kill it"
+	} else if s.isRecorded(j) {
+		s.markSeen(ctx, j.id)
+	}
+	if v.advice != "" && !isClosed(j.gone) && (d.Status == "running" || j.leftovers) {
+		status += "; " + v.advice
 	}
 	limits := toolkit.LimitsFor(s.place, call).Minus(len(status)+4, 1)
 	text, file := j.output.view(all, d.Status != "running", limits)

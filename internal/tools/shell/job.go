@@ -21,16 +21,20 @@ const (
 
 // job is a command and every process that it starts.
 type job struct {
-	spec                           launch
-	id, session, script, envMarker string
-	pid                            int
-	started                        time.Time
-	timeout                        time.Duration
-	output                         *output
-	input                          *os.File  // nil unless it was started in the background or with a terminal
-	terminal                       *terminal // nil unless it has one
-	processes                      *child.ProcessTree
-	cleanup                        func() // nil unless it is confined
+	spec          launch
+	id, envMarker string
+	limit         *time.Timer
+	pid           int
+	started       time.Time
+	output        *output
+	input         *os.File  // nil unless it was started in the background or with a terminal
+	terminal      *terminal // nil unless it has one
+	processes     *child.ProcessTree
+	cleanup       func() // nil unless it is confined
+
+	// These are guarded by the supervisor's lock.
+	session  string
+	recorded bool
 
 	stopOnce   sync.Once
 	stopping   chan struct{}
@@ -48,8 +52,8 @@ type job struct {
 
 func startJob(k *child.Watchdog, spec launch) (*job, error) {
 	j := &job{
-		id: strings.ToLower(rand.Text()[:6]), session: spec.place.SessionKey, script: spec.script,
-		spec: spec, started: time.Now(), timeout: spec.timeout, output: newOutput(spec),
+		id: strings.ToLower(rand.Text()[:6]), session: spec.place.SessionKey,
+		spec: spec, started: time.Now(), output: newOutput(spec),
 		stopping: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{}),
 	}
 	j.envMarker = k.EnvMarker(j.id)
@@ -83,6 +87,7 @@ func startJob(k *child.Watchdog, spec launch) (*job, error) {
 		return nil, err
 	}
 	j.pid = cmd.Process.Pid
+	j.limit = time.AfterFunc(spec.timeout, func() { j.stop(j.timeoutReason()) })
 	go j.supervise(cmd, from)
 	return j, nil
 }
@@ -95,6 +100,10 @@ func (*job) attachPipes(cmd *exec.Cmd, _ *secret.Set) (ours, theirs *os.File, er
 	return ours, theirs, err
 }
 
+func (j *job) timeoutReason() string {
+	return fmt.Sprintf("timed out after %v and was killed", j.spec.timeout)
+}
+
 // stop asks the job to end. Only the first reason is kept.
 func (j *job) stop(why string) {
 	j.stopOnce.Do(func() {
@@ -104,7 +113,6 @@ func (j *job) stop(why string) {
 }
 
 func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
-	limit := time.AfterFunc(j.timeout, func() { j.stop(fmt.Sprintf("timed out after %v and was killed", j.timeout)) })
 	drained, waited := make(chan struct{}), make(chan struct{})
 	go func() {
 		var to io.Writer = j.output
@@ -138,7 +146,7 @@ func (j *job) supervise(cmd *exec.Cmd, from *os.File) {
 		j.waitForLeftovers()
 		j.waitForOutput(drained)
 	}
-	limit.Stop()
+	j.limit.Stop()
 	if j.cleanup != nil && isClosed(j.stopping) {
 		j.cleanup()
 	}

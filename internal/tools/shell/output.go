@@ -148,6 +148,21 @@ func (o *output) view(all, finished bool, limits toolkit.Limits) (text, file str
 	return limits.Join(o.clean(head), o.clean(tail), gap, o.save().Hint()), o.spill.Path
 }
 
+// last returns about the last n bytes of the output, and leaves them unread.
+func (o *output) last(n int) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.flush(false)
+	text := string(o.whole.tail)
+	if o.whole.total == int64(len(o.whole.head)+len(text)) {
+		text = string(o.whole.head) + text
+	}
+	if text = o.clean(texts.Tail(text, len(text)-min(int(o.whole.total)-len(text), utf8.UTFMax))); len(text) > n {
+		return "[...]\n" + texts.Tail(text, n)
+	}
+	return text
+}
+
 // clean makes output fit for a model. Colour codes inside a secret hide it from the first masking, so it is masked again.
 func (o *output) clean(text string) string {
 	if o.fromTerminal {

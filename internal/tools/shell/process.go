@@ -6,11 +6,14 @@ import (
 	"context"
 	_ "embed" // the description
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"chela/internal/base/texts"
 	"chela/internal/core/tool"
+	"chela/internal/core/work"
+	"chela/internal/store"
 	"chela/internal/tools/toolkit"
 )
 
@@ -48,21 +51,28 @@ const (
 )
 
 func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call) (tool.Result, error) {
+	jobs, earlier := s.visible(ctx)
 	if args.Action == "list" {
-		return tool.Text(s.list(ctx)), nil
+		return tool.Text(s.list(ctx, jobs, earlier)), nil
 	}
-	jobs := s.find(func(j *job) bool { return j.session == s.place.SessionKey && j.id == strings.TrimSpace(args.SessionID) })
-	if len(jobs) == 0 {
-		return tool.Errorf("%s needs the sessionId of a background command, and %q is not one. Commands end when chela exits.\n%s",
-			args.Action, args.SessionID, s.list(ctx)), nil
+	id := strings.TrimSpace(args.SessionID)
+	if i := slices.IndexFunc(earlier, func(c store.BackgroundCommand) bool { return c.ID == id }); i >= 0 {
+		return s.recall(ctx, earlier[i]), nil
 	}
-	j := jobs[0]
+	i := slices.IndexFunc(jobs, func(j *job) bool { return j.id == id })
+	if i < 0 {
+		return tool.Errorf("%s needs the sessionId of a background command, and %q is not one.\n%s", args.Action, args.SessionID, s.list(ctx, jobs, nil)), nil
+	}
+	j := jobs[i]
 	switch args.Action {
 	case "poll":
 		return s.poll(ctx, j, args.Timeout, call), nil
 	case "log":
 		if args.Offset == 0 && args.Limit == 0 {
-			return s.report(ctx, j, true, false, call), nil
+			return s.report(ctx, j, view{all: true}, call), nil
+		}
+		if isClosed(j.exited) && s.isRecorded(j) {
+			s.markSeen(ctx, j.id)
 		}
 		return j.page(max(args.Offset, 1), args.Limit, toolkit.LimitsFor(s.place, call).Minus(160, 1))
 	case "write", "send-keys", "submit", "paste":
@@ -75,7 +85,7 @@ func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call
 		j.stop("was killed")
 		<-j.gone
 		<-j.exited
-		result := s.report(ctx, j, false, false, call)
+		result := s.report(ctx, j, view{}, call)
 		if result.IsError = false; args.Action == "remove" {
 			s.forget(j)
 		}
@@ -83,13 +93,48 @@ func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call
 	}
 }
 
-func (s *runTools) list(ctx context.Context) string {
+// visible returns the session's commands that the run may see: those that this process has, and the records of the rest.
+// A guest sees only their own.
+func (s *runTools) visible(ctx context.Context) (jobs []*job, earlier []store.BackgroundCommand) {
+	me := s.guard.Run.Input.From
+	maySee := func(owner work.Sender) bool { return me.Owner || me == owner }
+	if s.Records != nil {
+		earlier, _ = s.Records.OfSession(ctx, s.place.SessionKey) // the commands in memory must be in reach even if this fails
+	}
+	earlier = slices.DeleteFunc(earlier, func(c store.BackgroundCommand) bool { return !maySee(c.Input.From) })
+	jobs = s.find(func(j *job) bool {
+		i := slices.IndexFunc(earlier, func(c store.BackgroundCommand) bool { return c.ID == j.id })
+		if i >= 0 {
+			earlier = slices.Delete(earlier, i, i+1)
+		}
+		return i >= 0 || j.session == s.place.SessionKey && maySee(j.spec.owner)
+	})
+	return jobs, earlier
+}
+
+// list leaves out the records of commands that have ended, which may be from before /new or have been removed.
+func (s *runTools) list(ctx context.Context, jobs []*job, earlier []store.BackgroundCommand) string {
 	var lines []string
-	for _, j := range s.find(func(j *job) bool { return j.session == s.place.SessionKey }) {
-		status, _ := j.status()
-		lines = append(lines, fmt.Sprintf("%s [%s] %s", j.id, status, texts.Line(toolkit.ScopeOf(ctx).Secrets.Mask(j.script), 100)))
+	for _, j := range jobs {
+		status, d := j.status()
+		if d.Status != store.CommandRunning && s.isRecorded(j) {
+			s.markSeen(ctx, j.id)
+		}
+		lines = append(lines, fmt.Sprintf("%s [%s] %s", j.id, status, texts.Line(toolkit.ScopeOf(ctx).Secrets.Mask(j.spec.script), 100)))
+	}
+	if elsewhere := slices.DeleteFunc(earlier, func(c store.BackgroundCommand) bool { return !c.Running() }); len(elsewhere) > 0 {
+		lines = append(lines, store.DescribeCommands(elsewhere, true))
 	}
 	return cmp.Or(strings.Join(lines, "\n"), "This session has no background commands.")
+}
+
+// recall answers for a command of which this process has only the record.
+func (s *runTools) recall(ctx context.Context, c store.BackgroundCommand) tool.Result {
+	if c.Running() {
+		return tool.Errorf("Another chela process runs this command, so it is out of reach here. The user can end it with /jobs stop %s.", c.ID)
+	}
+	s.markSeen(ctx, c.ID)
+	return tool.Text(cmp.Or(strings.TrimSuffix(c.Output, "\n"), "(no output was kept)") + "\n[" + c.Status + "]")
 }
 
 // poll waits for the command to end if a timeout is given. Otherwise it waits briefly for any new output.
@@ -113,7 +158,7 @@ func (s *runTools) poll(ctx context.Context, j *job, timeoutMs *float64, call to
 			ready = timeoutMs == nil && j.output.hasUnread()
 		}
 	}
-	result := s.report(ctx, j, false, false, call)
+	result := s.report(ctx, j, view{}, call)
 	if time.Since(began) >= time.Second {
 		// Polling a long build gives the same result many times, but must not be mistaken for a loop.
 		result.Fingerprint += time.Since(j.started).String()

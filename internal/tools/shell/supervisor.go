@@ -1,4 +1,4 @@
-// Package shell runs commands for a model, and makes sure that no command outlives its timeout or this process.
+// Package shell runs commands for a model, and makes sure that no command outlives this process.
 package shell
 
 import (
@@ -21,10 +21,18 @@ const (
 	maxRunning  = 64  // commands of one session
 	maxFinished = 100 // finished commands that are remembered, over all sessions
 	recordAge   = 24 * time.Hour
+
+	exitReason = "was ended when chela exited"
 )
 
 // Supervisor owns every command of this process. It is safe for concurrent use.
 type Supervisor struct {
+	// Records is set before the first command. Without it, commands are known to this process alone.
+	Records Records
+
+	closing  chan struct{}
+	watchers sync.WaitGroup
+
 	mu       sync.Mutex
 	jobs     []*job // oldest first
 	watchdog *child.Watchdog
@@ -32,7 +40,7 @@ type Supervisor struct {
 }
 
 // NewSupervisor returns a Supervisor. It starts no process until the first command.
-func NewSupervisor() *Supervisor { return &Supervisor{} }
+func NewSupervisor() *Supervisor { return &Supervisor{closing: make(chan struct{})} }
 
 // runTools is the supervisor together with the settings of one run.
 type runTools struct {
@@ -53,25 +61,29 @@ func (s *Supervisor) Tools(g Guard) []tool.Tool {
 
 // EndSession ends a session's commands and forgets them.
 func (s *Supervisor) EndSession(key string) {
-	s.remove(func(j *job) bool { return j.session == key })
+	s.remove("was killed", func(j *job) bool { return j.session == key })
 }
 
 // Close ends every command, and refuses new ones.
 func (s *Supervisor) Close() {
 	s.mu.Lock()
 	watchdog := s.watchdog
+	if !s.closed {
+		close(s.closing)
+	}
 	s.closed, s.watchdog = true, nil
 	s.mu.Unlock()
-	s.remove(func(*job) bool { return true })
+	s.remove(exitReason, func(*job) bool { return true })
+	s.watchers.Wait()
 	if watchdog != nil {
 		watchdog.Close()
 	}
 }
 
-func (s *Supervisor) remove(which func(*job) bool) {
+func (s *Supervisor) remove(why string, which func(*job) bool) {
 	jobs := s.find(which)
 	for _, j := range jobs {
-		j.stop("was killed")
+		j.stop(why)
 	}
 	for _, j := range jobs {
 		<-j.gone

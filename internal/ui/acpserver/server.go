@@ -173,7 +173,7 @@ func (s *server) open(id sdk.SessionId, key, cwd string, mcpServers int) (work.I
 		s.Log.Warn("the editor's MCP servers are not used; name them under mcp.servers in chela's config")
 	}
 	in := work.Input{
-		SessionKey: key, From: work.LocalOwner("cli"), Mode: work.Followup, CanAsk: true,
+		SessionKey: key, From: work.LocalOwner("cli"), Mode: work.Followup, CanAsk: true, NoLateReplies: true,
 		Options: work.Options{Workspace: filepath.Clean(cwd)},
 	}
 	s.mu.Lock()

@@ -81,7 +81,7 @@ func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err
 	if err != nil {
 		return work.Outcome{}, err
 	}
-	conn, err := sys.connect(ctx, f.target)
+	conn, err := sys.connectOr(ctx, f.target, sys.openOneShot)
 	if err != nil {
 		return work.Outcome{}, err
 	}
@@ -115,17 +115,26 @@ func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err
 	}
 	signals, release := catchSignals()
 	defer release()
-	t := startTurn(ctx, conn, withMessage(template, content...), printer.show)
-	interrupted := false
 	input := sys.newLineReader(ctx)
 	defer input.close()
+	wakes, began := &wakeFollower{conn: conn, template: template, printer: printer, input: input, signals: signals}, time.Now()
+	wakes.tracker.Since = began
+	t := startTurn(ctx, conn, withMessage(template, content...), printer.show)
+	interrupted := false
 	if input.awaitTurn(ctx, conn, t, printer, signals) != nil {
 		release() // A second signal now ends the process at once.
 		t.stop(ctx, conn)
 		interrupted = t.failure() != nil
 	}
-	printer.finishTurn(t)
-	if interrupted {
+	if printer.stream {
+		printer.finishTurn(t)
+	}
+	left, err := wakes.finish(ctx, t, began)
+	if printer.finishTurn(t); left != "" {
+		t.outcome.Notices = append(t.outcome.Notices, left)
+		printer.say("%s", left)
+	}
+	if interrupted || err != nil {
 		return t.outcome, &exitError{status: exitInterrupted, err: errors.New("interrupted")}
 	}
 	return t.outcome, t.failure()

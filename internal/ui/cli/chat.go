@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -122,17 +123,31 @@ func (c *chat) lineByLine(ctx context.Context, template work.Input) (failed erro
 		printer.say("/help lists the commands. Ctrl-C stops the agent; Ctrl-D or /exit leaves.")
 		defer fmt.Fprintln(c.sys.Stderr)
 	}
-	for {
-		if interactive {
+	wakes, began := &wakeFollower{conn: c.conn, template: template, printer: printer, input: input, signals: signals}, time.Now()
+	for prompt := interactive; ; {
+		woken, err := wakes.follow(ctx)
+		if err != nil && !interactive {
+			return err
+		}
+		if prompt || interactive && len(woken) > 0 {
 			fmt.Fprint(c.sys.Stderr, "\n> ")
+		}
+		var poll <-chan time.Time
+		if wakes.list.Busy() {
+			poll = time.After(wakePoll)
 		}
 		var text string
 		select {
 		case line, ok := <-input.lines():
-			if !ok {
-				return cmp.Or(input.err, failed)
+			if _, local := c.conn.(*localConn); !ok && local && !interactive {
+				_, err = wakes.awaitMoved(ctx, began)
 			}
-			text = strings.TrimSpace(line)
+			if !ok {
+				return cmp.Or(input.err, failed, err)
+			}
+			text, prompt = strings.TrimSpace(line), interactive
+		case <-poll:
+			prompt = false
 		case <-signals:
 			return errInterrupted
 		}

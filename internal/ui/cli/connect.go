@@ -23,15 +23,25 @@ type connection interface {
 // localConn is a connection to a chela in this process.
 type localConn struct {
 	api.Conn
-	app *app.App // It is nil if no database was opened.
-	db  *store.Store
+	app    *app.App // It is nil if no database was opened.
+	db     *store.Store
+	stderr io.Writer
 }
 
 func (c *localConn) Close() error {
 	if c.app == nil {
 		return nil
 	}
+	if ended := c.endCommands(); ended != "" {
+		fmt.Fprintln(c.stderr, ended)
+	}
 	return c.app.Close()
+}
+
+// endCommands ends the background commands, and returns a text that says which. If the store fails, the next chela says so.
+func (c *localConn) endCommands() string {
+	ended, _ := c.app.Background.Leave(context.Background())
+	return ended
 }
 
 // withoutStore opens a connection for the operations that need no database.
@@ -77,13 +87,18 @@ func (sys *System) openLocal(ctx context.Context, cfg *config.Config) (connectio
 	return sys.openApp(ctx, cfg, app.Options{Terminal: true})
 }
 
+// openOneShot opens a chela in this process, for one message.
+func (sys *System) openOneShot(ctx context.Context, cfg *config.Config) (connection, error) {
+	return sys.openApp(ctx, cfg, app.Options{Terminal: true, OneShot: true})
+}
+
 func (sys *System) openApp(ctx context.Context, cfg *config.Config, opts app.Options) (connection, error) {
 	opts.Store = sys.Store
 	a, db, err := app.Open(ctx, cfg, opts)
 	if err != nil {
 		return nil, err
 	}
-	return &localConn{api.AsOwner(a.Operations...), a, db}, nil
+	return &localConn{api.AsOwner(a.Operations...), a, db, sys.Stderr}, nil
 }
 
 // dialWithoutConfig connects to a gateway that is still running although the config no longer loads. If no gateway

@@ -76,6 +76,7 @@ func rootCommand(sys *System) *cobra.Command {
 		explainCommand(sys),
 		gatewayCommand(sys),
 		healthCommand(sys),
+		jobsCommand(sys),
 		logsCommand(sys),
 		mcpCommand(sys),
 		memoryCommand(sys),
@@ -158,7 +159,7 @@ func addHeadings(root *cobra.Command) {
 	for _, heading := range []struct{ title, names string }{
 		{"Everyday:", "agent dashboard onboard sessions status"},
 		{"Set up and repair:", "backup config demo doctor migrate models restore salvage"},
-		{"Keep it running and reachable:", "acp channels cron gateway health logs message pairing"},
+		{"Keep it running and reachable:", "acp channels cron gateway health jobs logs message pairing"},
 		{"What it knows and may do:", "approvals mcp memory plugins skills trust"},
 		{"See why it did that:", "bootstrap bootstrap-graph command-graph commands context explain route tool-pool tools usage"},
 	} {

@@ -33,7 +33,7 @@ type turnPrinter struct {
 	mu       sync.Mutex
 	tags     reply.Stream
 	streamed strings.Builder // It holds the text printed since the last block.
-	answered string          // It is the id of the last run whose reply was printed.
+	answered map[string]bool // It holds the ids of the runs whose replies were printed.
 	asking   *approval.Request
 	thinking bool
 	midLine  bool
@@ -41,7 +41,7 @@ type turnPrinter struct {
 
 func (sys *System) newTurnPrinter(stream bool) *turnPrinter {
 	colour := isTerminal(sys.Stderr) && sys.Env["NO_COLOR"] == "" && sys.Env["TERM"] != "dumb"
-	return &turnPrinter{out: sys.Stdout, progress: sys.Stderr, stream: stream, colour: colour, canAsk: sys.isInteractive(), asked: make(chan struct{}, 1)}
+	return &turnPrinter{answered: map[string]bool{}, out: sys.Stdout, progress: sys.Stderr, stream: stream, colour: colour, canAsk: sys.isInteractive(), asked: make(chan struct{}, 1)}
 }
 
 func (s *turnPrinter) show(e event.Event) {
@@ -102,15 +102,21 @@ func (s *turnPrinter) finishTurn(t *turn) {
 }
 
 func (s *turnPrinter) reply(o work.Outcome) {
-	if s.answered == o.RunID {
+	if s.answered[o.RunID] {
 		return
 	}
-	s.answered = o.RunID
+	s.answered[o.RunID] = true
 	if o.Reply != "" && o.Reply != strings.TrimSpace(s.streamed.String()) {
 		s.endMessage()
 		s.write(s.tags.Add(o.Reply))
 	}
 	s.endMessage()
+}
+
+func (s *turnPrinter) hasShown(runID string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.answered[runID]
 }
 
 // endMessage ends the model's current message.

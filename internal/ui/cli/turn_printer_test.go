@@ -32,7 +32,7 @@ func TestAResultIsOneLine(t *testing.T) {
 func TestTheScreenShowsAReplyOnceAndNoMarkers(t *testing.T) {
 	const said = "[[reply_to_current] Hello. NO_REPLY"
 	var out, progress strings.Builder
-	s, call := turnPrinter{out: &out, progress: &progress, stream: true}, &tool.Call{Name: "web_fetch"}
+	s, call := turnPrinter{answered: map[string]bool{}, out: &out, progress: &progress, stream: true}, &tool.Call{Name: "web_fetch"}
 	for _, e := range []event.Event{
 		{Kind: event.Text, Text: "**NO_REPLY**"},
 		{Kind: event.ToolStart, Call: call},
@@ -59,7 +59,7 @@ func TestAnyCallAndResultCanBeShown(t *testing.T) {
 		call := tool.Call{Name: "exec", Arguments: []byte(text)}
 		result := tool.Result{Content: []llm.Block{llm.Text(text), {Type: llm.ImageBlock}}[:random.IntN(3)], IsError: random.IntN(2) == 0}
 		var out strings.Builder
-		s := turnPrinter{out: &out, progress: &out}
+		s := turnPrinter{answered: map[string]bool{}, out: &out, progress: &out}
 		s.show(event.Event{Kind: event.ToolStart, Call: &call})
 		s.show(event.Event{Kind: event.ToolResult, Call: &call, Result: &result})
 		out.WriteString(describeEntry(transcript.Entry{Message: &llm.Message{Role: llm.ToolResult, Content: result.Content, IsError: result.IsError}}))

@@ -88,6 +88,7 @@ func (m *model) finish(o work.Outcome) {
 		return
 	}
 	m.finished[o.RunID] = true
+	m.background.tracker.Shown(o.RunID)
 	m.removeRequests(func(r approval.Request) bool { return r.RunID == o.RunID })
 	switch {
 	case o.RunID == m.out.run.id:

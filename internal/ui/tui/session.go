@@ -23,10 +23,11 @@ const (
 
 // session is the state of the session that the chat is in.
 type session struct {
-	template work.Input
-	summary  api.SessionSummary
-	opened   bool     // The end of its conversation has been shown.
-	pending  []string // These messages were sent before it had opened.
+	template   work.Input
+	background background
+	summary    api.SessionSummary
+	opened     bool     // The end of its conversation has been shown.
+	pending    []string // These messages were sent before it had opened.
 
 	refreshing  bool // A refresh is in progress.
 	stale       bool // Another refresh is due after the one in progress.
@@ -35,7 +36,7 @@ type session struct {
 
 // open moves the chat to a session, and shows the end of its conversation.
 func (m *model) open(template work.Input) {
-	m.template, m.opened = template, false
+	m.template, m.opened, m.background.tracker = template, false, api.WakeTracker{}
 	m.spawn(func() stateUpdate {
 		var entries []transcript.Entry
 		g, err := api.GetSessionSummary.Call(m.ctx, m.Conn, template)
@@ -109,12 +110,18 @@ func (m *model) refresh() {
 	m.spawn(func() stateUpdate {
 		g, err := api.GetSessionSummary.Call(m.ctx, m.Conn, template)
 		requests, _ := api.ListApprovals.Call(m.ctx, m.Conn, template.SessionKey) // If the gateway is gone, the next turn reports that.
+		commands, commandsErr := api.ListBackground.Call(m.ctx, m.Conn, api.BackgroundQuery{SessionKey: template.SessionKey})
 		return func() {
 			if m.refreshing = false; err == nil && m.opened && template.SessionKey == m.template.SessionKey {
 				m.summary = g
 				for _, r := range requests {
 					m.ask(r)
 				}
+				if commandsErr == nil {
+					m.followWakes(commands)
+				}
+			} else if m.background.running > 0 {
+				m.refreshSoon() // The gateway may be restarting.
 			}
 			if m.stale {
 				m.refresh()

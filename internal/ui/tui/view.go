@@ -158,6 +158,9 @@ func (m *model) status() string {
 	} else if cost > 0 {
 		figures = append(figures, span{fmt.Sprintf(" · $%.4f", cost), faint})
 	}
+	if n := m.background.running; n > 0 {
+		figures = append(figures, span{" · " + texts.Count(n, "job"), faint})
+	}
 	tail := c.narrowBy(4).line(figures...)
 	line := c.narrowBy(c.method.StringWidth(tail)).line(span{"─ " + cmp.Or(g.Model, g.Session.Model, "no model"), faint}) + tail
 	if rest := c.width - c.method.StringWidth(line) - 1; rest > 0 {
