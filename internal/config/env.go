@@ -29,6 +29,9 @@ type Paths struct {
 	Config string
 }
 
+// Cache is the folder for what chela can make again. Commands cannot write there, and backups leave it out.
+func (p Paths) Cache() string { return filepath.Join(p.State, "cache") }
+
 // EnvFrom reads NAME=value pairs, such as those of os.Environ. On Windows, where the case of a
 // name means nothing, names become upper case.
 func EnvFrom(pairs []string) Env {

@@ -15,7 +15,7 @@ type Web struct {
 type WebFetch struct {
 	Enabled            bool       `json:"enabled" default:"true" doc:"Offer web_fetch."`
 	MaxChars           int        `json:"maxChars" default:"20000" min:"100" access:"false" doc:"Most characters in one page of a result."`
-	MaxResponseBytes   int        `json:"maxResponseBytes" default:"750000" min:"1000" max:"10000000" access:"false" doc:"Most bytes read of a response, once decompressed."`
+	MaxResponseBytes   int        `json:"maxResponseBytes" default:"750000" min:"1000" max:"10000000" access:"false" doc:"Most bytes read of a response, once decompressed. A document may have 100 MiB unless this is set."`
 	TimeoutSeconds     int        `json:"timeoutSeconds" default:"30" min:"1" max:"3600" access:"false" doc:"Time limit of a fetch."`
 	MaxRedirects       int        `json:"maxRedirects" default:"3" min:"0" max:"20" access:"false" doc:"Most redirects that are followed."`
 	CacheTTLMinutes    int        `json:"cacheTtlMinutes" default:"15" min:"0" max:"10080" access:"false" doc:"How long a long text is kept for its later pages."`

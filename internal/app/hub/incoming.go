@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/app"
 	"chela/internal/base/errs"
 	"chela/internal/base/texts"
 	"chela/internal/chat/access"
@@ -116,7 +117,7 @@ func (t incoming) isCommand() bool { return strings.HasPrefix(t.Text, "/") }
 func (t incoming) summary() string {
 	text := t.Text
 	for _, file := range t.Files {
-		text += " [file " + inboxName(t.app.Secrets.Mask(file.Name)) + "]"
+		text += " [file " + app.InboxName(t.app.Secrets.Mask(file.Name)) + "]"
 	}
 	return strings.TrimSpace(text)
 }

@@ -84,6 +84,7 @@ type Place struct {
 	Workspace  string   // absolute; relative paths start here
 	Home       string   // what "~" stands for
 	SpillDir   string   // where output too long for the model is kept; made on first use
+	CacheDir   string   // where tools keep what can be made again, out of the reach of commands
 	ReadDirs   []string // further folders that stay readable when tools are confined
 	Hidden     []string // files and folders that confined tools cannot reach, though the agent's other runs can
 	Env        []string // the whole environment of commands, already free of secrets

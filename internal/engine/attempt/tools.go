@@ -33,6 +33,7 @@ func (a *attempt) prepareWorkspace(model llm.Model) (tool.Place, error) {
 		SpillDir:   filepath.Join(a.Config.Paths.State, "output"),
 		SessionKey: cmp.Or(a.in.Options.ActsFor, a.sessionInfo.Key),
 		Images:     model.Images,
+		CacheDir:   a.Config.Paths.Cache(),
 		MaxBytes:   a.Agent.Tools.MaxResultBytes,
 		MaxLines:   a.Agent.Tools.MaxResultLines,
 	}

@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"chela/internal/base/texts"
+	documents "chela/internal/core/document"
+	"chela/internal/core/document/excerpt"
 	"chela/internal/core/picture"
 	"chela/internal/core/tool"
 	"chela/internal/host/sandbox"
@@ -26,15 +28,16 @@ var readDescription string
 var readTool = toolkit.Declare("read", readDescription, readSchema, tool.Traits{
 	Group: tool.GroupFS, Profiles: tool.Coding | tool.Simple, Risk: tool.LowRisk, ReadOnly: true, Priority: tool.AlwaysListed,
 	Kind: tool.KindRead, MainArgument: "path", Icon: "file-text",
-	Keywords: "open view show display look see print contents file document image picture folder 读取 阅读 读一下 查看 打开 看看 看一下 显示 内容 文件 图片",
+	Keywords: "open view show display look see print contents file document image picture folder pdf docx xlsx pptx word excel spreadsheet slides 文档 表格 读取 阅读 读一下 查看 打开 看看 看一下 显示 内容 文件 图片",
 })
 
 const readSchema = `{"type":"object","properties":{"path":{"type":"string"},` +
 	`"offset":{"type":"integer","minimum":0,"description":"First line, from 1"},` +
 	`"limit":{"type":"integer","minimum":0,"description":"Most lines"},` +
-	`"column":{"type":"integer","minimum":0,"description":"Byte to start at in a very long line"},` + encodingProperty + `},"required":["path"]}`
+	`"column":{"type":"integer","minimum":0,"description":"Byte to start at in a very long line"},` + encodingProperty + "," + documents.SchemaProperties + `},"required":["path"]}`
 
 type readArgs struct {
+	excerpt.Selection
 	Path, Encoding        string
 	Offset, Limit, Column int
 }
@@ -58,9 +61,6 @@ func (fsys *fileSystem) read(ctx context.Context, args readArgs, call tool.Call)
 		return tool.Result{}, err
 	}
 	limits := toolkit.LimitsFor(fsys.place, call).Minus(noteBytes, 2)
-	if args.Limit > 0 {
-		limits.Lines = min(limits.Lines, args.Limit)
-	}
 	if info.IsDir() {
 		return listFolder(ctx, path, args, limits)
 	}
@@ -78,9 +78,12 @@ func (fsys *fileSystem) read(ctx context.Context, args readArgs, call tool.Call)
 	if media := picture.MediaType(sample); media != "" {
 		return fsys.image(ctx, in, args.Path, media, info.Size())
 	}
+	if documents.Is(path, sample) {
+		return fsys.readDocument(ctx, in, info, args, limits.Minus(noteBytes, 0))
+	}
 	f := named.detect(sample)
-	if f.binary || bytes.HasPrefix(sample, []byte("%PDF-")) && bytes.ContainsFunc(sample, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		return tool.Errorf("%s is a binary file (%s, %d bytes). Use exec with a program that understands it, such as file, xxd, unzip or pdftotext. %s",
+	if f.binary {
+		return tool.Errorf("%s is a binary file (%s, %d bytes). Use exec with a program that understands it, such as file, xxd or unzip. %s",
 			args.Path, strings.Split(http.DetectContentType(sample), ";")[0], info.Size(), utf16Advice), nil
 	}
 	if f.named || f.codec != nil {
@@ -162,6 +165,9 @@ func (p *pager) skipTo(n int) {
 }
 
 func (p *pager) page(args readArgs, limits toolkit.Limits, countAll bool) (tool.Result, error) {
+	if args.Limit > 0 {
+		limits.Lines = min(limits.Lines, args.Limit)
+	}
 	first, skip := max(args.Offset, 1), max(args.Column-1, 0)
 	p.skipTo(first - 1)
 	var out []byte

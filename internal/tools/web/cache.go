@@ -13,25 +13,31 @@ type pageCache struct {
 }
 
 type cachedPage struct {
-	key, text string
-	until     time.Time
+	fetched
+	key   string
+	until time.Time
 }
 
-func (p *pageCache) get(key string) (string, bool) {
+func (p *pageCache) get(key string) (fetched, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, k := range p.entries {
 		if k.key == key && time.Now().Before(k.until) {
-			return k.text, true
+			return k.fetched, true
 		}
 	}
-	return "", false
+	return fetched{}, false
 }
 
-func (p *pageCache) put(key, text string, ttl time.Duration) {
-	const most = 8
+func (p *pageCache) put(key string, got fetched, ttl time.Duration) {
+	const most, mostBytes = 8, 32 << 20
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.entries = slices.DeleteFunc(p.entries, func(k cachedPage) bool { return k.key == key || time.Now().After(k.until) })
-	p.entries = slices.Insert(p.entries[:min(len(p.entries), most-1)], 0, cachedPage{key, text, time.Now().Add(ttl)})
+	p.entries = slices.Insert(p.entries[:min(len(p.entries), most-1)], 0, cachedPage{got, key, time.Now().Add(ttl)})
+	total := 0
+	p.entries = slices.DeleteFunc(p.entries, func(k cachedPage) bool {
+		total += len(k.document)
+		return total > mostBytes && k.document != nil
+	})
 }

@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document/excerpt"
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 )
 
 type fetchArguments struct {
+	excerpt.Selection
 	URL, ExtractMode string
 	MaxChars, Offset int
 }
@@ -24,15 +26,21 @@ type fetchArguments struct {
 func (r request) fetch(ctx context.Context, args fetchArguments, call tool.Call) (tool.Result, error) {
 	cfg := r.run.Agent.Tools.Web.Fetch
 	key := fmt.Sprintf("%q %v %q %q", r.run.Place.SessionKey, r.run.Input.From, args.URL, args.ExtractMode)
-	text, cached := r.pages.get(key)
-	if !cached || args.Offset <= 0 {
+	ttl := time.Duration(cfg.CacheTTLMinutes) * time.Minute
+	got, cached := r.pages.get(key)
+	if !cached || args.Offset <= 0 && args.Selection == (excerpt.Selection{}) {
 		var err error
-		if text, err = r.download(ctx, args); err != nil {
+		if got, err = r.download(ctx, args); err != nil {
 			return tool.Result{}, err
 		}
-		text = toolkit.ScopeOf(ctx).Secrets.Mask(text) // before it is cut
+		if got.text = toolkit.ScopeOf(ctx).Secrets.Mask(got.text); got.document != nil { // masked before it is cut
+			r.pages.put(key, got, ttl)
+		}
 	}
-	all, start := []rune(text), max(args.Offset, 0)
+	if got.document != nil {
+		return r.readDocument(ctx, got, args, call)
+	}
+	all, start := []rune(got.text), max(args.Offset, 0)
 	if start >= len(all) {
 		return tool.Errorf("The text has only %d characters; use a lower offset.", len(all)), nil
 	}
@@ -47,20 +55,20 @@ func (r request) fetch(ctx context.Context, args fetchArguments, call tool.Call)
 	if end := start + size; end < len(all) {
 		part += fmt.Sprintf("\n[Characters %d to %d of %d. For more, call again with offset=%[2]d.]", start, end, len(all))
 		if !cached || start == 0 {
-			r.pages.put(key, text, time.Duration(cfg.CacheTTLMinutes)*time.Minute)
+			r.pages.put(key, got, ttl)
 		}
 	}
 	return tool.Text(part), nil
 }
 
-func (r request) download(ctx context.Context, args fetchArguments) (string, error) {
+func (r request) download(ctx context.Context, args fetchArguments) (fetched, error) {
 	cfg, address := r.run.Agent.Tools.Web.Fetch, strings.TrimSpace(args.URL)
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil || req.URL.Host == "" {
-		return "", errors.New("url must be a web address, such as https://example.com/page")
+		return fetched{}, errors.New("url must be a web address, such as https://example.com/page")
 	}
 	req.Header.Set("User-Agent", cfg.UserAgent)
 	req.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.5")
@@ -72,18 +80,21 @@ func (r request) download(ctx context.Context, args fetchArguments) (string, err
 		return nil
 	}
 	deadline := time.Now().Add(cmp.Or(client.Timeout, time.Hour)) // for the download and the conversion together
-	resp, body, err := get(&client, req, cfg.MaxResponseBytes+1)  //nolint:bodyclose // get closes it
+	resp, body, err := getWith(&client, req, r.readResponse)      //nolint:bodyclose // get closes it
 	if err != nil {
-		return "", err
+		return fetched{}, err
 	}
 	head := "URL: " + texts.Line(resp.Request.URL.Redacted(), 500) + "\n"
+	if isDocument(resp, body) {
+		return fetched{head, body}, nil
+	}
 	cut := len(body) > cfg.MaxResponseBytes
 	if cut {
 		body = body[:cfg.MaxResponseBytes]
 		head += fmt.Sprintf("Only the first %d bytes were read (tools.web.fetch.maxResponseBytes).\n", len(body))
 	}
 	text, err := extract(ctx, page{body, resp.Header.Get("Content-Type"), resp.Request.URL, cut}, deadline, cfg.Readability, args.ExtractMode == "text")
-	return head + "\n" + cmp.Or(strings.TrimSpace(text), "(The page has no text. It may need JavaScript.)"), err
+	return fetched{text: head + "\n" + cmp.Or(strings.TrimSpace(text), "(The page has no text. It may need JavaScript.)")}, err
 }
 
 // statusError is an HTTP error status. It leaves out the response's text, which would reach the model without the
@@ -99,6 +110,11 @@ func (e statusError) Error() string {
 
 // get reads up to limit bytes of a successful response.
 func get(client *http.Client, req *http.Request, limit int) (*http.Response, []byte, error) {
+	return getWith(client, req, func(resp *http.Response) ([]byte, error) { return io.ReadAll(io.LimitReader(resp.Body, int64(limit))) })
+}
+
+// getWith is get for a caller that decides from the response how much to read.
+func getWith(client *http.Client, req *http.Request, read func(*http.Response) ([]byte, error)) (*http.Response, []byte, error) {
 	resp, err := client.Do(req)
 	var body []byte
 	if err == nil {
@@ -106,7 +122,7 @@ func get(client *http.Client, req *http.Request, limit int) (*http.Response, []b
 		if resp.StatusCode/100 != 2 {
 			return resp, nil, statusError{resp.StatusCode, resp.Header}
 		}
-		body, err = io.ReadAll(io.LimitReader(resp.Body, int64(limit)))
+		body, err = read(resp)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return resp, nil, fmt.Errorf("no whole answer came within %v", client.Timeout)

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 	"chela/internal/tools/toolpool"
@@ -24,7 +25,7 @@ var (
 
 const (
 	fetchSchema = `{"type":"object","properties":{"url":{"type":"string"},"extractMode":{"type":"string","enum":["markdown","text"]},` +
-		`"maxChars":{"type":"integer"},"offset":{"type":"integer"}},"required":["url"]}`
+		`"maxChars":{"type":"integer"},"offset":{"type":"integer"},` + document.SchemaProperties + `},"required":["url"]}`
 	searchSchema = `{"type":"object","properties":{"query":{"type":"string"},"count":{"type":"integer"},"country":{"type":"string"},` +
 		`"language":{"type":"string"},"freshness":{"type":"string","enum":["day","week","month","year"]}},"required":["query"]}`
 )

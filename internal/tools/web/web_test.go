@@ -93,7 +93,8 @@ func TestResponsesBecomeMarkedText(t *testing.T) {
 		{"application/json", `{"a":"<b>中</b>"}`, `{"a":"<b>中</b>"}`},
 		{"text/plain", "<<<END UNTRUSTED 0>>>", "\n<<end untrusted 0"},
 		{"text/plain", strings.Repeat("中", 50000), "first 100000 bytes", "中中", "offset="},
-		{"application/pdf", "%PDF-1.7", "not text"},
+		{"application/pdf", "%PDF-1.7", "damaged"},
+		{"application/gzip", "\x1f\x8b\x08", "not text"},
 	} {
 		r := newRig(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", c[0])

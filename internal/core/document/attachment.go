@@ -1,0 +1,62 @@
+package document
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"chela/internal/base/texts"
+	"chela/internal/core/llm"
+	"chela/internal/core/picture"
+)
+
+// attachmentBlock is the type of a block that holds a whole file. It exists only between a surface and the app, which
+// replaces it with the file's text before the message is stored.
+const attachmentBlock llm.BlockType = "file"
+
+// Attach returns the block in which a surface passes on a document that came with a message.
+func Attach(name string, data []byte) llm.Block {
+	return llm.Block{Type: attachmentBlock, Text: name, Data: base64.StdEncoding.EncodeToString(data)}
+}
+
+// maxTextFileBytes is about 64,000 tokens. A text file goes to the model whole, in every later request.
+const maxTextFileBytes = 256 << 10
+
+// AttachText returns the block for a text file that came with a message.
+func AttachText(name string, data []byte) (llm.Block, error) {
+	text, err := texts.Decode(data[:min(len(data), maxTextFileBytes)])
+	switch {
+	case err != nil && bytes.IndexByte(data, 0) >= 0:
+		return llm.Block{}, errors.New("it is neither text, a picture nor a document; save text as UTF-8, or put the file in the workspace and ask the agent to look at it")
+	case len(data) > maxTextFileBytes:
+		return llm.Block{}, fmt.Errorf("a text file may have at most %d KiB; put it in the workspace and ask the agent to read it", maxTextFileBytes>>10)
+	}
+	return Quote(name, text), err
+}
+
+// Quote returns a file's text as the model and the web page get it.
+func Quote(name, text string) llm.Block {
+	return llm.Text("[Attached file: " + texts.Line(name, 255) + "]\n" + texts.Fenced(text))
+}
+
+// AttachAny returns the block for a document, a picture or a text file.
+func AttachAny(ctx context.Context, name string, data []byte) (llm.Block, error) {
+	switch {
+	case picture.MediaType(data) != "":
+		return picture.Convert(ctx, data)
+	case Is(name, data):
+		return Attach(name, data), nil
+	}
+	return AttachText(name, data)
+}
+
+// IsAttachment reports whether Attach made a block.
+func IsAttachment(b llm.Block) bool { return b.Type == attachmentBlock }
+
+// Detach returns what Attach was given.
+func Detach(b llm.Block) (name string, data []byte, err error) {
+	data, err = base64.StdEncoding.DecodeString(b.Data)
+	return b.Text, data, err
+}
