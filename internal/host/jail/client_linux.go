@@ -124,6 +124,9 @@ func waitForConnection(ctx context.Context, socket *os.File, name unix.Sockaddr)
 	var outcome error
 	err = raw.Write(func(fd uintptr) bool {
 		outcome = unix.Connect(int(fd), name) // a repeated call reports how the first one went
+		if own, _ := unix.Getsockname(int(fd)); outcome == nil && portOf(own) == portOf(name) {
+			outcome = unix.ECONNREFUSED // with no server there, TCP lets a socket that drew the same port reach itself
+		}
 		return !errors.Is(outcome, unix.EINPROGRESS) && !errors.Is(outcome, unix.EALREADY)
 	})
 	switch {
@@ -133,6 +136,16 @@ func waitForConnection(ctx context.Context, socket *os.File, name unix.Sockaddr)
 		return err
 	}
 	return outcome
+}
+
+func portOf(name unix.Sockaddr) int {
+	switch name := name.(type) {
+	case *unix.SockaddrInet4:
+		return name.Port
+	case *unix.SockaddrInet6:
+		return name.Port
+	}
+	return 0
 }
 
 func (c *client) close() {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"sync"
 	"time"
 
 	"chela/internal/base/fspath"
@@ -18,12 +19,18 @@ func bubblewrapBase(root string) []string {
 	return []string{"--unshare-pid", "--unshare-ipc", "--unshare-net", "--cap-drop", "ALL", root, "/", "/", "--dev", "/dev", "--proc", "/proc", "--remount-ro", "/proc"}
 }
 
+// workingBubblewrap holds the paths that have passed the test run, so that each run need not repeat it.
+var workingBubblewrap sync.Map
+
 // findBubblewrap finds bwrap and test-runs it, because many systems that have it forbid the namespaces
 // that it needs.
 func (b *Box) findBubblewrap() (string, error) {
 	path := b.findProgram("bwrap")
 	if path == "" {
 		return "", errors.New("bubblewrap (bwrap) is not installed")
+	}
+	if _, known := workingBubblewrap.Load(path); known {
+		return path, nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
@@ -32,6 +39,7 @@ func (b *Box) findBubblewrap() (string, error) {
 	if out, err := probe.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("bubblewrap fails (%w: %s)", err, texts.Line(string(out), 200))
 	}
+	workingBubblewrap.Store(path, true)
 	return path, nil
 }
 

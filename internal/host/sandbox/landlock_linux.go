@@ -68,7 +68,7 @@ func confine(zs zones, cmd *exec.Cmd) error {
 	}) {
 		sockets = restrict.PairsOnly
 	}
-	return errors.Join(restrict.FilterCalls(sockets), restrict.DropCapabilities())
+	return errors.Join(restrict.FilterCalls(sockets), restrict.DropCapabilities(), restrict.WithholdInheritedFiles())
 }
 
 // allowTree grants path the access that everything below it shares, and recurses into the entries that need more.

@@ -14,7 +14,6 @@ import (
 // asks for, starts a keeper for later requests, and then becomes the command.
 func enter(args []string) error {
 	CloseAll(ProgramFD)
-	syscall.CloseOnExec(ChannelFD)
 	proc, err := os.OpenRoot("/proc")
 	if err != nil {
 		return err

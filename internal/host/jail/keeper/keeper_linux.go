@@ -174,7 +174,7 @@ func confine(mounts []Mount, stdio []int) error {
 			return err
 		}
 	}
-	return errors.Join(restrict.FilterCalls(restrict.Internet), restrict.DropCapabilities())
+	return errors.Join(restrict.FilterCalls(restrict.Internet), restrict.DropCapabilities(), restrict.WithholdInheritedFiles())
 }
 
 // openTerminal returns the master and the slave of a new pseudo-terminal.

@@ -97,11 +97,11 @@ func deviceLinks() []Link {
 
 // make creates the link, if it lies in a folder of the sandbox's own. A link that fails only leaves a path missing.
 func (l Link) make(steps []step) {
-	outer, rel, ok := ownedAbove(steps, l.Path)
-	if !ok {
+	outer, rel, ok := nearestAbove(steps, l.Path)
+	if !ok || !outer.ownsEntries() {
 		return
 	}
-	if dir, err := makeMountPoint(outer, filepath.Dir(rel), true); err == nil {
+	if dir, err := makeMountPoint(outer.tree, filepath.Dir(rel), true); err == nil {
 		_ = unix.Symlinkat(l.Target, dir, filepath.Base(rel))
 		CloseAll(dir)
 	}
@@ -172,44 +172,50 @@ func (s step) attach(earlier []step) error {
 	return unix.MoveMount(s.tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
+// openTarget opens the mount point. It starts from the mount above and not from the root, since a running command
+// could rename a folder between them, and so have this mount miss what it is to cover.
 func (s step) openTarget(earlier []step) (int, error) {
-	if outer, rel, ok := ownedAbove(earlier, s.Path); ok {
-		return makeMountPoint(outer, rel, restrict.IsDir(s.tree))
+	outer, rel, ok := nearestAbove(earlier, s.Path)
+	switch {
+	case !ok:
+		return restrict.OpenPath(s.Path)
+	case outer.ownsEntries() || rel == ".":
+		return makeMountPoint(outer.tree, rel, restrict.IsDir(s.tree))
 	}
-	return restrict.OpenPath(s.Path)
+	return openBelow(outer.tree, rel)
 }
 
-// ownedAbove finds the nearest mount above path, and reports whether entries may be made in it.
-func ownedAbove(steps []step, path string) (dir, rel string, ok bool) {
+// nearestAbove returns the last of steps that contains path, and the way from it to path.
+func nearestAbove(steps []step, path string) (outer step, rel string, ok bool) {
 	for _, outer := range slices.Backward(steps) {
 		if rel, err := filepath.Rel(outer.Path, path); err == nil && filepath.IsLocal(rel) {
-			return outer.Path, rel, outer.ownsEntries()
+			return outer, rel, true
 		}
 	}
-	return "", "", false
+	return step{}, "", false
 }
 
 // PrepareMountPoints makes the mount points that lie in folders which commands write to. It is for bubblewrap, which
-// would follow a link that a command left in the way.
+// would follow a link that a command left in the way, and which reports any mount point that is still missing.
 func PrepareMountPoints(mounts []Mount) {
 	var earlier []step
 	for _, m := range mounts {
-		if dir, rel, ok := ownedAbove(earlier, m.Path); ok {
-			source := earlier[slices.IndexFunc(earlier, func(s step) bool { return s.Path == dir })].Source
-			if info, err := os.Stat(cmp.Or(m.Source, m.Path)); err == nil && source != "" {
-				if fd, err := makeMountPoint(source, rel, info.IsDir()); err == nil { // else bubblewrap reports it
-					CloseAll(fd)
-				}
-			}
+		outer, rel, ok := nearestAbove(earlier, m.Path)
+		if earlier = append(earlier, step{Mount: m}); !ok || outer.Source == "" || !outer.ownsEntries() {
+			continue
 		}
-		earlier = append(earlier, step{Mount: m})
+		if dir, err := restrict.OpenPath(outer.Source); err == nil {
+			info, err := os.Stat(cmp.Or(m.Source, m.Path))
+			fd, _ := makeMountPoint(dir, rel, err != nil || info.IsDir())
+			CloseAll(dir, fd)
+		}
 	}
 }
 
 // makeMountPoint opens the file or folder rel below dir, and makes it if need be. A command may have written to dir,
 // so no link is followed: one that is in the way is removed.
-func makeMountPoint(dir, rel string, isDir bool) (int, error) {
-	fd, err := restrict.OpenPath(dir)
+func makeMountPoint(dir int, rel string, isDir bool) (int, error) {
+	fd, err := unix.FcntlInt(uintptr(dir), unix.F_DUPFD_CLOEXEC, 0)
 	for rest := rel; err == nil && rest != "" && rest != "."; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
@@ -236,5 +242,9 @@ func makeEntry(dir int, name string, isDir bool) (int, error) {
 	} else {
 		_ = unix.Mknodat(dir, name, unix.S_IFREG|0o600, 0)
 	}
-	return unix.Openat2(dir, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	return openBelow(dir, name)
+}
+
+func openBelow(dir int, rel string) (int, error) {
+	return unix.Openat2(dir, rel, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 }

@@ -2,8 +2,10 @@ package restrict
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"runtime"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -46,6 +48,22 @@ func DropCapabilities() error {
 	// Emptying the inheritable set empties the ambient one too, so only root keeps anything across exec.
 	sets = [2]unix.CapUserData{{Effective: sets[0].Effective & kept, Permitted: sets[0].Permitted & kept}}
 	return os.NewSyscallError("capset", unix.Capset(&header, &sets[0]))
+}
+
+// WithholdInheritedFiles keeps the files and sockets that this process was started with from the programs that it
+// starts, unless it passes them on by name. Go opens all others that way already.
+func WithholdInheritedFiles() error {
+	const first = 3
+	if unix.CloseRange(first, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) == nil {
+		return nil
+	}
+	entries, err := os.ReadDir("/proc/self/fd") // for Linux before 5.11
+	for _, entry := range entries {
+		if fd, _ := strconv.Atoi(entry.Name()); fd >= first {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 func noNewPrivileges() error {
