@@ -227,25 +227,3 @@ func TestAPlantedLinkOpensNothing(t *testing.T) {
 		t.Error("a link was judged by its name, and not by where it leads")
 	}
 }
-
-func BenchmarkCommand(b *testing.B) {
-	for _, name := range []string{"off", "landlock", "landlock in temp", "bubblewrap"} {
-		b.Run(name, func(b *testing.B) {
-			backend, _, inTemp := strings.Cut(strings.Replace(name, "off", "auto", 1), " ")
-			root := outsideTemp(b)
-			if inTemp {
-				root = b.TempDir()
-			}
-			w := newTestHome(b, root, "work", fmt.Sprintf("backend: %q", backend))
-			agent, _ := w.cfg.Agent("")
-			for b.Loop() {
-				if name == "off" {
-					check.Must(w, exec.Command("/bin/sh", "-c", "true").Run())
-					continue
-				}
-				w.Box = For(w.cfg, agent, w.place) // the first command of a run, which costs most
-				w.works("true")
-			}
-		})
-	}
-}
