@@ -22,6 +22,7 @@ import (
 	"chela/internal/engine/plugin"
 	"chela/internal/engine/prompt"
 	"chela/internal/host/child"
+	"chela/internal/host/sandbox"
 	"chela/internal/host/trust"
 	"chela/internal/host/workspace"
 	"chela/internal/model/catalog"
@@ -154,15 +155,24 @@ func (e *checker) checkSandbox(context.Context) {
 		case box.Backend == "off":
 			e.report(Warning, who+"it is off, so commands can do all that you can", "if that is not meant, set its sandbox.mode to native")
 		case box.Undecided:
-			e.report(Warning, who+box.Problem+", so each command waits for your approval", "install bubblewrap on Linux, or choose with `chela onboard`")
+			e.report(Warning, who+box.Problem+", so each command waits for your approval", strings.TrimPrefix(box.Raise+"; or choose with `chela onboard`", "; or "))
 		case box.Asks:
-			e.pass("%snone works here, so each command waits for your approval", who)
+			e.pass("%snone works here, so each command waits for your approval%s", who, toRaise(box))
 		case box.Problem != "":
 			e.reportError(Problem, who+"no command can run: "+box.Problem, "set its sandbox.mode to native")
+		case box.Level == sandbox.LevelLandlock:
+			e.report(Warning, who+box.Summary(), box.Raise)
 		default:
-			e.pass("%s%s", who, box.Backend)
+			e.pass("%s%s%s", who, box.Summary(), toRaise(box))
 		}
 	}
+}
+
+func toRaise(box setup.Sandbox) string {
+	if box.Raise == "" {
+		return ""
+	}
+	return ". For the full level: " + box.Raise
 }
 
 func (e *checker) checkWorkspaces(context.Context) {

@@ -2,7 +2,7 @@ package setup
 
 import (
 	"errors"
-	"os"
+	"strings"
 
 	"chela/internal/config"
 	"chela/internal/core/tool"
@@ -24,25 +24,37 @@ const sandboxMode = "agents.defaults.sandbox.mode"
 type Sandbox struct {
 	Backend string `json:"backend"` // "off", "none", or the one that works
 	Problem string `json:"problem,omitempty"`
+	// Level, Caveat and Raise are as in sandbox.Enforcement, except that Problem says why nothing works.
+	Level  sandbox.Level `json:"level"`
+	Caveat string        `json:"caveat,omitempty"`
+	Raise  string        `json:"raise,omitempty"`
 	// Asks is set if nothing works, so that each command waits for approval.
 	Asks bool `json:"asks"`
 	// Undecided is set if it Asks and the user has yet to choose between Ask and Off.
 	Undecided bool `json:"undecided"`
 }
 
-// ProbeSandbox finds out what works here for an agent, or for the default one if id is empty.
+// Summary names the level that holds, and says what it lacks.
+func (s Sandbox) Summary() string {
+	switch {
+	case s.Level == sandbox.LevelFull:
+		return "full (commands run in namespaces of their own)"
+	case s.Caveat == "":
+		return s.Backend
+	}
+	return s.Backend + ". " + strings.TrimSuffix(s.Caveat, ".")
+}
+
+// ProbeSandbox finds out what works here for an agent, or for the default one if id is empty. It writes nothing.
 func ProbeSandbox(cfg *config.Config, id string) Sandbox {
 	agent, err := cfg.Agent(id)
 	if err != nil {
-		return Sandbox{Backend: "none", Problem: err.Error()}
+		return Sandbox{Backend: "none", Level: sandbox.LevelNone, Problem: err.Error()}
 	}
-	// Preparing a sandbox makes the folders that it may write to, so it is given one that exists.
-	agent.Sandbox.Writable, agent.Sandbox.WorkspaceAccess = nil, "rw"
-	place := tool.Place{Owner: true, Workspace: os.TempDir(), Home: cfg.Paths.Home}
-	launch, err := sandbox.For(cfg, agent, place).Prepare(sandbox.Program{Args: []string{"true"}, Dir: place.Workspace})
+	e, err := sandbox.For(cfg, agent, tool.Place{Owner: true, Workspace: agent.Workspace, Home: cfg.Paths.Home}).Probe()
 	if err != nil {
 		asks := errors.Is(err, sandbox.ErrUnavailable)
-		return Sandbox{Backend: "none", Problem: err.Error(), Asks: asks, Undecided: asks && !cfg.IsOn(sandboxMode)}
+		return Sandbox{Backend: "none", Level: sandbox.LevelNone, Problem: err.Error(), Raise: e.Raise, Asks: asks, Undecided: asks && !cfg.IsOn(sandboxMode)}
 	}
-	return Sandbox{Backend: launch.Backend}
+	return Sandbox{Backend: e.Backend, Level: e.Level, Caveat: e.Caveat, Raise: e.Raise}
 }

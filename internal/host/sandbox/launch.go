@@ -87,7 +87,7 @@ func (b *Box) Prepare(p Program) (Launch, error) {
 
 func (b *Box) nativeLaunch(p Program) (Launch, error) {
 	zs := b.commandZones()
-	e, err := b.enforcement()
+	e, err := b.Probe()
 	if err != nil {
 		return Launch{}, err
 	}

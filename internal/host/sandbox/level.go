@@ -31,19 +31,21 @@ type Enforcement struct {
 
 // Enforcement finds the strongest means that this machine has and the config allows. It runs no command.
 func (b *Box) Enforcement() Enforcement {
-	e, err := b.enforcement()
+	e, err := b.Probe()
 	if err != nil {
 		e.Level, e.Backend, e.Caveat = LevelNone, "none", err.Error()
 	}
 	return e
 }
 
-func (b *Box) enforcement() (Enforcement, error) {
+// Probe is Enforcement, but fails as Prepare would if no command can be confined. Raise may be set even then.
+func (b *Box) Probe() (Enforcement, error) {
 	switch {
 	case b == nil:
 		return Enforcement{Level: LevelOff, Backend: "off"}, nil
 	case b.engine != "":
-		return Enforcement{Level: LevelContainer, Backend: b.engine}, nil
+		launch, err := b.container(Program{}) // it knows whether the engine is there, and which it really is
+		return Enforcement{Level: LevelContainer, Backend: launch.Backend}, err
 	case b.settings.Backend == "sandbox-exec", runtime.GOOS == "darwin":
 		if b.findProgram("sandbox-exec") == "" {
 			return Enforcement{}, fmt.Errorf("%w: sandbox-exec is missing", ErrUnavailable)
@@ -58,6 +60,9 @@ func (b *Box) enforcement() (Enforcement, error) {
 
 // remaps reports whether commands get mounts of their own, so that a folder can be shown at another path.
 func (b *Box) remaps() bool {
+	if b.InContainer() {
+		return false
+	}
 	level := b.Enforcement().Level
 	return level == LevelFull || level == LevelBubblewrap
 }

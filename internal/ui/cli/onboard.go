@@ -16,6 +16,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/app/setup"
 	"chela/internal/config"
+	"chela/internal/host/sandbox"
 	"chela/internal/host/workspace"
 )
 
@@ -275,8 +276,14 @@ func (o *onboarding) awaitGateway(ctx context.Context) (running bool) {
 // addNextSteps adds notes on what is left for the user to do.
 func (o *onboarding) addNextSteps(running bool) {
 	note := func(format string, args ...any) { o.done.Notes = append(o.done.Notes, fmt.Sprintf(format, args...)) }
-	if setup.ProbeSandbox(o.cfg, "").Undecided {
+	box := setup.ProbeSandbox(o.cfg, "")
+	if box.Undecided {
 		note("No sandbox works here, so chela will ask before each command; --if-no-sandbox off lets them run unconfined.")
+	} else if box.Problem == "" && box.Level != sandbox.LevelOff {
+		note("Sandbox: %s.", box.Summary())
+	}
+	if box.Raise != "" {
+		note("For a stronger sandbox: %s.", box.Raise)
 	}
 	if o.done.Channel == "" {
 		return

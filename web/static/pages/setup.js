@@ -9,7 +9,7 @@ import { Option } from "./parts.js";
 
 /**
  * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean, more?: boolean}} Provider
- * @typedef {{model: string, providers: Provider[], apis: string[], timezone: string, sandbox: {problem?: string, undecided: boolean}}} Options
+ * @typedef {{model: string, providers: Provider[], apis: string[], timezone: string, sandbox: {backend: string, problem?: string, caveat?: string, raise?: string, undecided: boolean}}} Options
  * @typedef {Record<"provider" | "key" | "baseUrl" | "api" | "model" | "workspaceId", string>} Choice
  * @typedef {{field?: string, problem: string, advice?: string}} Failure
  * @typedef {{id: string, input?: number, output?: number}} Model
@@ -118,6 +118,8 @@ function Connect({ provider, options, timezone, setTimezone }) {
     <${Timezone} value=${timezone} invalid=${failedField === "timezone"} onChange=${setTimezone} />
     ${failedField === "timezone" && failureNotice}
     ${options.sandbox.undecided && html`<${Unconfined} value=${unconfined} problem=${options.sandbox.problem} onChange=${setUnconfined} />`}
+    ${options.sandbox.raise && html`<details class="muted small"><summary>How to get a stronger sandbox</summary>
+      ${options.sandbox.caveat && `Commands are confined by ${options.sandbox.backend}. ${options.sandbox.caveat} `}${sentence(options.sandbox.raise)}</details>`}
     ${!failedField && failureNotice}
     <${Button} kind="primary" type="submit" busy=${busy}>${busy ? "Asking the model…" : "Check and start chatting"}<//>
     <p class="muted small">The check asks the model for one word. Nothing is saved unless it answers.</p>
