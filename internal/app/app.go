@@ -23,6 +23,7 @@ import (
 	"chela/internal/model/provider"
 	"chela/internal/store"
 	"chela/internal/tools/cron"
+	"chela/internal/tools/guard"
 	"chela/internal/tools/lsp"
 	"chela/internal/tools/mcp"
 	"chela/internal/tools/memory"
@@ -55,6 +56,7 @@ type Services struct {
 	Commands    *Commands
 	Background  *Background
 	Approvals   *Approvals
+	Sandbox     *Sandbox
 	Waits       *waits.Service
 	Chats       *Chats
 	Pairings    *Pairings
@@ -105,6 +107,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.S
 	host, _ := os.Hostname() // The name is only displayed, so it may be empty.
 	a.builtin = &attempt.Builtin{
 		Store: db, Provider: opts.Provider, Commands: a.processes, Skills: skill.NewLibrary(), Secrets: a.Secrets, Host: host,
+		Guard:       &guard.Service{Store: db, Egress: a.Egress, State: cfg.Paths.State},
 		Memory:      memory.New(cfg.Paths.State, db, a.Secrets),
 		LoadPlugins: func(cfg *config.Config, trusted string) attempt.Plugins { return a.plugins.Load(cfg, trusted) },
 	}
@@ -136,6 +139,7 @@ func (a *App) buildServices(opts Options) {
 	a.Background = a.newBackground(opts)
 	a.Waits = waits.New(db, a.runner)
 	a.Approvals = &Approvals{Shared: shared, store: db, waits: a.Waits}
+	a.Sandbox = &Sandbox{Shared: shared, store: db, guard: a.builtin.Guard}
 	a.Memory = &Memory{Shared: shared, memory: index}
 	a.Extensions = &Extensions{Shared: shared, plugins: &a.plugins, library: a.builtin.Skills, mcp: a.mcp}
 	a.Sessions = &Sessions{Shared: shared, store: db, runner: a.runner, processes: a.processes, memory: index}
@@ -194,6 +198,7 @@ func (a *App) Close() error {
 	servers.Go(a.lsp.Close)
 	servers.Wait()
 	a.plugins.Close()
+	a.builtin.Guard.Close()
 	a.Egress.Close()
 	return errors.Join(a.builtin.Memory.Close(), a.store.Close())
 }

@@ -26,7 +26,7 @@ func (s *Commands) approveCommand(ctx context.Context, in work.Input, args strin
 		return replyf("%s", strings.Join(prompts, "\n\n"))
 	}
 	if len(words) != 2 {
-		return commandResult{}, errors.New("use /approve ID allow-once|allow-always|deny; /approve alone lists what waits")
+		return commandResult{}, errors.New("use /approve ID allow-once|allow-session|allow-always|deny; /approve alone lists what waits")
 	}
 	decision, err := approval.ParseDecision(words[1])
 	if err != nil {

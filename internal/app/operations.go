@@ -38,6 +38,10 @@ func operations(s Services) []api.Handler {
 		api.GetAllowlist.Bind(s.Approvals.Allowlist),
 		api.Allow.Bind(s.Approvals.Allow),
 		api.Disallow.Bind(s.Approvals.Disallow),
+		api.GetSandbox.Bind(s.Sandbox.Report),
+		api.AddGrant.Bind(s.Sandbox.Allow),
+		api.RemoveGrant.Bind(s.Sandbox.Remove),
+		api.LiftMark.Bind(s.Sandbox.Unmark),
 
 		api.GetChannels.Bind(s.Chats.Channels),
 		api.ResolveRoute.Bind(s.Chats.CompleteRoute),

@@ -15,7 +15,7 @@ import (
 // the attempt makes itself.
 func (a *App) sources(db *store.Store, restart func()) []toolpool.Source {
 	return append(toolcatalog.Sources(toolcatalog.Services{
-		Messages: a.Chats,
+		Messages: a.Chats, Dialer: a.Egress.Dialer(),
 		Sessions: func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
 			return a.Turns.sessionTools(db).Source(ctx, run)
 		},

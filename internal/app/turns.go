@@ -165,8 +165,11 @@ func (s *Turns) prepare(ctx context.Context, in work.Input) (work.Input, error) 
 	now := time.Now().In(agent.Location())
 	in.SessionKey, in.Options.System = key, s.Secrets.Mask(in.Options.System)
 	preamble := strings.TrimRight(now.Format(timeInPreamble)+s.Secrets.Mask(in.Message.Preamble), " ")
-	in.Message = llm.Message{Role: llm.User, Content: content, Timestamp: now.UnixMilli(), Preamble: preamble}
-	return in, nil
+	in.Message = llm.Message{Role: llm.User, Content: content, Timestamp: now.UnixMilli(), Preamble: preamble, Untrusted: in.Message.Untrusted}
+	if in.Written != nil {
+		in.Written = new(s.Secrets.Mask(*in.Written))
+	}
+	return withNamed(in), nil
 }
 
 // Wait returns an input's outcome, or store.ErrNotFound for an id that was never accepted. Cancelling the wait does

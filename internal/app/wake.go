@@ -11,6 +11,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/guard"
 )
 
 // Wake is an event for an agent's main session.
@@ -38,6 +39,7 @@ func (s *Turns) Wake(ctx context.Context, w Wake) error {
 	note := store.PendingNote{Key: w.ID, SessionKey: key, Kind: store.NoteEvent, Line: s.Secrets.Mask(w.Text)}
 	if w.Outside {
 		in.From.Channel, in.Options.Tools.Allow, note.Kind = "hook", append([]string{}, s.Config().Hooks.Tools...), store.NoteHook
+		in.Message.Untrusted, note.Untrusted, in.Addresses = work.FromWebhook, work.FromWebhook, guard.Addresses(w.Text)
 	}
 	if w.Later && agent.Heartbeat.Every.Value() > 0 {
 		return s.store.AddNote(ctx, note)

@@ -19,7 +19,7 @@ func approvalDetails(r approval.Request) object {
 	return object{
 		"command": cmp.Or(r.Command, r.Summary), "cwd": r.Cwd, "host": "gateway", "agentId": r.AgentID, "sessionKey": r.SessionKey,
 		"allowedDecisions": r.AllowedDecisions, "kind": r.Kind, "summary": r.Summary, "runId": r.RunID,
-		"warningText": r.Consequences(),
+		"warningText": r.Consequences(), "grants": append([]approval.Grant{}, r.Grants...),
 	}
 }
 

@@ -74,7 +74,7 @@ func buildInput(r *request, p messageParams) (in work.Input, err error) {
 		}
 		in.TimeoutSeconds = cmp.Or(*p.Timeout, -1) // In the protocol, 0 means no limit.
 	}
-	if p.Message != "" {
+	if in.Written = &p.Message; p.Message != "" {
 		in.Message = llm.UserText(p.Message)
 	}
 	if len(p.Attachments) > maxAttachments {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,10 +79,10 @@ func (tx *tx) accept(in work.Input, limits QueueLimits) (Accepted, error) {
 		active -= len(accepted.Dropped)
 	}
 	for ; limits.Cap > 0 && waiting >= limits.Cap && limits.Drop != "new"; waiting-- {
-		ended, previews := tx.dropOldest(in, limits.Cap)
+		ended, previews, untrusted := tx.dropOldest(in, limits.Cap)
 		accepted.Dropped = append(accepted.Dropped, ended)
 		if limits.Drop != "old" {
-			in.Dropped = append(in.Dropped, previews...)
+			in.Dropped, in.Message.Untrusted = append(in.Dropped, previews...), cmp.Or(in.Message.Untrusted, untrusted)
 		}
 	}
 	if waiting >= limits.MaxWaiting || limits.Cap > 0 && waiting >= limits.Cap {
@@ -118,8 +119,8 @@ func (tx *tx) insertInput(in work.Input, transcript int64, at time.Time, waited 
 }
 
 // dropOldest ends the oldest waiting input to make room for in. It returns previews of the messages dropped so
-// far, unless they would show other people something that was not said in their chat.
-func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string) {
+// far, unless they would show other people something that was not said in their chat. untrusted is their mark.
+func (tx *tx) dropOldest(in work.Input, limit int) (_ Ended, previews []string, untrusted string) {
 	const previewBytes, maxPreviews = 160, 20
 	oldest, err := firstWaiting(tx.querier, in.SessionKey, noLimit)
 	tx.check(err)
@@ -129,9 +130,9 @@ func (tx *tx) dropOldest(in work.Input, limit int) (Ended, []string) {
 		Error: fmt.Sprintf("this message was dropped, because more than %d were waiting (messages.queue.cap)", limit)})
 	known := oldest.Audience() == work.Guests || oldest.Audience() == work.Mixed && oldest.VisibleInChat()
 	if !known && in.Audience() != work.Owner {
-		return ended, nil
+		return ended, nil, ""
 	}
-	return ended, oldest.Dropped[max(len(oldest.Dropped)-maxPreviews, 0):]
+	return ended, oldest.Dropped[max(len(oldest.Dropped)-maxPreviews, 0):], oldest.entry().Message.Untrusted
 }
 
 // Settle commits an input that needed no run, such as a chat command, together with its outcome.
@@ -146,7 +147,7 @@ func (s *Store) Settle(ctx context.Context, in work.Input, outcome work.Outcome)
 func (tx *tx) settle(in work.Input, outcome work.Outcome) Ended {
 	outcome.RunID, outcome.SessionKey = in.ID, in.SessionKey
 	outcome.StartedAt, outcome.EndedAt = time.Now(), time.Now()
-	in.Message.Content, in.History, in.Dropped = nil, nil, nil
+	in.Message.Content, in.History, in.Dropped, in.Written, in.Hosts, in.Addresses = nil, nil, nil, nil, nil, nil
 	tx.exec(`INSERT INTO runs (id, session_key, state, started_at, input, outcome) VALUES (?, ?, 'ended', ?, ?, ?)`,
 		in.ID, in.SessionKey, now(), asJSON{in}, asJSON{outcome})
 	tx.take(in.ID, in.ID)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"chela/internal/core/approval"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 )
@@ -77,7 +78,7 @@ func (tx *tx) begin(run *Run, key string) []Ended {
 	run.ID, run.Input, run.Session, run.generation = first.ID, first.Input, session, 1
 	run.StartedAt = run.claimedAt
 	run.lastInput.Store(first.seq)
-	run.Input.Dropped = nil
+	run.Input.Dropped, run.Input.Hosts, run.Input.Addresses = nil, nil, nil
 	if first.Mode == work.Followup {
 		run.closedUpTo = run.options.UpTo()
 	}
@@ -174,6 +175,10 @@ func (tx *tx) takeWhile(run *Run, fits func(waitingInput) bool) (t takenInputs) 
 		for _, e := range tx.entriesOf(next) {
 			t.entries = append(t.entries, tx.appendEntry(run.Session, run.ID, run.View().Mark(e)))
 		}
+		for _, host := range next.Hosts {
+			tx.addGrant(Grant{Grant: approval.Grant{Kind: approval.Host, Target: host}, SessionKey: run.Session.Key, Named: true})
+		}
+		tx.addGivenAddresses(run.Session.Key, next.Addresses)
 		tx.take(next.ID, run.ID)
 		t.inputs, t.last = append(t.inputs, next.ID), next.seq
 	}
@@ -201,6 +206,7 @@ func (tx *tx) endRun(run runRow, outcome work.Outcome) Ended {
 	session := tx.session(run.input.SessionKey)
 	tx.closeCalls(run, session)
 	outcome.RunID, outcome.SessionKey, outcome.SessionID = run.id, session.Key, session.ID
+	outcome.Untrusted = session.Untrusted
 	outcome.StartedAt, outcome.EndedAt = fromMillis(run.startedAt), time.Now()
 	tx.exec(`UPDATE runs SET state = 'ended', outcome = ? WHERE n = ?`, asJSON{outcome}, run.n)
 	tx.enqueueEnding(run.input, outcome)

@@ -21,6 +21,9 @@ func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) tra
 	tx.check(tx.row(`UPDATE transcripts SET last_seq = last_seq + 1, title = iif(title = '', ?, title) WHERE n = ? RETURNING last_seq`,
 		title, session.transcript).scan(&e.Seq))
 	tx.exec(`INSERT INTO entries (transcript, seq, body) VALUES (?, ?, ?)`, session.transcript, e.Seq, asJSON{e})
+	if source := untrustedSource(e); source != "" {
+		tx.exec(`UPDATE transcripts SET untrusted = ? WHERE n = ? AND untrusted = ''`, source, session.transcript)
+	}
 	switch {
 	case e.Compaction != nil:
 		tx.exec(`UPDATE transcripts SET live_from = ?, context_tokens = ?, compactions = compactions + 1 WHERE n = ?`,

@@ -87,6 +87,7 @@ func (s *Store) ImportBatch(ctx context.Context, p ImportBatch) error {
 func (tx *tx) attachTranscript(n int64, p ImportBatch) {
 	tx.exec(`DELETE FROM sessions WHERE transcript = ?1 AND key = (SELECT session_key FROM transcripts WHERE n = ?1) AND key != ?2`, n, p.Key)
 	tx.exec(`UPDATE transcripts SET session_key = ? WHERE n = ?`, p.Key, n)
+	tx.markImported(n, p.Key)
 	if !p.Current {
 		tx.ensureSession(p.Key, "")
 		return

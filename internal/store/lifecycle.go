@@ -81,6 +81,9 @@ func (s *Store) delete(ctx context.Context, key string, keepDeliveries bool) (Ch
 func (tx *tx) eraseSession(key string) {
 	tx.erase(key,
 		`DELETE FROM entries WHERE transcript IN (SELECT n FROM transcripts WHERE session_key = ?)`,
+		`DELETE FROM grants WHERE transcript IN (SELECT n FROM transcripts WHERE session_key = ?)`,
+		`DELETE FROM given_addresses WHERE session_key = ?`,
+		`DELETE FROM host_uses WHERE session_key = ?`,
 		`DELETE FROM transcripts WHERE session_key = ?`,
 		`DELETE FROM sessions WHERE key = ?`,
 		`DELETE FROM snapshots WHERE session_key = ?`,
@@ -114,6 +117,7 @@ func (s *Store) Import(ctx context.Context, key, wantedID string, entries []tran
 		for _, e := range entries {
 			tx.appendEntry(session, "", e)
 		}
+		tx.markImported(session.transcript, key)
 		return tx.session(key)
 	})
 }

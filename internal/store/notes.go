@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -27,6 +28,8 @@ type KeyedMessage struct {
 // note with a given Key is kept. Notes are stored in the table asides.
 type PendingNote struct {
 	Key, SessionKey, Kind, Line string
+	// Untrusted is the source of any untrusted text in the line. The session is marked when it is told.
+	Untrusted string
 }
 
 // The kinds of PendingNote.
@@ -69,20 +72,20 @@ func (s *Store) AddNote(ctx context.Context, a PendingNote) error {
 
 // AddEditNote tells the model that the message with inputID was edited or deleted. The note is appended to the
 // message if that is still queued. Otherwise it goes with the session's next message, and replaces any earlier
-// note about the same one. Repeating the last note changes nothing.
-func (s *Store) AddEditNote(ctx context.Context, inputID, sessionKey, kind, note string) error {
-	prefix, revision := "change:"+inputID+"#", digest(note)
+// note about the same one. Repeating the last note changes nothing. The note's Key is not used.
+func (s *Store) AddEditNote(ctx context.Context, inputID string, note PendingNote) error {
+	prefix := "change:" + inputID + "#"
+	note.Key = prefix + digest(note.Line)
 	return s.write(ctx, func(tx *tx) error {
-		if tx.exists(`SELECT 1 FROM asides WHERE key = ?`, prefix+revision) {
+		if tx.exists(`SELECT 1 FROM asides WHERE key = ?`, note.Key) {
 			return nil
 		}
-		line := note
 		if tx.exec(`UPDATE inputs SET message = json_insert(message, '$.content[#]', json(?)) WHERE id = ? AND run_id IS NULL`,
-			asJSON{llm.Text(note)}, inputID) > 0 {
-			line = ""
+			asJSON{llm.Text(note.Line)}, inputID) > 0 {
+			note.Line = ""
 		}
 		tx.exec(`DELETE FROM asides WHERE key >= ?1 AND key < ?1 || char(127)`, prefix)
-		tx.addNote(PendingNote{Key: prefix + revision, SessionKey: sessionKey, Kind: kind, Line: line}, kind, keptChatNotes)
+		tx.addNote(note, note.Kind, keptChatNotes)
 		return nil
 	})
 }
@@ -103,7 +106,8 @@ func (tx *tx) addNotifications(t Notifications) {
 
 // addNote adds a note unless its key has been used, and keeps only the session's newest notes of one kind.
 func (tx *tx) addNote(n PendingNote, limitedKind string, limit int) {
-	tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line) VALUES (?, ?, ?, ?, ?)`, n.Key, n.SessionKey, n.Kind, now(), n.Line)
+	tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line, untrusted) VALUES (?, ?, ?, ?, ?, ?)`,
+		n.Key, n.SessionKey, n.Kind, now(), n.Line, n.Untrusted)
 	tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
 		n.SessionKey, limitedKind, limit)
 }
@@ -112,11 +116,11 @@ func (tx *tx) addNote(n PendingNote, limitedKind string, limit int) {
 // Notes are consumed this late so that none is lost with an input that is withdrawn from the queue.
 func (tx *tx) entriesOf(in waitingInput) []transcript.Entry {
 	e := in.entry()
-	if public := tx.takeChatNotes(in); public != "" {
+	if public := tx.takeChatNotes(in, e.Message); public != "" {
 		e.Message.Preamble = public + "\n" + e.Message.Preamble
 	}
 	e.VisibleInChat = in.Audience().OwnerInPublic() && in.VisibleInChat()
-	switch notes := tx.takeNotes(in); {
+	switch notes := tx.takeNotes(in, e.Message); {
 	case notes == "":
 	case e.VisibleInChat: // guests will see the message, and must not see the notes
 		return []transcript.Entry{syntheticEntry(notes), e}
@@ -127,28 +131,34 @@ func (tx *tx) entriesOf(in waitingInput) []transcript.Entry {
 }
 
 // takeChatNotes returns the notes that anyone's turn may read.
-func (tx *tx) takeChatNotes(in waitingInput) string {
+func (tx *tx) takeChatNotes(in waitingInput, m *llm.Message) string {
 	if in.Call != nil {
 		return ""
 	}
-	return tx.consumeNotes(` WHERE session_key = ? AND line != '' AND kind = ?`, in.SessionKey, NoteChat)
+	return tx.consumeNotes(m, ` WHERE session_key = ? AND line != '' AND kind = ?`, in.SessionKey, NoteChat)
 }
 
 // takeNotes consumes the notes that were waiting for the owner's next turn when the input arrived. Later notes
 // stay, because the turn's tools were chosen without regard to them.
-func (tx *tx) takeNotes(in waitingInput) string {
+func (tx *tx) takeNotes(in waitingInput, m *llm.Message) string {
 	// If other people will read the reply, the notes are left for the owner's own next turn in this session.
 	forOthers := in.Options.Public && (in.From.Local || work.Shared(in.SessionKey))
 	if !in.From.Owner || in.Call != nil || forOthers {
 		return ""
 	}
-	return tx.consumeNotes(` WHERE session_key = ? AND line != '' AND at <= ?`, in.SessionKey, in.acceptedAt)
+	return tx.consumeNotes(m, ` WHERE session_key = ? AND line != '' AND at <= ?`, in.SessionKey, in.acceptedAt)
 }
 
-func (tx *tx) consumeNotes(where string, args ...any) string {
-	lines, err := list[string](tx.querier, `SELECT line FROM asides`+where+` ORDER BY n`, args...)
-	if tx.check(err); len(lines) > 0 {
+// consumeNotes returns the text of some notes, and passes their mark on to m, the message that they go with.
+func (tx *tx) consumeNotes(m *llm.Message, where string, args ...any) string {
+	notes, err := collect(tx.querier, `SELECT line, untrusted FROM asides`+where+` ORDER BY n`, args,
+		func(n *PendingNote) []any { return []any{&n.Line, &n.Untrusted} })
+	if tx.check(err); len(notes) > 0 {
 		tx.exec(`UPDATE asides SET line = ''`+where, args...)
+	}
+	var lines []string
+	for _, n := range notes {
+		lines, m.Untrusted = append(lines, n.Line), cmp.Or(m.Untrusted, n.Untrusted)
 	}
 	return strings.Join(lines, "\n\n")
 }

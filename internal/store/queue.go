@@ -46,6 +46,9 @@ func (tx *tx) take(inputID, runID string) {
 // entry returns the transcript entry for the input's message.
 func (in waitingInput) entry() transcript.Entry {
 	m := in.Message
+	if !in.From.Owner {
+		m.Untrusted = work.FromGuest
+	}
 	if len(in.Dropped) > 0 {
 		m.Preamble += "\n[Earlier messages were dropped because too many were waiting. They began:\n- " +
 			strings.Join(in.Dropped, "\n- ") + "]\n"

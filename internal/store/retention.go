@@ -25,6 +25,8 @@ func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 		{`DELETE FROM background_commands WHERE started_at < ?1 AND state != 'running' AND pending != 'wake'`},
 		{`DELETE FROM downloads WHERE created_at < ?1`},
 		{`DELETE FROM snapshots WHERE used_at < ?1 - 86400000`},
+		{`DELETE FROM given_addresses WHERE given_at < ?1`},
+		{`DELETE FROM host_uses WHERE last_at < ?1`},
 		{`DELETE FROM cooldowns WHERE until < ?1`},
 		{`DELETE FROM usage WHERE day < date(?1 / 1000, 'unixepoch') AND session_key NOT IN (SELECT key FROM sessions)`},
 	} {
@@ -111,7 +113,7 @@ func (s *Store) Discard(ctx context.Context, d IdleConversation) error {
 	return s.write(ctx, func(tx *tx) error {
 		switch {
 		case d.Reset && tx.exists(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key):
-			tx.erase(d.transcript, `DELETE FROM entries WHERE transcript = ?`, `DELETE FROM transcripts WHERE n = ?`)
+			tx.erase(d.transcript, `DELETE FROM entries WHERE transcript = ?`, `DELETE FROM grants WHERE transcript = ?`, `DELETE FROM transcripts WHERE n = ?`)
 		case !d.Reset && tx.exists(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+settled,
 			d.Key, d.transcript, max(d.Since.UnixMilli(), 0)):
 			s.eraseDeliveries(tx, d.Key)

@@ -152,6 +152,10 @@ func (tx *tx) reportToParent(last work.Outcome, effects *SubagentEffects) {
 		text += "\n\nIts background commands are now yours:\n" + DescribeCommands(left, true)
 	}
 	in.ID, in.Message.Timestamp = reportPrefix+id, now()
+	in.Message.Untrusted = tx.sessionOrZero(key).Untrusted
+	for _, o := range outcomes {
+		in.Message.Untrusted = cmp.Or(in.Message.Untrusted, o.Untrusted)
+	}
 	in.Message.Content = []llm.Block{llm.Text(text)}
 	// The queue's limits do not apply, because the limits on sub-agents already bound the number of reports.
 	effects.Seq = tx.insertInput(in, parent.transcript, fromMillis(now()), false)

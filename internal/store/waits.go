@@ -121,7 +121,7 @@ func (tx *tx) endWait(w Wait, callState string) runRow {
 }
 
 // Resolve ends a wait and makes its run ready. It commits the answers, which are keyed by call id and
-// may be for any open call of the step, together with the rules that a decision adds to an allowlist.
+// may be for any open call of the step, together with the rules and the grants that a decision adds.
 // If the waiting call gets no answer, it will wait again. Only the first Resolve of a wait counts, and
 // a later one returns ErrNotFound.
 func (s *Store) Resolve(ctx context.Context, w Wait, answers map[string]tool.Answer, allow []AllowlistRule) error {
@@ -129,6 +129,9 @@ func (s *Store) Resolve(ctx context.Context, w Wait, answers map[string]tool.Ans
 		run := tx.endWait(w, "requested")
 		for id, answer := range answers {
 			tx.exec(`UPDATE calls SET answer = ? WHERE run = ? AND id = ? AND state != 'finished'`, asJSON{answer}, run.n, id)
+		}
+		if w.Approval != nil {
+			tx.addApprovedGrants(*w.Approval, answers[w.CallID].Decision, w.SessionKey)
 		}
 		for _, rule := range allow {
 			tx.exec(insertRule, rule.Agent, rule.Rule, now())

@@ -82,5 +82,9 @@ func (t incoming) noteChange(ctx context.Context, sessionKey string) error {
 		note = fmt.Sprintf("[%s: message %s, from %s, has been edited. It now reads: %q]",
 			t.account.Channel, t.ID, t.app.Secrets.Mask(t.describeSender()), texts.Head(t.summary(), editBytes))
 	}
-	return t.db.AddEditNote(ctx, t.inputID(), sessionKey, store.NoteKind(sessionKey, t.decision.Owner), note)
+	pending := store.PendingNote{SessionKey: sessionKey, Kind: store.NoteKind(sessionKey, t.decision.Owner), Line: note}
+	if t.Change == channel.Edited {
+		pending.Untrusted = t.untrusted(nil)
+	}
+	return t.db.AddEditNote(ctx, t.inputID(), pending)
 }

@@ -202,6 +202,7 @@ func (t incoming) submit(ctx context.Context, files []llm.Block) error {
 		}
 	}
 	in.Message.Preamble, in.Message.Content = t.preamble(history), t.content(files)
+	t.noteSources(&in, history)
 
 	_, err := t.app.Turns.Send(ctx, in)
 	if err == nil && len(history) > 0 {

@@ -24,7 +24,7 @@ type Store interface {
 	FindChatMessage(ctx context.Context, inputID, key string) (store.ChatMessage, error)
 	HasDelivery(ctx context.Context, key string) (bool, error)
 	ChatCursors(ctx context.Context, prefix string, limit int) ([]store.ChatCursor, error)
-	AddEditNote(ctx context.Context, inputID, sessionKey, kind, note string) error
+	AddEditNote(ctx context.Context, inputID string, note store.PendingNote) error
 
 	AddGroupHistory(ctx context.Context, sessionKey, key, line string, limit int) error
 	EditGroupHistory(ctx context.Context, key, line string) error

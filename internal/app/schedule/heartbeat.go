@@ -47,6 +47,8 @@ type alert struct {
 	Text   string    `json:"text"`
 	At     time.Time `json:"at"`
 	Public bool      `json:"public,omitempty"`
+	// Untrusted is the mark of the heartbeat that reported it.
+	Untrusted string `json:"untrusted,omitempty"`
 }
 
 // startHeartbeats returns how long it is until one is next due.
@@ -117,13 +119,14 @@ func (s *scheduler) runHeartbeat(ctx context.Context, cfg *config.Config, agent 
 	}
 	// The heartbeat's session is about to be deleted, so a command that it left running reports elsewhere.
 	wake := p.input(main, settings, "")
+	wake.Message.Untrusted = outcome.Untrusted
 	if wake.Route, wake.Delivery = route, work.DeliverAlerts; p.Public {
 		wake.SessionKey = work.SessionKey(agent.ID, "hook:run:"+p.Running)
 	}
 	if err := s.app.Background.HandOver(ctx, key, wake); err != nil {
 		return err
 	}
-	notifications := p.recordAlert(work.Alert(outcome.Reply), route, main)
+	notifications := p.recordAlert(work.Alert(outcome.Reply), outcome.Untrusted, route, main)
 	s.app.Chats.AttachTo(ctx, &notifications)
 	p.Running = ""
 	if len(p.Alerts) > keptAlerts {
@@ -154,16 +157,19 @@ func readChecklist(cfg *config.Config, agent config.Agent) (string, error) {
 
 func (p heartbeatState) input(key string, settings config.Heartbeat, checklist string) work.Input {
 	text := strings.TrimSpace(cmp.Or(settings.Prompt, heartbeatNote)) + "\n\n" + checklist
+	written, untrusted := text, ""
 	for _, a := range p.Alerts {
 		if p.Public && !a.Public {
 			continue
 		}
+		untrusted = cmp.Or(untrusted, a.Untrusted)
 		text += fmt.Sprintf("\n\n[Reported %s ago, so not to be repeated: %q]", time.Since(a.At).Round(time.Minute), texts.Head(a.Text, 400))
 	}
 	in := work.Input{
 		ID: p.Running, SessionKey: key, Message: llm.UserText(text), From: work.Sender{Channel: "heartbeat", Owner: true},
 		Lane: work.Background, Mode: work.Followup, TimeoutSeconds: settings.TimeoutSeconds, Options: work.Options{Model: settings.Model, Public: p.Public},
 	}
+	in.Written, in.Message.Untrusted = &written, untrusted
 	if settings.LightContext {
 		in.Options.PromptMode = work.MinimalPrompt
 	}
@@ -172,13 +178,14 @@ func (p heartbeatState) input(key string, settings config.Heartbeat, checklist s
 
 // recordAlert records an alert unless it repeats a recent one, and returns the notifications for the chat and the main
 // session.
-func (p *heartbeatState) recordAlert(text string, route work.Route, main string) (t store.Notifications) {
+func (p *heartbeatState) recordAlert(text, untrusted string, route work.Route, main string) (t store.Notifications) {
 	summary := strings.Join(strings.Fields(texts.Head(text, alertBytes)), " ")
 	if summary == "" || work.Silent(text) || slices.ContainsFunc(p.Alerts, func(a alert) bool { return strings.EqualFold(a.Text, summary) }) {
 		return t
 	}
-	p.Alerts = append(p.Alerts, alert{summary, time.Now(), p.Public})
-	t.Notes = []store.PendingNote{{Key: p.Running, SessionKey: main, Kind: store.NoteNews, Line: fmt.Sprintf("[Your heartbeat has reported: %q]", summary)}}
+	p.Alerts = append(p.Alerts, alert{summary, time.Now(), p.Public, untrusted})
+	t.Notes = []store.PendingNote{{Key: p.Running, SessionKey: main, Kind: store.NoteNews, Untrusted: untrusted,
+		Line: fmt.Sprintf("[Your heartbeat has reported: %q]", summary)}}
 	if route.Channel != "" {
 		t.Messages = []store.KeyedMessage{{Key: p.Running, RunID: p.Running,
 			Outgoing: work.Outgoing{Route: route, Text: text, Reply: &work.ReplyInfo{SessionKey: main, Owner: true}}}}

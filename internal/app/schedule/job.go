@@ -112,6 +112,7 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 	}
 	if by := j.Creator; by != nil {
 		in.From, in.Options.Public, in.Options.Tools.Ceiling = by.From, by.Public, append([]string{}, by.Tools...)
+		in.Message.Untrusted, in.Hosts = by.Untrusted, by.Hosts
 		if by.Profile != nil {
 			in.Profile = *by.Profile
 		}

@@ -116,6 +116,10 @@ type Message struct {
 	// Addressed is set if it mentions the bot, answers one of the bot's messages, or is a command or a press.
 	Addressed bool
 	Quoted    string // the text of the message that it answers
+	// QuotedOwn is set if the bot or the sender wrote the message that it answers, and did not forward it.
+	QuotedOwn bool
+	// Forwarded is set if Text or Files hold another message that the sender has passed on.
+	Forwarded bool
 	Files     []Attachment
 	// QuotedFiles are the files of the message that it answers.
 	QuotedFiles []Attachment

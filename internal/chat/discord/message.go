@@ -94,10 +94,11 @@ func (a *adapter) toMessage(ctx context.Context, m message) (*channel.Message, e
 	if m.Answers != nil {
 		out.Quoted, out.Addressed = m.Answers.text(self, role), out.Addressed || m.Answers.Author.ID == self
 		out.QuotedFiles = m.Answers.files()
+		out.QuotedOwn = len(m.Answers.Forwards) == 0 && (m.Answers.Author.ID == self || m.Answers.Author.ID == m.Author.ID)
 	}
 	for _, forward := range m.Forwards {
 		out.Text = strings.TrimSpace(out.Text + "\n[Forwarded]\n> " + strings.ReplaceAll(forward.Message.text(self, role), "\n", "\n> "))
-		out.Files = append(out.Files, forward.Message.files()...)
+		out.Files, out.Forwarded = append(out.Files, forward.Message.files()...), true
 	}
 	return out, nil
 }

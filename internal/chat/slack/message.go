@@ -117,6 +117,7 @@ func (a *adapter) toMessage(ctx context.Context, team string, m message) channel
 		// ever.
 		forOthers := m.Bot != "" || strings.HasPrefix(m.Text, "<@")
 		out.Addressed = out.Addressed || !forOthers && (wrote || t.joined || m.ParentUser == a.self.User)
+		out.QuotedOwn = m.ParentUser != "" && (m.ParentUser == a.self.User || m.ParentUser == m.User)
 		if out.Quoted = t.subject; !wrote && !t.joined { // if the bot has answered in the thread, it already has these files
 			out.QuotedFiles = t.files
 		}
@@ -132,6 +133,7 @@ func (a *adapter) toMessage(ctx context.Context, team string, m message) channel
 	out.Text = a.plainText(ctx, m.Text)
 	for _, attached := range m.Attachments {
 		if attached.Shared || m.Text == "" { // any other is the preview of a link
+			out.Forwarded = true
 			out.Text = strings.TrimSpace(out.Text + "\n> " + strings.ReplaceAll(a.plainText(ctx, cmp.Or(attached.Text, attached.Fallback)), "\n", "\n> "))
 		}
 	}

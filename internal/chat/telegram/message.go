@@ -45,6 +45,7 @@ func (r *receiver) toMessage(m *message) (out channel.Message, ok bool) {
 		return out, false
 	}
 	if o := m.Origin; o != nil { // the label goes in front, so that forwarded text is never taken for the sender's command
+		out.Forwarded = true
 		out.Text = strings.TrimSpace(fmt.Sprintf("[Forwarded from %q]\n%s", cmp.Or(o.User.name(), o.Name, o.SenderChat.Title, o.Chat.Title), out.Text))
 	}
 	out.Quoted, out.QuotedFiles = m.Quote.Text, m.External.files()
@@ -52,6 +53,7 @@ func (r *receiver) toMessage(m *message) (out channel.Message, ok bool) {
 		out.QuotedFiles = to.allFiles()
 		out.Quoted = cmp.Or(out.Quoted, to.Text, to.Caption, to.describeContent())
 		out.Addressed = out.Addressed || to.From.ID == r.me.ID
+		out.QuotedOwn = to.Origin == nil && to.SenderChat == nil && (to.From.ID == r.me.ID || to.From.ID == m.From.ID)
 	}
 
 	if start := r.unfinished; start != nil && start.Chat.ID == m.Chat.ID && start.From.ID == m.From.ID && start.Thread == m.Thread &&

@@ -19,9 +19,11 @@ type Decision string
 
 // The decisions. The zero Decision means that none was made, which is a no.
 const (
-	AllowOnce   Decision = "allow-once"
-	AllowAlways Decision = "allow-always"
-	Deny        Decision = "deny"
+	AllowOnce Decision = "allow-once"
+	// AllowSession is offered only for grants, which then last until the session gets a new transcript.
+	AllowSession Decision = "allow-session"
+	AllowAlways  Decision = "allow-always"
+	Deny         Decision = "deny"
 )
 
 // ParseDecision reads a decision as a person typed it.
@@ -29,16 +31,18 @@ func ParseDecision(word string) (Decision, error) {
 	switch strings.ToLower(strings.TrimSpace(word)) {
 	case "allow-once", "allow", "once", "yes", "y":
 		return AllowOnce, nil
+	case "allow-session", "session", "s":
+		return AllowSession, nil
 	case "allow-always", "always", "a":
 		return AllowAlways, nil
 	case "deny", "no", "n":
 		return Deny, nil
 	}
-	return "", fmt.Errorf("%q is not a decision; use allow-once, allow-always or deny", word)
+	return "", fmt.Errorf("%q is not a decision; use allow-once, allow-session, allow-always or deny", word)
 }
 
 // Allows reports whether the decision is a yes.
-func (d Decision) Allows() bool { return d == AllowOnce || d == AllowAlways }
+func (d Decision) Allows() bool { return d == AllowOnce || d == AllowSession || d == AllowAlways }
 
 // Request is something that waits for the owner's decision. A tool fills in the first group of fields.
 type Request struct {
@@ -50,6 +54,8 @@ type Request struct {
 	Warning string `json:"warning,omitempty"`
 	// Always is what allow-always adds to the agent's allowlist. With none, that decision is not offered.
 	Always []Rule `json:"always,omitempty"`
+	// Grants are what a yes opens: for this call, for the session, or for the agent from now on.
+	Grants []Grant `json:"grants,omitempty"`
 
 	ID               string     `json:"id"`
 	AgentID          string     `json:"agentId,omitempty"`
@@ -78,6 +84,8 @@ func (r Request) Opened(timeout time.Duration) Request {
 	r.ExpiresAt = r.CreatedAt.Add(timeout)
 	switch {
 	case len(r.AllowedDecisions) > 0:
+	case len(r.Grants) > 0:
+		r.AllowedDecisions = []Decision{AllowOnce, AllowSession, AllowAlways, Deny}
 	case len(r.Always) > 0:
 		r.AllowedDecisions = []Decision{AllowOnce, AllowAlways, Deny}
 	default:

@@ -83,6 +83,9 @@ type Message struct {
 	Preamble string `json:"preamble,omitempty"`
 	// Synthetic marks a user message that chela itself wrote, such as a reminder or a summary.
 	Synthetic bool `json:"synthetic,omitempty"`
+	// Untrusted says where text in the message came from that somebody other than the owner may have written, such as
+	// "a web page". Storing such a message marks its session.
+	Untrusted string `json:"untrusted,omitempty"`
 
 	API        string     `json:"api,omitempty"`
 	Provider   string     `json:"provider,omitempty"`

@@ -54,6 +54,12 @@ type Result struct {
 	// Fingerprint is compared in place of the text when the loop looks for repeated results. A tool sets it when its
 	// text contains parts that differ on every call, such as a process id or a generated file name.
 	Fingerprint string `json:"-"`
+	// Untrusted says where text in the result came from that somebody other than the owner may have written, such as
+	// "a web page". The session is marked in the commit that stores the result.
+	Untrusted string `json:"-"`
+	// Addresses are the web addresses that the result gives, such as a page's links, which a marked session may then
+	// open. They must come from outside, and not from a file, a command or anything else that the model can write to.
+	Addresses []string `json:"-"`
 	// Wait parks the run in place of a result. When the wait ends, the tool is called again from its start, with an Answer.
 	Wait *Wait `json:"-"`
 }
@@ -78,6 +84,17 @@ type DeniedError struct{ Reason error }
 
 func (e DeniedError) Error() string { return e.Reason.Error() }
 func (e DeniedError) Unwrap() error { return e.Reason }
+
+// InsteadError is the error of a check that has a result to give in place of the tool's own: a refusal, or a Wait for
+// the owner's decision. The tool returns the error, and the pool then uses the result.
+type InsteadError struct{ Result Result }
+
+func (e InsteadError) Error() string {
+	if e.Result.Wait != nil {
+		return "this waits for the owner's approval"
+	}
+	return llm.JoinText(e.Result.Content)
+}
 
 // Place describes the folders, environment and limits that the tools of one run work with.
 type Place struct {

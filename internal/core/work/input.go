@@ -55,6 +55,13 @@ type Input struct {
 	Origin string `json:"origin,omitempty"`
 	// Headline is news for the user, which is sent even if the run fails.
 	Headline string `json:"headline,omitempty"`
+	// Written is the part of Message that the sender wrote. If it is nil, that is the first block, unless the message is
+	// untrusted. Only hosts that the owner wrote here count as named.
+	Written *string `json:"written,omitempty"`
+	// Hosts and Addresses stay open to the session once it is marked: the hosts that the owner named, and the web
+	// addresses that came with the message.
+	Hosts     []string `json:"hosts,omitempty"`
+	Addresses []string `json:"addresses,omitempty"`
 	// Dropped holds previews of the earlier messages that were dropped from a full queue to make room for this one.
 	Dropped []string `json:"dropped,omitempty"`
 }

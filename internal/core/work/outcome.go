@@ -53,6 +53,8 @@ type Outcome struct {
 	// Attached holds the files and links from the reply's MEDIA lines. It is stored with the delivery, and not with
 	// the outcome.
 	Attached *Attached `json:"-"`
+	// Untrusted is the session's mark when the run ended. Whoever shows the reply to another session passes it on.
+	Untrusted string `json:"untrusted,omitempty"`
 	// Notices are what the user should know beside the reply, such as that a fallback wrote it.
 	Notices []string `json:"notices,omitempty"`
 

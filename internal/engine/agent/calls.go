@@ -131,7 +131,7 @@ func (l *Loop) commitResult(ctx context.Context, call tool.Call, result tool.Res
 	}
 	err := l.Journal.Append(ctx, llm.Message{
 		Role: llm.ToolResult, ToolCallID: call.ID, ToolName: call.Name,
-		Content: result.Content, IsError: result.IsError, Details: result.Details,
+		Content: result.Content, IsError: result.IsError, Details: result.Details, Untrusted: result.Untrusted,
 	})
 	if err == nil {
 		l.Emit(event.Event{Kind: event.ToolResult, Call: &call, Result: &result})

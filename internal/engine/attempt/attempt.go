@@ -16,6 +16,7 @@ import (
 	"chela/internal/host/trust"
 	"chela/internal/model/failover"
 	"chela/internal/store"
+	"chela/internal/tools/guard"
 	"chela/internal/tools/memory"
 	"chela/internal/tools/shell"
 	"chela/internal/tools/skill"
@@ -36,6 +37,7 @@ type Builtin struct {
 	Store    Store
 	Provider llm.Provider
 	Commands *shell.Supervisor
+	Guard    *guard.Service
 	Skills   *skill.Library
 	Memory   *memory.Service
 	Sources  []toolpool.Source
@@ -84,6 +86,9 @@ type attempt struct {
 
 	trusted trust.Result
 	plugins Plugins
+	watches guard.Watches
+	guard   *guard.Run
+	session *session // nil until it is opened
 
 	surveying bool // set by Survey: no files are created, and no usable model is needed
 
@@ -119,6 +124,9 @@ func (a *attempt) prepareTools(ctx context.Context, s setup) (_ setup, err error
 	if s.place, err = a.prepareWorkspace(s.models.first()); err != nil {
 		return s, err
 	}
+	if a.Run != nil {
+		a.watches = a.Guard.Sweep(a.notifyOwner)
+	}
 	a.checkTrust(s.place.Workspace)
 	s.skills, s.place = a.loadSkills(s.place)
 	s.pool = a.assembleTools(ctx, s)
@@ -143,6 +151,7 @@ func runStages() []stage {
 	return []stage{
 		{"session", func(ctx context.Context, a *attempt, t *turn) (err error) {
 			t.session, err = a.openSession(ctx)
+			a.session = t.session
 			return err
 		}},
 		{"events", func(_ context.Context, a *attempt, t *turn) error {

@@ -6,7 +6,6 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
-	"chela/internal/host/sandbox"
 	"chela/internal/tools/files"
 	"chela/internal/tools/toolpool"
 )
@@ -33,6 +32,6 @@ func (b *Builtin) PrepareEnv(ctx context.Context, job Job) (HarnessEnv, error) {
 	if err != nil {
 		return HarnessEnv{}, err
 	}
-	box := sandbox.For(a.Config, *a.Agent, s.place)
+	box := a.guard.Box(ctx)
 	return HarnessEnv{Workspace: s.place.Workspace, Pool: s.pool, Files: files.NewReader(box.Place(s.place), a.Agent.Tools.FS, box), Stages: a.stages}, nil
 }

@@ -45,19 +45,29 @@ func (a *attempt) memoryFlush(s setup, meter meter) func(context.Context, llm.Re
 			return err
 		}
 		for _, call := range reply.Calls() {
-			a.saveNote(a.Agent.Workspace, call)
+			a.saveNote(ctx, a.Agent.Workspace, call)
 		}
 		return nil
 	}
 }
 
-func (a *attempt) saveNote(workspace string, call llm.Block) {
+func (a *attempt) saveNote(ctx context.Context, workspace string, call llm.Block) {
 	arguments := gjson.ParseBytes(call.Arguments)
 	path, text := cmp.Or(arguments.Get("path").Str, arguments.Get("file_path").Str), arguments.Get("content").Str
 	if call.Name != "write" || strings.TrimSpace(text) == "" {
 		return
 	}
-	if err := memory.Append(workspace, path, a.Secrets.Mask(text)); err != nil {
+	if a.Agent.MemoryInPrompt && a.guard.Limited(ctx) { // MEMORY.md would then steer later sessions, and nobody can be asked now
+		path = "memory/" + store.Day(time.Now().In(a.Agent.Location())) + ".md"
+	}
+	file, err := memory.NotePath(workspace, path)
+	if err == nil {
+		err = a.guard.WritesNote(ctx, file)
+	}
+	if err == nil {
+		err = memory.Append(workspace, path, a.Secrets.Mask(text))
+	}
+	if err != nil {
 		a.notify("A note could not be saved before the compaction: " + err.Error())
 	}
 }

@@ -6,17 +6,48 @@ import (
 
 	"chela/internal/core/approval"
 	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
 	"chela/internal/host/sandbox"
 	"chela/internal/tools/files"
+	"chela/internal/tools/guard"
+	"chela/internal/tools/permission"
 	"chela/internal/tools/shell"
 	"chela/internal/tools/toolpool"
 )
 
-// hostTools returns the file and shell tools, confined by the run's sandbox.
+// newGuard returns the guard of the run. tools lists what its finished pool holds.
+func (a *attempt) newGuard(run toolpool.Scope, tools func() []tool.Tool) *guard.Run {
+	return a.Guard.For(guard.Options{
+		Config: a.Config, Agent: a.Agent, Input: a.in, Session: a.sessionInfo, Place: run.Place, Watches: a.watches,
+		Preview: a.Run == nil, CanAsk: permission.CanAsk(run), Tools: tools,
+		Ask: func(ctx context.Context, call tool.Call, r approval.Request) (bool, tool.Result) {
+			return permission.Ask(ctx, call, run, r)
+		},
+		Entries: func() []transcript.Entry {
+			if a.session == nil { // an external harness keeps its own
+				return nil
+			}
+			return a.session.Entries()
+		},
+	})
+}
+
+// hostTools returns the file and shell tools, confined by the run's sandbox. A file tool is made anew for each call,
+// since a grant or a mark changes the sandbox within a run.
 func (a *attempt) hostTools(run toolpool.Scope) []tool.Tool {
 	box := sandbox.For(a.Config, *a.Agent, run.Place)
 	run.Place = box.Place(run.Place)
-	return slices.Concat(files.Tools(run.Place, a.Agent.Tools.FS, box), a.Commands.Tools(shell.Guard{Run: run, Box: box, Allowlist: a.allowlist}))
+	fileTools := files.Tools(run.Place, a.Agent.Tools.FS, box)
+	for i := range fileTools {
+		fileTools[i].Run = func(ctx context.Context, call tool.Call) (result tool.Result, err error) {
+			err = a.guard.WithFiles(ctx, call, func(box *sandbox.Box) (err error) {
+				result, err = files.Tools(run.Place, a.Agent.Tools.FS, box)[i].Run(ctx, call)
+				return err
+			})
+			return result, err
+		}
+	}
+	return slices.Concat(fileTools, a.Commands.Tools(shell.Guard{Run: run, Box: box, Allowlist: a.allowlist}))
 }
 
 // allowlist returns the agent's rules. It is called for each command, so that a change applies at once.

@@ -43,11 +43,14 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 	if !llm.Off(model.Compat.SupportsTools) { // such a model is sent none, so the prompt must not speak of them
 		facts.Tools, facts.OnDemand, facts.ToolBytes = s.pool.Names(), s.pool.Unlisted(), toolpool.SpecBytes(s.request.Tools...)
 	}
-	folder := workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: box.CheckPromptFile}
+	readable := func(box *sandbox.Box) func(string) error {
+		return func(path string) error { return cmp.Or(box.CheckPromptFile(path), a.guard.CheckPromptFile(ctx, path)) }
+	}
+	folder := workspace.Folder{Dir: s.place.Workspace, Private: a.private(), Readable: readable(box)}
 	if a.worksElsewhere() {
 		project, home := folder, s.place
 		home.Workspace, facts.HomeWorkspace = a.Agent.Workspace, s.place.HomeWorkspace
-		folder.Dir, folder.Readable, folder.Project = home.Workspace, sandbox.For(a.Config, *a.Agent, home).CheckPromptFile, &project
+		folder.Dir, folder.Readable, folder.Project = home.Workspace, readable(sandbox.For(a.Config, *a.Agent, home)), &project
 	}
 	switch {
 	case options.PromptMode == work.FullPrompt:

@@ -75,6 +75,14 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		scope.RunID = a.Run.ID
 	}
 	var all toolpool.Offer
+	a.guard = a.newGuard(scope, func() []tool.Tool {
+		if pool == nil { // no call can run before it is made
+			return nil
+		}
+		names := pool.Names()
+		return slices.DeleteFunc(slices.Clone(all.Tools), func(t tool.Tool) bool { return !slices.Contains(names, t.Name) })
+	})
+	scope.Guard, scope.Place = a.guard, a.guard.Place(ctx)
 	all.Tools = slices.Concat(a.hostTools(scope), skillTools(s.skills, model.ContextWindow),
 		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: a.Agent.Workspace, SessionKey: a.sessionInfo.Key, Private: a.private()}))
 	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
@@ -83,6 +91,9 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 	}
 	if s.place.HomeWorkspace != "" { // first, so that the other hooks see the path that is used
 		all.Hooks = slices.Insert(all.Hooks, 0, notesAtHome(s.place))
+	}
+	for i, t := range all.Tools {
+		all.Tools[i] = a.guard.Wrap(t)
 	}
 	opts := scope.Options()
 	opts.Hooks, opts.Secrets = all.Hooks, a.Secrets

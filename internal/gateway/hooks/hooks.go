@@ -27,6 +27,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/guard"
 )
 
 //go:embed untrusted.md
@@ -195,6 +196,7 @@ func (h Handler) agent(r *http.Request, cfg config.Hooks, id string, t task) (er
 		Lane: work.Background, Mode: work.Followup, Delivery: work.DeliverReplies, TimeoutSeconds: t.TimeoutSeconds,
 		Options: work.Options{Model: t.Model, Thinking: llm.ThinkingLevel(t.Thinking), Tools: work.ToolFilter{Allow: append([]string{}, cfg.Tools...)}},
 	}
+	in.Message.Untrusted, in.Addresses = work.FromWebhook, guard.Addresses(t.Message)
 	if in.SessionKey, err = h.App.Sessions.SessionKey(t.AgentID, cmp.Or(session, cfg.DefaultSessionKey, id)); err != nil {
 		return err
 	}

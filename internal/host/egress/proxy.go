@@ -35,6 +35,8 @@ type ProxyOptions struct {
 	Opaque bool
 	// OnError, if set, is told of each request that is refused or fails.
 	OnError func(Host, error)
+	// OnReach, if set, is told of each host outside the session that was reached, before the client gets its answer.
+	OnReach func(Host)
 }
 
 // Proxy is an HTTP proxy that obeys a Policy.
@@ -201,6 +203,9 @@ func (p *Proxy) report(h Host, err error) {
 	blocked, isBlocked := errors.AsType[*BlockedError](err)
 	if err != nil && p.opts.OnError != nil {
 		p.opts.OnError(h, err)
+	}
+	if err == nil && p.opts.OnReach != nil {
+		p.opts.OnReach(h)
 	}
 	if isBlocked {
 		h = blocked.Host

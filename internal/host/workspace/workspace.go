@@ -44,6 +44,18 @@ type Folder struct {
 	Project *Folder
 }
 
+// InstructionNames lists, in every spelling that is read, the files of a workspace that go into a prompt.
+func InstructionNames(withMemory bool) (spelled []string) {
+	names := []string{"AGENTS.md", "CLAUDE.md", "SOUL.md", "TOOLS.md", "IDENTITY.md", "USER.md", Heartbeat, "BOOTSTRAP.md"}
+	if withMemory {
+		names = append(names, Memory)
+	}
+	for _, name := range names {
+		spelled = append(spelled, Spellings(name)...)
+	}
+	return spelled
+}
+
 // Instructions returns the non-empty instruction files, in the order in which they go into the prompt. Files that
 // cannot be read are reported as problems, and the others are still returned.
 func (f Folder) Instructions() (files []File, problems []error) {
@@ -88,7 +100,7 @@ func IsPersonal(name string) bool {
 // Read returns the named file, trying the usual letter cases, or the zero File if it does not exist. It does not
 // list the folder, which could be large.
 func (f Folder) Read(name string) (File, error) {
-	for _, spelling := range spellings(name) {
+	for _, spelling := range Spellings(name) {
 		if file, err := f.read(spelling); !errors.Is(err, fs.ErrNotExist) {
 			return file, err
 		}
@@ -96,7 +108,8 @@ func (f Folder) Read(name string) (File, error) {
 	return File{}, nil
 }
 
-func spellings(name string) []string {
+// Spellings lists the letter cases in which a workspace file is looked for.
+func Spellings(name string) []string {
 	lower := strings.ToLower(name)
 	return []string{name, lower, name[:1] + lower[1:], strings.ToUpper(name)}
 }
@@ -107,7 +120,7 @@ func PrivatePaths(dirs ...string) (paths []string) {
 	for _, dir := range slices.Compact(dirs) {
 		paths = append(paths, filepath.Join(dir, "memory"))
 		for _, name := range []string{Memory, "USER.md", "TOOLS.md"} {
-			for _, spelling := range spellings(name) {
+			for _, spelling := range Spellings(name) {
 				paths = append(paths, filepath.Join(dir, spelling))
 			}
 		}

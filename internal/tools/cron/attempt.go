@@ -114,7 +114,7 @@ func (js *Jobs) End(ctx context.Context, id string, e AttemptResult) error {
 		run = Run{
 			Status: "ok", SessionKey: e.SessionKey, Summary: texts.Head(reply.Shown(e.Reply), summaryBytes), Provider: e.Provider, Model: e.Model,
 			Usage: Usage{e.Usage.Input + e.Usage.CacheRead + e.Usage.CacheWrite, e.Usage.Output}, DeliveryStatus: notRequested,
-			DurationMs: max(e.EndedAt.Sub(e.StartedAt).Milliseconds(), 0),
+			DurationMs: max(e.EndedAt.Sub(e.StartedAt).Milliseconds(), 0), Untrusted: e.Untrusted,
 		}
 		if e.Status == work.OK {
 			s.ConsecutiveErrors, s.Alerted = 0, false
@@ -173,7 +173,7 @@ func (js *Jobs) recordDelivery(ctx context.Context, j Job, a Attempt, e AttemptR
 		run.DeliveryStatus = notDelivered
 	}
 	if e.Origin != "" {
-		c.Notes = append(c.Notes, store.PendingNote{Key: id + ":news", SessionKey: e.Origin, Kind: store.NoteNews,
+		c.Notes = append(c.Notes, store.PendingNote{Key: id + ":news", SessionKey: e.Origin, Kind: store.NoteNews, Untrusted: e.Untrusted,
 			Line: fmt.Sprintf("[Your scheduled job %q has reported: %q]", j.Name, run.Summary)})
 	}
 }
@@ -210,7 +210,7 @@ func (js *Jobs) alert(ctx context.Context, j Job, id string, e AttemptResult, c 
 	if e.MayHaveActed {
 		text += " It was not tried again, because it may already have changed things."
 	}
-	c.Notes = append(c.Notes, store.PendingNote{Key: id + ":alert", SessionKey: e.Main, Kind: store.NoteNews, Line: "[" + text + "]"})
+	c.Notes = append(c.Notes, store.PendingNote{Key: id + ":alert", SessionKey: e.Main, Kind: store.NoteNews, Line: "[" + text + "]", Untrusted: j.Untrusted()})
 	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
 	to := js.Config().Cron.FailureAlert
 	route, err := js.CompleteRoute(ctx, work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})

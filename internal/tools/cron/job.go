@@ -66,6 +66,10 @@ type Creator struct {
 	Tools   []string      `json:"tools"`
 	Public  bool          `json:"public,omitempty"`
 	Chat    work.Route    `json:"chat,omitzero"`
+	// Untrusted is the mark of the session that made or changed the job, and passes to each of its runs. Hosts are those
+	// that the owner had named there.
+	Untrusted string   `json:"untrusted,omitempty"`
+	Hosts     []string `json:"hosts,omitempty"`
 }
 
 // privateChat returns the chat that the job was made in if that is the owner's direct chat, and
@@ -207,6 +211,7 @@ type Run struct {
 	Delivered      bool   `json:"delivered"`
 	DeliveryStatus string `json:"deliveryStatus"`
 	DeliveryError  string `json:"deliveryError,omitempty"`
+	Untrusted      string `json:"untrusted,omitempty"` // the mark of its session
 }
 
 // Usage is the tokens of a run.

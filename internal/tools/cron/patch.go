@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,9 +60,11 @@ func commonRights(creator, editor *Creator) *Creator {
 	if editor == nil {
 		return creator
 	} else if creator == nil {
-		return &Creator{From: editor.From, Tools: editor.Tools, Public: editor.Public}
+		return &Creator{From: editor.From, Tools: editor.Tools, Public: editor.Public, Untrusted: editor.Untrusted, Hosts: editor.Hosts}
 	}
 	both := Creator{From: creator.From, Profile: creator.Profile, Chat: creator.Chat, Public: creator.Public || editor.Public, Tools: []string{}}
+	both.Untrusted = cmp.Or(creator.Untrusted, editor.Untrusted)
+	both.Hosts = slices.Compact(slices.Sorted(slices.Values(slices.Concat(creator.Hosts, editor.Hosts))))
 	for _, name := range creator.Tools {
 		if slices.Contains(editor.Tools, name) {
 			both.Tools = append(both.Tools, name)

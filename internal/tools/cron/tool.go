@@ -52,6 +52,9 @@ type arguments struct {
 type toolHandler struct {
 	jobs *Jobs
 	run  toolpool.Scope
+	call tool.Call
+	// untrusted is set to the mark of any job or run whose text the call's result shows.
+	untrusted *string
 }
 
 // Source offers the tool while cron is switched on.
@@ -61,9 +64,10 @@ func Source(jobs *Jobs) toolpool.Source {
 			return toolpool.Offer{}
 		}
 		return toolpool.Offer{Tools: []tool.Tool{toolkit.Bind(cronTool,
-			func(ctx context.Context, args arguments, _ tool.Call) (tool.Result, error) {
-				text, err := toolHandler{jobs, run}.do(ctx, args)
-				return tool.Text(text), err
+			func(ctx context.Context, args arguments, call tool.Call) (result tool.Result, err error) {
+				text, err := toolHandler{jobs, run, call, &result.Untrusted}.do(ctx, args)
+				result.Content = tool.Text(text).Content
+				return result, err
 			})}}
 	}
 }
@@ -140,7 +144,14 @@ func (h toolHandler) save(ctx context.Context, id string, args arguments, commit
 		return "", errors.New("sessionTarget can be isolated, current or main")
 	}
 	in := h.run.Input
-	job, err := commit(ctx, id, fields, &Creator{From: in.From, Profile: in.Profile.OrNil(), Tools: append([]string{}, h.run.Allowed()...), Public: !h.run.Private, Chat: in.Route.Chat()})
+	by := &Creator{
+		From: in.From, Profile: in.Profile.OrNil(), Tools: append([]string{}, h.run.Allowed()...), Public: !h.run.Private, Chat: in.Route.Chat(),
+		Untrusted: h.run.Guard.Untrusted(ctx), Hosts: h.run.Guard.Hosts(ctx),
+	}
+	if err := h.checkTarget(ctx, id, adding, fields, by); err != nil {
+		return "", err
+	}
+	job, err := commit(ctx, id, fields, by)
 	if err != nil {
 		return "", err
 	}
@@ -202,6 +213,7 @@ func (h toolHandler) formatTime(ms int64) string {
 }
 
 func (h toolHandler) describe(ctx context.Context, j Job) string {
+	*h.untrusted = cmp.Or(*h.untrusted, j.Untrusted())
 	next, to := "disabled", h.jobs.Preview(ctx, j)
 	if j.State.NextRunAtMs != 0 {
 		next = "next " + h.formatTime(j.State.NextRunAtMs)
@@ -216,6 +228,7 @@ func (h toolHandler) history(ctx context.Context, q Query) (string, error) {
 	history, err := h.jobs.Runs(ctx, q)
 	lines := []string{fmt.Sprintf("%d runs.", history.Total)}
 	for _, r := range history.Entries {
+		*h.untrusted = cmp.Or(*h.untrusted, r.Untrusted)
 		if !h.run.Private {
 			r.Error = "" // the error may name accounts and paths
 		}

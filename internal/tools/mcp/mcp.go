@@ -13,6 +13,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/tools/guard"
 	"chela/internal/tools/toolkit"
 	"chela/internal/tools/toolpool"
 )
@@ -136,5 +137,14 @@ func (m *Manager) call(ctx context.Context, name string, t remoteTool, call tool
 	if err != nil {
 		return tool.Result{}, s.redact(err)
 	}
-	return convert(ctx, answer, place, toolkit.ScopeOf(ctx).Secrets), nil
+	result := convert(ctx, answer, place, toolkit.ScopeOf(ctx).Secrets)
+	// The protocol says that a tool with no hint deals with the outside world. But such a tool may as well read a file
+	// that the model wrote, so only one that says so gives addresses.
+	if t.OpenWorld == nil || *t.OpenWorld {
+		result.Untrusted = "a result of the MCP server " + name
+	}
+	if t.OpenWorld != nil && *t.OpenWorld {
+		result.Addresses = guard.Addresses(llm.JoinText(result.Content))
+	}
+	return result, nil
 }

@@ -31,6 +31,8 @@ type remoteTool struct {
 	Description string          `json:"description"`
 	Schema      json.RawMessage `json:"schema"`
 	ReadOnly    bool            `json:"readOnly,omitzero"`
+	// OpenWorld is the server's hint on whether the tool deals with the outside world, or nil if it gave none.
+	OpenWorld *bool `json:"openWorld,omitempty"`
 
 	modelName string // the name that the model sees
 }
@@ -72,8 +74,9 @@ func describe(t *sdk.Tool, secrets *secret.Set) remoteTool {
 			schema = masked
 		}
 	}
+	hints := cmp.Or(t.Annotations, &sdk.ToolAnnotations{})
 	return remoteTool{
-		Name: t.Name, Schema: schema, ReadOnly: t.Annotations != nil && t.Annotations.ReadOnlyHint,
+		Name: t.Name, Schema: schema, ReadOnly: hints.ReadOnlyHint, OpenWorld: hints.OpenWorldHint,
 		Description: texts.Head(secrets.Mask(cmp.Or(strings.TrimSpace(t.Description), t.Title, t.Name)), maxDescription),
 	}
 }

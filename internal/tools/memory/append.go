@@ -14,6 +14,12 @@ import (
 	"chela/internal/tools/toolkit"
 )
 
+// NotePath returns the file that Append would write to.
+func NotePath(workspace, path string) (string, error) {
+	name, err := noteName(workspace, path)
+	return filepath.Join(workspace, name), err
+}
+
 // Append adds text as new lines at the end of a memory file, in the file's own encoding and line ends. It does
 // nothing if the file already has exactly those lines, so a save can be repeated.
 func Append(workspace, path, text string) error {

@@ -26,11 +26,8 @@ type getArgs struct {
 	From, Lines  int
 }
 
-// get reads part of a note or of a conversation. The path may be a whole citation.
-func (s *Service) get(ctx context.Context, scope Scope, args getArgs, maxBytes int) (string, error) {
-	if args.From < 0 || args.Lines < 0 {
-		return "", errors.New("from and lines cannot be negative")
-	}
+// cited returns the arguments with the line of a whole citation moved from Path to From.
+func (args getArgs) cited() getArgs {
 	args.Path = strings.TrimSpace(args.Path)
 	if at := strings.LastIndexByte(args.Path, '#'); at >= 0 {
 		first, _, _ := strings.Cut(strings.TrimPrefix(args.Path[at+1:], "L"), "-")
@@ -39,6 +36,15 @@ func (s *Service) get(ctx context.Context, scope Scope, args getArgs, maxBytes i
 		}
 	}
 	args.From = max(args.From, 1)
+	return args
+}
+
+// get reads part of a note or of a conversation.
+func (s *Service) get(ctx context.Context, scope Scope, args getArgs, maxBytes int) (string, error) {
+	if args.From < 0 || args.Lines < 0 {
+		return "", errors.New("from and lines cannot be negative")
+	}
+	args = args.cited()
 	room := min(pageBytes, cmp.Or(maxBytes, pageBytes), scope.Agent.Tools.MaxResultBytes) - len(args.Path) - 100
 	if work.AgentOf(args.Path) != "" || args.Corpus == corpusSessions && !isMarkdown(args.Path) {
 		return s.getConversation(ctx, scope, args, room)

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 
@@ -50,7 +51,11 @@ func (s *Service) Tools(scope Scope) []tool.Tool {
 			if err != nil {
 				return tool.Result{}, err
 			}
-			return tool.Text(found.String()), nil
+			result := tool.Text(found.String())
+			for _, hit := range found.Hits {
+				result.Untrusted = cmp.Or(result.Untrusted, s.markOf(ctx, scope, hit.Path))
+			}
+			return result, nil
 		})
 	get := toolkit.Bind(getTool,
 		func(ctx context.Context, args getArgs, call tool.Call) (tool.Result, error) {
@@ -58,7 +63,15 @@ func (s *Service) Tools(scope Scope) []tool.Tool {
 			if err != nil {
 				return tool.Result{}, err
 			}
-			return tool.Text(text), nil
+			result := tool.Text(text)
+			result.Untrusted = s.markOf(ctx, scope, args.cited().Path)
+			return result, nil
 		})
 	return []tool.Tool{search, get}
+}
+
+// markOf returns the mark of the conversation at path, which passes to whoever reads from it. For a note it is "".
+func (s *Service) markOf(ctx context.Context, scope Scope, path string) string {
+	session, _ := s.findConversation(context.WithoutCancel(ctx), scope, path)
+	return session.Untrusted
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"chela/internal/config"
@@ -44,6 +45,8 @@ const deliveryWait = 10 * time.Second
 type Sender interface {
 	// CompleteRoute fills in the missing parts of a route, or says why the route is invalid.
 	CompleteRoute(ctx context.Context, partial work.Route) (work.Route, error)
+	// IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.
+	IsOwnersChat(ctx context.Context, route work.Route) bool
 	// Attach copies a file that an agent may send to a chat, and returns the copy's path.
 	Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error)
 	// Post saves a message in the outbox. It returns the delivery's state when the message has been sent or has
@@ -63,13 +66,13 @@ func Source(sender Sender) toolpool.Source {
 			return toolpool.Offer{}
 		}
 		return toolpool.Offer{Tools: []tool.Tool{toolkit.Bind(messageTool,
-			func(ctx context.Context, args arguments, _ tool.Call) (tool.Result, error) {
-				return send(ctx, sender, run, args)
+			func(ctx context.Context, args arguments, call tool.Call) (tool.Result, error) {
+				return send(ctx, sender, run, args, call)
 			})}}
 	}
 }
 
-func send(ctx context.Context, sender Sender, run toolpool.Scope, args arguments) (tool.Result, error) {
+func send(ctx context.Context, sender Sender, run toolpool.Scope, args arguments, call tool.Call) (tool.Result, error) {
 	here := run.Input.Route.Chat()
 	route := work.Route{Channel: args.Channel, Account: args.AccountID, To: args.Target, Thread: args.ThreadID}
 	if route.Channel == "" || route.Channel == here.Channel {
@@ -89,6 +92,10 @@ func send(ctx context.Context, sender Sender, run toolpool.Scope, args arguments
 		return tool.Result{}, err
 	case !run.Input.From.Owner && (route != here || parsed.Media != nil):
 		return tool.Result{}, errors.New("for a guest, only text can be sent, and only to this chat")
+	case route != here && !sender.IsOwnersChat(ctx, route):
+		if err := run.Guard.Message(ctx, call, route, strings.Join(append([]string{parsed.Text}, parsed.Media...), "\nFile: ")); err != nil {
+			return tool.Result{}, err
+		}
 	}
 	if parsed.Current && route == here {
 		parsed.To = run.Input.Route.Message

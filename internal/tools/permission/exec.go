@@ -27,8 +27,8 @@ type Command struct {
 	Programs Allowlist
 }
 
-// shown returns everything that decides what the command does, written as one script.
-func (c Command) shown() string {
+// Shown returns everything that decides what the command does, written as one script.
+func (c Command) Shown() string {
 	var b strings.Builder
 	if c.Input {
 		b.WriteString("# in the background, where it can be sent any input\n")
@@ -75,7 +75,7 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 	if err != nil {
 		return false, tool.Deniedf("This was not run, because the allowlist cannot be read: %v", err)
 	}
-	exact := approval.Rule{Command: c.shown(), Cwd: c.Dir, Elevated: elevated}
+	exact := approval.Rule{Command: c.Shown(), Cwd: c.Dir, Elevated: elevated}
 	remembered := slices.ContainsFunc(rules, func(r approval.Rule) bool {
 		return r.Command == exact.Command && r.Cwd == exact.Cwd && (r.Elevated || !elevated)
 	})

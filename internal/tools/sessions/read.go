@@ -81,8 +81,9 @@ func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Resu
 	if err != nil {
 		return tool.Result{}, err
 	}
-	sessions := []object{}
+	sessions, untrusted := []object{}, ""
 	for _, s := range found {
+		untrusted = cmp.Or(untrusted, s.Untrusted) // even a title or a label can be somebody else's words
 		load, err := t.Store.Workload(ctx, s.Key)
 		row := object{
 			"key": s.Key, "sessionId": s.ID, "kind": t.kind(s.Key), "label": s.Settings.Label, "derivedTitle": s.Title,
@@ -97,7 +98,9 @@ func (t *tools) list(ctx context.Context, args listArgs, _ tool.Call) (tool.Resu
 		}
 		sessions = append(sessions, row)
 	}
-	return jsonResult(object{"count": len(sessions), "sessions": sessions})
+	result, err := jsonResult(object{"count": len(sessions), "sessions": sessions})
+	result.Untrusted = untrusted
+	return result, err
 }
 
 var historyTool = toolkit.Declare("sessions_history", readText("history"), historySchema, tool.Traits{
@@ -121,7 +124,9 @@ func (t *tools) history(ctx context.Context, args historyArgs, call tool.Call) (
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return jsonResult(object{"sessionKey": session.Key, "messages": messages})
+	result, err := jsonResult(object{"sessionKey": session.Key, "messages": messages})
+	result.Untrusted = session.Untrusted
+	return result, err
 }
 
 // latest returns a session's last messages in order. Each is cut to maxBytes, and together they fit in room bytes.

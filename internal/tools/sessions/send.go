@@ -41,6 +41,7 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 	if in.SessionKey, err = t.Store.SessionOf(ctx, in.ID); errors.Is(err, store.ErrNotFound) {
 		if in.SessionKey, err = t.recipient(ctx, args); err == nil {
 			in.Message = llm.UserText(args.Message)
+			in.Message.Untrusted = t.run.Guard.Untrusted(ctx)
 			in.Message.Preamble = fmt.Sprintf(readText("relay"), t.self)
 			err = t.Send(ctx, in)
 		}
@@ -57,7 +58,8 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 	}
 	answer := object{"runId": in.ID, "sessionKey": in.SessionKey}
 	// The message has been sent. If a shutdown failed this read, the model would be told otherwise and send it again.
-	switch outcome, err := t.Store.Outcome(context.WithoutCancel(ctx), in.ID); {
+	outcome, err := t.Store.Outcome(context.WithoutCancel(ctx), in.ID)
+	switch {
 	case err != nil:
 		return tool.Result{}, err
 	case wait <= 0:
@@ -71,7 +73,11 @@ func (t *tools) send(ctx context.Context, args sendArgs, call tool.Call) (tool.R
 	default:
 		answer["status"], answer["error"] = "timeout", "The message will still get its turn. Do not send it again; sessions_history will show the reply."
 	}
-	return jsonResult(answer)
+	result, err := jsonResult(answer)
+	if answer["reply"] != nil {
+		result.Untrusted = outcome.Untrusted
+	}
+	return result, err
 }
 
 func (t *tools) recipient(ctx context.Context, args sendArgs) (string, error) {

@@ -73,6 +73,7 @@ func (t *tools) configureChild(ctx context.Context, task *work.Input, args spawn
 		return err
 	}
 	task.SessionKey, task.Message = work.SubagentKey(agent, task.ID), llm.UserText(args.Task)
+	task.Message.Untrusted = t.run.Guard.Untrusted(ctx)
 
 	// The call may shorten the time that the user has allowed, but not lengthen it.
 	task.TimeoutSeconds = parent.Subagents.RunTimeoutSeconds

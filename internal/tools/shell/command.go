@@ -16,6 +16,7 @@ import (
 	"chela/internal/core/work"
 	"chela/internal/host/child"
 	"chela/internal/host/sandbox"
+	"chela/internal/tools/guard"
 	"chela/internal/tools/toolkit"
 )
 
@@ -33,7 +34,8 @@ type launch struct {
 	input         bool        // keep its standard input open
 	pty           bool        // give it a pseudo-terminal
 	confined      *sandbox.Launch
-	finish        func() // if set, it is called once no process of the command is left, or it has failed to start
+	guarded       *guard.Command // set with confined, unless the command belongs to no run
+	finish        func()         // if set, it is called once no process of the command is left, or it has failed to start
 }
 
 func (spec launch) end() {

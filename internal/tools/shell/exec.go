@@ -104,7 +104,7 @@ func (s *runTools) prepare(ctx context.Context, args execArgs) (launch, error) {
 	case len(args.Command) > maxScriptBytes:
 		return launch{}, errors.New("the command is over 127 KiB; save it with write and run that file")
 	}
-	dir := toolkit.Absolute(s.place, args.Workdir)
+	dir := s.guard.workdir(toolkit.Absolute(s.place, args.Workdir), args.Elevated)
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return launch{}, fmt.Errorf("workdir %s is not a folder; create it first or choose another", dir)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/host/egress"
 	"chela/internal/tools/cron"
 	"chela/internal/tools/files"
 	"chela/internal/tools/lsp"
@@ -29,6 +30,7 @@ type Services struct {
 	Jobs     *cron.Jobs
 	Gateway  selfupdate.Host
 	LSP      toolpool.Source
+	Dialer   egress.Dialer
 }
 
 // toolset is the tools that one package declares, and the source that offers them to a run.
@@ -42,7 +44,7 @@ func toolsets(s Services) []toolset {
 	return []toolset{
 		// These have no source, because the attempt makes them from the run's sandbox, skills and memory.
 		{declared: slices.Concat(files.Declared, shell.Declared, memory.Declared, skill.Declared)},
-		{web.Declared, web.New().Source},
+		{web.Declared, web.New(s.Dialer).Source},
 		{sessions.Declared, s.Sessions},
 		{message.Declared, message.Source(s.Messages)},
 		{cron.Declared, cron.Source(s.Jobs)},

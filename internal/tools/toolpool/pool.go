@@ -182,6 +182,10 @@ func runWithHooks(ctx context.Context, hooks []Hook, t member, call tool.Call) t
 	}
 	call.Name = t.originalName
 	result, err := t.Run(ctx, call)
+	if instead, ok := errors.AsType[tool.InsteadError](err); ok {
+		instead.Result.Untrusted = cmp.Or(instead.Result.Untrusted, result.Untrusted)
+		return instead.Result
+	}
 	if err != nil {
 		result.IsError, result.Denied = true, errors.As(err, new(tool.DeniedError))
 		result.Content = append(slices.Clip(result.Content), llm.Text(fmt.Sprintf("%s failed: %v", t.Name, err)))

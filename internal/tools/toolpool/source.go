@@ -7,6 +7,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
+	"chela/internal/tools/guard"
 )
 
 // Source offers tools to a run. It is called for every run, so it must be quick. It cannot fail: a source that is
@@ -24,6 +25,8 @@ type Scope struct {
 	Model   llm.Model
 	// Private is set for the owner in a direct chat.
 	Private bool
+	// Guard decides which folders, hosts and chats the run may reach, and asks the owner for others.
+	Guard *guard.Run
 	// Notify tells the owner, and nobody else, of a problem.
 	Notify func(string)
 	// Allowed names the tools that the finished pool contains. A tool may use it during a call, but the Source

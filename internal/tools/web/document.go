@@ -11,11 +11,13 @@ import (
 	"chela/internal/core/document"
 	"chela/internal/core/document/excerpt"
 	"chela/internal/core/tool"
+	"chela/internal/tools/guard"
 	"chela/internal/tools/toolkit"
 )
 
 // fetched is what an address gave: the text of a page, or a document that is converted one part at a time.
 type fetched struct {
+	origin   guard.Origin
 	text     string // for a document, only the line with its address
 	document []byte
 }

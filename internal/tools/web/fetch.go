@@ -13,7 +13,10 @@ import (
 
 	"chela/internal/base/texts"
 	"chela/internal/core/document/excerpt"
+	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/host/egress"
+	"chela/internal/tools/guard"
 	"chela/internal/tools/toolkit"
 )
 
@@ -30,15 +33,16 @@ func (r request) fetch(ctx context.Context, args fetchArguments, call tool.Call)
 	got, cached := r.pages.get(key)
 	if !cached || args.Offset <= 0 && args.Selection == (excerpt.Selection{}) {
 		var err error
-		if got, err = r.download(ctx, args); err != nil {
-			return tool.Result{}, err
+		if got, err = r.open(ctx, args, call); err != nil {
+			return tool.Result{}, explain(err)
 		}
 		if got.text = toolkit.ScopeOf(ctx).Secrets.Mask(got.text); got.document != nil { // masked before it is cut
 			r.pages.put(key, got, ttl)
 		}
 	}
 	if got.document != nil {
-		return r.readDocument(ctx, got, args, call)
+		result, err := r.readDocument(ctx, got, args, call)
+		return got.marked(result), err
 	}
 	all, start := []rune(got.text), max(args.Offset, 0)
 	if start >= len(all) {
@@ -58,21 +62,54 @@ func (r request) fetch(ctx context.Context, args fetchArguments, call tool.Call)
 			r.pages.put(key, got, ttl)
 		}
 	}
-	return tool.Text(part), nil
+	return got.marked(tool.Text(part)), nil
 }
 
-func (r request) download(ctx context.Context, args fetchArguments) (fetched, error) {
-	cfg, address := r.run.Agent.Tools.Web.Fetch, strings.TrimSpace(args.URL)
+// marked returns a result that shows part of a page, with the page's mark and the addresses in that part.
+func (got fetched) marked(result tool.Result) tool.Result {
+	if !got.origin.Inside {
+		result.Untrusted, result.Addresses = "a web page", got.origin.Gives(guard.Addresses(llm.JoinText(result.Content)))
+	}
+	return result
+}
+
+// open downloads a page as far as the guard allows.
+func (r request) open(ctx context.Context, args fetchArguments, call tool.Call) (got fetched, err error) {
+	address := strings.TrimSpace(args.URL)
 	if !strings.Contains(address, "://") {
 		address = "https://" + address
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil || req.URL.Host == "" {
-		return fetched{}, errors.New("url must be a web address, such as https://example.com/page")
+	target, err := url.Parse(address)
+	if err != nil || target.Host == "" {
+		return got, errors.New("url must be a web address, such as https://example.com/page")
+	} else if target.Scheme != "http" && target.Scheme != "https" {
+		return got, errors.New("only http and https addresses can be fetched")
+	}
+	target.Fragment, target.RawFragment = "", "" // it is never sent
+	settings := r.run.Agent.Tools.Web.Fetch.SSRFPolicy
+	if !r.run.Input.From.Owner {
+		settings.AllowPrivateNetwork, settings.AllowedHostnames = false, nil
+	}
+	visit, err := r.run.Guard.Web(settings).Open(ctx, call, target)
+	for err == nil {
+		if got, err = r.download(ctx, args, target, visit); err == nil {
+			got.origin = visit.Opened(ctx)
+			break
+		}
+		err = visit.Allow(ctx, call, err) // a redirect or a lookup may have led to a host that needs a grant
+	}
+	return got, err
+}
+
+func (r request) download(ctx context.Context, args fetchArguments, target *url.URL, visit *guard.Visit) (fetched, error) {
+	cfg := r.run.Agent.Tools.Web.Fetch
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
+	if err != nil {
+		return fetched{}, err
 	}
 	req.Header.Set("User-Agent", cfg.UserAgent)
 	req.Header.Set("Accept", "text/markdown, text/html;q=0.9, */*;q=0.5")
-	client := http.Client{Transport: r.guard(), Timeout: time.Duration(cfg.TimeoutSeconds) * time.Second}
+	client := http.Client{Transport: r.transport(visit), Timeout: time.Duration(cfg.TimeoutSeconds) * time.Second}
 	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
 		if next.Header.Del("Referer"); len(via) > cfg.MaxRedirects {
 			return fmt.Errorf("more than %d redirects (tools.web.fetch.maxRedirects)", cfg.MaxRedirects)
@@ -86,7 +123,7 @@ func (r request) download(ctx context.Context, args fetchArguments) (fetched, er
 	}
 	head := "URL: " + texts.Line(resp.Request.URL.Redacted(), 500) + "\n"
 	if isDocument(resp, body) {
-		return fetched{head, body}, nil
+		return fetched{text: head, document: body}, nil
 	}
 	cut := len(body) > cfg.MaxResponseBytes
 	if cut {
@@ -126,8 +163,8 @@ func getWith(client *http.Client, req *http.Request, read func(*http.Response) (
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return resp, nil, fmt.Errorf("no whole answer came within %v", client.Timeout)
-	} else if denied, ok := errors.AsType[tool.DeniedError](err); ok {
-		err = denied
+	} else if blocked, ok := errors.AsType[*egress.BlockedError](err); ok {
+		err = blocked
 	} else if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = errors.New(texts.Line(failed.Err.Error(), 200))
 	}

@@ -42,14 +42,17 @@ func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) 
 	if err != nil {
 		return tool.Result{}, err
 	}
-	var found []string
+	var found, addresses []string
 	for i, h := range hits[:min(len(hits), args.Count)] {
 		found = append(found, fmt.Sprintf("%d. %s\n%s\n%s", i+1, texts.Line(h.title, 300), texts.Line(h.url, 1000), texts.Line(h.excerpt, 700)))
+		addresses = append(addresses, h.url)
 	}
 	if found == nil {
 		return tool.Text("Nothing was found. Try other words."), nil
 	}
-	return tool.Text(untrusted(strings.Join(found, "\n\n"))), nil
+	result := tool.Text(untrusted(strings.Join(found, "\n\n")))
+	result.Untrusted, result.Addresses = "search results", addresses
+	return result, nil
 }
 
 // query sends a request to a search service, leaving out empty parameters. The address is not checked, because the

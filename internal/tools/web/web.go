@@ -10,6 +10,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/core/document"
 	"chela/internal/core/tool"
+	"chela/internal/host/egress"
 	"chela/internal/tools/toolkit"
 	"chela/internal/tools/toolpool"
 )
@@ -52,9 +53,12 @@ type Client struct {
 	pages   pageCache
 }
 
-// New returns a Client on the machine's network.
-func New() *Client {
-	return &Client{resolve: net.DefaultResolver.LookupNetIP, dial: (&net.Dialer{}).DialContext}
+// New returns a Client on the network behind d.
+func New(d egress.Dialer) *Client {
+	if d.Dial == nil {
+		d.Dial = (&net.Dialer{}).DialContext
+	}
+	return &Client{resolve: d.Resolve, dial: d.Dial}
 }
 
 // Source offers web_fetch, and web_search where a service is set up.

@@ -45,6 +45,7 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 		return response, err
 	}
 	in.ID, in.Message = uuid.NewString(), llm.Message{Role: llm.User, Content: content}
+	in.Written = new(typedText(r.Prompt))
 
 	view := s.newView(r.SessionId)
 	outcome, err := s.turn(ctx, in, view)
@@ -96,6 +97,7 @@ func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCa
 	var options []sdk.PermissionOption
 	for _, option := range []sdk.PermissionOption{
 		{OptionId: sdk.PermissionOptionId(approval.AllowOnce), Name: "Allow once", Kind: sdk.PermissionOptionKindAllowOnce},
+		{OptionId: sdk.PermissionOptionId(approval.AllowSession), Name: "Allow for this session", Kind: sdk.PermissionOptionKindAllowAlways},
 		{OptionId: sdk.PermissionOptionId(approval.AllowAlways), Name: "Always allow", Kind: sdk.PermissionOptionKindAllowAlways},
 		{OptionId: sdk.PermissionOptionId(approval.Deny), Name: "Deny", Kind: sdk.PermissionOptionKindRejectOnce},
 	} {
@@ -149,6 +151,19 @@ func contentOf(ctx context.Context, prompt []sdk.ContentBlock) ([]llm.Block, err
 		return pictures, err
 	}
 	return append([]llm.Block{llm.Text(strings.Join(parts, "\n"))}, pictures...), nil
+}
+
+// typedText returns what the user wrote in a prompt, without the files that the editor has attached.
+func typedText(prompt []sdk.ContentBlock) string {
+	var parts []string
+	for _, b := range prompt {
+		if b.Text != nil {
+			parts = append(parts, b.Text.Text)
+		} else if b.ResourceLink != nil {
+			parts = append(parts, b.ResourceLink.Uri)
+		}
+	}
+	return strings.Join(parts, "\n")
 }
 
 // isPicture reports whether base64 data starts like an image. Editors often give no media type.

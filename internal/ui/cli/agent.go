@@ -90,6 +90,9 @@ func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err
 	if err != nil {
 		return work.Outcome{}, err
 	}
+	if f.message != "" { // what is piped in beside it may be anybody's text
+		template.Written = &f.message
+	}
 	if f.deliver {
 		if template.Route, err = api.ResolveRoute.Call(ctx, conn, f.route); err != nil {
 			return work.Outcome{}, err

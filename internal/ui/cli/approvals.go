@@ -42,7 +42,7 @@ func approvalsCommand(sys *System) *cobra.Command {
 		command("list", "List the requests that wait", cobra.NoArgs, func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
 			return callOp(ctx, conn, api.ListApprovals, "", formatRequests)
 		}),
-		command("approve ID [allow-once|allow-always|deny]", "Answer a request; allow-once unless you say", cobra.RangeArgs(1, 2), approve),
+		command("approve ID [allow-once|allow-session|allow-always|deny]", "Answer a request; allow-once unless you say", cobra.RangeArgs(1, 2), approve),
 	)
 	return root
 }

@@ -88,6 +88,7 @@ func rootCommand(sys *System) *cobra.Command {
 		sys.localOnly(pluginsCommand(sys)),
 		restoreCommand(sys),
 		salvageCommand(sys),
+		sandboxCommand(sys),
 		sessionsCommand(sys),
 		skillsCommand(sys),
 		statusCommand(sys),

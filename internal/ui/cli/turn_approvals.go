@@ -27,7 +27,9 @@ func (s *turnPrinter) showApproval(e event.Event) {
 		return
 	}
 	choices := "[y/N]"
-	if r.Offers(approval.AllowAlways) {
+	if r.Offers(approval.AllowSession) {
+		choices = "[y/session/always/N]"
+	} else if r.Offers(approval.AllowAlways) {
 		choices = "[y/always/N]"
 	}
 	s.asking = &r

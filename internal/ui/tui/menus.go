@@ -74,7 +74,10 @@ func (m *model) answerChoices(typed string) (choices []choice) {
 	for _, a := range []struct {
 		decision     approval.Decision
 		name, detail string
-	}{{approval.Deny, "no", "Deny it"}, {approval.AllowOnce, "yes", "Allow it this once"}, {approval.AllowAlways, "always", "Allow it from now on, as described above"}} {
+	}{
+		{approval.Deny, "no", "Deny it"}, {approval.AllowOnce, "yes", "Allow it this once"},
+		{approval.AllowSession, "session", "Allow it in this conversation"}, {approval.AllowAlways, "always", "Allow it from now on, as described above"},
+	} {
 		if m.requests[0].Offers(a.decision) && (typed == "" || err == nil && (meant == a.decision || !m.requests[0].Offers(meant))) {
 			choices = append(choices, choice{a.name, a.detail, func() {
 				m.editor = editor{}

@@ -263,6 +263,8 @@ func decisionText(d approval.Decision) string {
 	switch d {
 	case approval.AllowOnce:
 		return "Allowed once."
+	case approval.AllowSession:
+		return "Allowed for this session."
 	case approval.AllowAlways:
 		return "Allowed from now on."
 	default:

@@ -42,7 +42,7 @@ export function Approval({ request }) {
     <p class="small muted">
       ${request.cwd && `In ${escapeInvisible(request.cwd)}. `}${request.alwaysCovers && `${request.alwaysCovers} `}Expires ${relative(request.expiresAt)}.
     </p>
-    <div class="row">${choice("allow-once", "Allow once", "primary")}${choice("allow-always", "Always allow")}${choice("deny", "Deny", "danger")}</div>
+    <div class="row">${choice("allow-once", "Allow once", "primary")}${choice("allow-session", "Allow for this session")}${choice("allow-always", "Always allow")}${choice("deny", "Deny", "danger")}</div>
   </section>`;
 }
 

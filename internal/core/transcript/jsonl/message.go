@@ -34,7 +34,7 @@ func (r *reader) readMessage(l line, e *transcript.Entry) bool {
 	field := l.Get("message").Map()
 	m := llm.Message{
 		Role: roleOf(l), Content: r.readBlocks(l.number, field["content"]), Timestamp: field["timestamp"].Int(),
-		Preamble: field["preamble"].Str, Synthetic: field["synthetic"].Bool(),
+		Preamble: field["preamble"].Str, Synthetic: field["synthetic"].Bool(), Untrusted: texts.Line(field["untrusted"].Str, 200),
 		API: field["api"].Str, Provider: field["provider"].Str, Model: field["model"].Str, StopReason: llm.StopReason(field["stopReason"].Str),
 		ToolCallID: field["toolCallId"].Str, ToolName: field["toolName"].Str, IsError: field["isError"].Bool(),
 	}

@@ -1,0 +1,127 @@
+package guard
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"chela/internal/core/llm"
+)
+
+// isGiven reports whether exactly this address came from outside. Such an address holds nothing that a model has put
+// in it, whichever session it came to.
+func (r *Run) isGiven(ctx context.Context, u *url.URL) bool {
+	given, err := r.service.Store.IsGivenAddress(context.WithoutCancel(ctx), addressKey(u))
+	return given && err == nil
+}
+
+// give records the addresses that a result gave. It leaves out those that the model has written itself, since the
+// result may only be their echo.
+func (r *Run) give(ctx context.Context, addresses []string) {
+	if len(addresses) == 0 {
+		return
+	}
+	written, mentioned := r.written(ctx), map[string]bool{}
+	addresses = slices.DeleteFunc(slices.Clone(addresses[:min(len(addresses), maxAddresses)]), func(address string) bool {
+		u, ok := parseAddress(address)
+		if !ok {
+			return true
+		}
+		host := plain(u.Host)
+		if _, known := mentioned[host]; !known {
+			mentioned[host] = strings.Contains(written, host)
+		}
+		return mentioned[host] && strings.Contains(written, strings.TrimSuffix(host+plain(u.RequestURI()), "/"))
+	})
+	r.record(ctx, addresses)
+}
+
+func (r *Run) record(ctx context.Context, addresses []string) {
+	if keys := AddressKeys(addresses); len(keys) > 0 {
+		_ = r.service.Store.AddGivenAddresses(ctx, r.opts.Session.Key, keys) // if this fails, opening one of them asks
+	}
+}
+
+// written returns the text of the model's calls in this session. Of an address that it was allowed to open, the host
+// is left out, so that the pages above that one on the same site do not look like echoes.
+func (r *Run) written(ctx context.Context) string {
+	var text strings.Builder
+	for _, e := range r.opts.Entries() {
+		if !e.Is(llm.Assistant) {
+			continue
+		}
+		for _, call := range e.Message.Calls() {
+			eachString(gjson.ParseBytes(call.Arguments), func(value string) {
+				if u, ok := parseAddress(value); ok && r.isGiven(ctx, u) {
+					value = u.RequestURI()
+				}
+				text.WriteString(plain(value) + "\n")
+			})
+		}
+	}
+	return text.String()
+}
+
+// eachString calls visit with every string in a JSON value.
+func eachString(value gjson.Result, visit func(string)) {
+	switch value.Type {
+	case gjson.String:
+		visit(value.Str)
+	case gjson.JSON:
+		value.ForEach(func(_, inner gjson.Result) bool {
+			eachString(inner, visit)
+			return true
+		})
+	}
+}
+
+// plain returns text in lower case and without percent-encoding, even where that was applied twice.
+func plain(text string) string {
+	for range 2 {
+		if !strings.Contains(text, "%") {
+			break
+		}
+		decoded := make([]byte, 0, len(text))
+		for i := 0; i < len(text); i++ {
+			c := text[i]
+			if c == '%' && i+2 < len(text) {
+				if n, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
+					c, i = byte(n), i+2
+				}
+			}
+			decoded = append(decoded, c)
+		}
+		text = string(decoded)
+	}
+	return strings.ToLower(text)
+}
+
+// step returns the number of the model's last message, which holds the calls that are running.
+func (r *Run) step() int64 {
+	for _, e := range slices.Backward(r.opts.Entries()) {
+		if e.Is(llm.Assistant) {
+			return e.Seq
+		}
+	}
+	return 0
+}
+
+func (r *Run) noteCleanStep() {
+	step := r.step()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.cleanStep = step
+}
+
+// inCleanStep reports whether the model wrote the running calls before it could have seen untrusted text. It may then
+// open several pages at once, although the first to arrive marks the session.
+func (r *Run) inCleanStep() bool {
+	step := r.step()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return step != 0 && step == r.cleanStep
+}

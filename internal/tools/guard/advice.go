@@ -1,0 +1,161 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"chela/internal/base/fspath"
+	"chela/internal/base/texts"
+	"chela/internal/core/approval"
+	"chela/internal/host/sandbox"
+)
+
+const (
+	maxPathWords = 200 // checked for one result
+	maxReported  = 5   // of hosts, and of paths
+)
+
+// Report tells the model what the sandbox has kept from a command since the last report, and which grants would open
+// that. It is empty if nothing was blocked. Hosts come from the proxy's record. The kernel keeps no such record of
+// files, so they are found by checking the paths that the script and its output mention.
+func (c *Command) Report(output string, failed bool) string {
+	c.sweep(false)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var lines []string
+	var grants []approval.Grant
+	add := func(line string, grant ...approval.Grant) {
+		if !c.told[line] {
+			c.told[line], lines = true, append(lines, line)
+			if len(grant) > 0 && !slices.Contains(grants, grant[0]) {
+				grants = append(grants, grant[0])
+			}
+		}
+	}
+	if c.proxy != nil {
+		next := c.proxy.Cursor()
+		refused := c.proxy.RefusedSince(c.cursor)
+		c.cursor = next
+		for _, blocked := range refused[:min(len(refused), maxReported)] {
+			if blocked.Grantable() {
+				add(blocked.Error()+".", grantFor(blocked))
+			} else {
+				add(blocked.Error() + ".")
+			}
+		}
+	}
+	for _, path := range c.setAside {
+		add(fmt.Sprintf("%s steers later sessions, and this one holds untrusted text, so the new file was renamed to end in %s.", path, setAsideSuffix),
+			approval.Grant{Kind: approval.Instructions, Target: path})
+	}
+	c.setAside = nil
+	for _, blocked := range c.blockedPaths(output, failed) {
+		if blocked.Ask != "" {
+			add(blocked.Error()+".", c.run.grantForPath(c.access, c.Box, blocked))
+		} else {
+			add(blocked.Error() + ".")
+		}
+	}
+	if len(grants) > 0 {
+		lines = append(lines, c.run.howToAsk(grants))
+	}
+	return strings.Join(lines, " ")
+}
+
+// Servers tells the model of the servers that have begun to listen in the session's network.
+func (c *Command) Servers() (lines []string) {
+	for _, forward := range c.network.jail.Publish() {
+		if forward.New {
+			lines = append(lines, forward.String())
+		}
+	}
+	return lines
+}
+
+// Offline reports whether the command has no network at all.
+func (c *Command) Offline() bool { return c.offline }
+
+func (r *Run) howToAsk(grants []approval.Grant) string {
+	switch {
+	case !r.opts.Input.From.Owner:
+		return "Go on without it."
+	case !r.opts.CanAsk:
+		return "Nobody is here to approve that. " + howToGrant(grants)
+	}
+	entries := make([]string, len(grants))
+	for i, g := range grants {
+		entries[i] = g.String()
+	}
+	list, _ := texts.JSON(entries) // strings always encode
+	return "If it is needed, repeat the command with access: " + string(list) + ", which asks the owner."
+}
+
+// blockedPaths returns the refusals for the paths that a command mentions. A hidden path counts wherever the script
+// names it, since the command may have taken it for missing and gone on. A read-only one counts only where an error
+// names it, or if the script redirects to it, since most commands only read such paths.
+func (c *Command) blockedPaths(output string, failed bool) (found []*sandbox.BlockedError) {
+	check := func(words []string, want sandbox.Access) {
+		for _, path := range c.run.resolve(c.Box, c.script.Dir, words[:min(len(words), maxPathWords)]) {
+			blocked, ok := errors.AsType[*sandbox.BlockedError](c.Box.Check(path, want))
+			if !ok || len(found) >= maxReported || want == sandbox.Read && !fspath.Exists(blocked.Path) || isSystemPath(blocked.Path) ||
+				slices.ContainsFunc(found, func(other *sandbox.BlockedError) bool {
+					return other.Path == blocked.Path || other.Ask != "" && other.Ask == blocked.Ask
+				}) {
+				continue
+			}
+			found = append(found, blocked)
+		}
+	}
+	check(writtenPaths(c.script.Text), sandbox.Write)
+	for line := range strings.Lines(texts.ElideMiddle(output, 16<<10)) {
+		if refusesWrite(line) {
+			check(pathWords(line), sandbox.Write)
+		}
+	}
+	check(pathWords(c.script.Text), sandbox.Read)
+	if failed {
+		check(slices.DeleteFunc(pathWords(texts.ElideMiddle(output, 8<<10)), func(word string) bool { return !filepath.IsAbs(word) }), sandbox.Read)
+	}
+	return found
+}
+
+// isSystemPath reports whether commands have a version of path of their own, of which the zones know nothing.
+func isSystemPath(path string) bool {
+	return fspath.WithinFold("/dev", path) || fspath.WithinFold("/proc", path)
+}
+
+// refusesWrite reports whether a line of output has the message or the number of an error that a read-only mount gives.
+func refusesWrite(line string) bool {
+	line = strings.ToLower(line)
+	return slices.ContainsFunc([]string{"read-only file system", "erofs", "errno 30", "os error 30", "resource busy", "ebusy"},
+		func(sign string) bool { return strings.Contains(line, sign) })
+}
+
+// pathWords returns the words of a text that may be paths, with $HOME written as "~". A quoted text counts both whole
+// and word by word.
+func pathWords(text string) (words []string) {
+	text = strings.NewReplacer("${HOME}", "~", "$HOME", "~", `"$HOME"`, "~").Replace(text)
+	isQuote := func(r rune) bool { return strings.ContainsRune("\"'`‘’“”«»\n", r) }
+	seen := map[string]bool{}
+	add := func(word string) {
+		if i := strings.IndexAny(word, "*?"); i >= 0 {
+			word = word[:strings.LastIndexByte(word[:i], '/')+1]
+		}
+		if strings.ContainsAny(word, "/.") && len(word) > 1 && len(word) < 1024 && !strings.HasPrefix(word, "//") && !seen[word] && len(words) < maxPathWords {
+			seen[word], words = true, append(words, word)
+		}
+	}
+	for quoted := range strings.FieldsFuncSeq(text, isQuote) {
+		if strings.HasPrefix(quoted, "/") || strings.HasPrefix(quoted, "~/") {
+			add(quoted)
+		}
+		for word := range strings.FieldsFuncSeq(quoted, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";|&<>()=,:@：", r) }) {
+			add(word)
+		}
+	}
+	return words
+}

@@ -1,0 +1,223 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"chela/internal/base/fspath"
+	"chela/internal/core/approval"
+	"chela/internal/core/tool"
+	"chela/internal/host/egress"
+	"chela/internal/host/sandbox"
+)
+
+// Script is a command that a run wants to start in the sandbox.
+type Script struct {
+	Text, Dir string
+	// Shown is all of what would run, for the owner to see if they are asked.
+	Shown string
+	// Wanted holds the grants that the call asks for, each as KIND:TARGET.
+	Wanted []string
+}
+
+// Command is the guard of one command, from before it starts until all of its processes are gone.
+type Command struct {
+	// Box is the command's sandbox.
+	Box *sandbox.Box
+
+	run          *Run
+	script       Script
+	access       access
+	once         []approval.Grant // what the owner granted to this call
+	onlyInstalls bool
+	watch        *watch // nil unless the session is marked
+
+	network   *network
+	proxy     *egress.Proxy // nil if the command has no way out
+	offline   bool          // the sandbox closes the network whatever the policy says
+	watchName string
+	end       sync.Once
+
+	mu       sync.Mutex
+	cursor   int64    // in the proxy's refusals
+	setAside []string // not reported yet
+	told     map[string]bool
+}
+
+// Command asks the owner for what a script wants opened, and returns its guard. The sandbox must be on. An error is
+// one for the tool to return as it is. Otherwise the caller must call End.
+func (r *Run) Command(ctx context.Context, call tool.Call, s Script) (*Command, error) {
+	a := r.access(ctx)
+	once, err := r.missingGrants(a, s)
+	if err != nil {
+		return nil, err
+	}
+	if len(once) > 0 {
+		if err := r.ask(ctx, call, a, "The command needs a grant to "+approval.DescribeGrants(once)+".",
+			approval.Request{Command: s.Shown, Cwd: s.Dir, Grants: once}); err != nil {
+			return nil, err
+		}
+	}
+	c := &Command{run: r, script: s, access: a.with(once...), once: once, onlyInstalls: a.untrusted == "" && onlyInstalls(s.Text), told: map[string]bool{}}
+	var nested []string
+	if a.limited {
+		c.watch, nested = r.newWatch(c.access, s)
+	}
+	c.Box = r.box(c.access, nested)
+	c.network = r.service.join(c)
+	return c, nil
+}
+
+// missingGrants returns the grants that a script wants and the session lacks, with one for its folder if that is hidden.
+func (r *Run) missingGrants(a access, s Script) (missing []approval.Grant, err error) {
+	const maxGrants = 10
+	if len(s.Wanted) > maxGrants {
+		return nil, fmt.Errorf("access takes at most %d entries", maxGrants)
+	}
+	for _, text := range s.Wanted {
+		grants, err := r.grantsFor(a.with(missing...), text, s.Dir)
+		if err != nil {
+			return nil, tool.DeniedError{Reason: fmt.Errorf("the command was not run: %w", err)}
+		}
+		missing = append(missing, grants...)
+	}
+	err = r.box(access{grants: a.with(missing...).grants}, nil).Check(s.Dir, sandbox.Read)
+	if blocked, ok := errors.AsType[*sandbox.BlockedError](err); ok && blocked.Ask != "" {
+		missing = append(missing, approval.Grant{Kind: approval.Read, Target: blocked.Ask})
+	}
+	return missing, nil
+}
+
+// grantsFor turns one entry of a call's access into the grants that it still needs.
+func (r *Run) grantsFor(a access, text, dir string) (needed []approval.Grant, err error) {
+	g, err := approval.ParseGrant(text)
+	if err != nil {
+		return nil, err
+	}
+	box := r.box(access{grants: a.grants}, nil)
+	if g.Kind.IsPath() && !filepath.IsAbs(g.Target) && !strings.HasPrefix(g.Target, "~") {
+		g.Target = filepath.Join(dir, g.Target)
+	}
+	if g, err = CheckGrant(box, g); err != nil {
+		return nil, err
+	}
+	switch g.Kind {
+	case approval.Read:
+		if box.Check(g.Target, sandbox.Read) != nil {
+			needed = append(needed, g)
+		}
+	case approval.Write, approval.Instructions:
+		if box.Check(g.Target, sandbox.Write) != nil {
+			needed = append(needed, approval.Grant{Kind: approval.Write, Target: g.Target})
+		}
+		if a.limited && r.instructionAt(g.Target) != "" && !a.mayChange(g.Target) {
+			needed = append(needed, approval.Grant{Kind: approval.Instructions, Target: g.Target})
+		}
+	case approval.Host, approval.PrivateHost:
+		host, _ := egress.ParseHost(g.Target) // CheckGrant has parsed it
+		if host.IsWildcard() {
+			return nil, errors.New("ask for one host, with no *")
+		}
+		p := r.policy(a)
+		if p.Offline {
+			return nil, &egress.BlockedError{Host: host, Reason: egress.Offline}
+		}
+		if !p.Allowed.Match(host) && (g.Kind == approval.PrivateHost || p.CheckSend(host) != nil) {
+			needed = append(needed, g)
+		}
+	default:
+		return nil, fmt.Errorf("a command has no use for %s; write read:PATH, write:PATH or host:HOST", g)
+	}
+	return needed, nil
+}
+
+// newWatch looks at the instructions that a script could change, and also returns those that lie in folders below the
+// workspace.
+func (r *Run) newWatch(a access, s Script) (w *watch, nested []string) {
+	box := r.box(access{grants: a.grants}, nil)
+	w = &watch{Source: a.untrusted, Known: map[string]string{}, Notes: r.notePaths()}
+	var roots []string
+	for _, dir := range append(r.resolve(box, "", []string{s.Dir}), box.WritableFolders()...) {
+		if box.Check(dir, sandbox.Write) == nil && !slices.Contains(roots, dir) {
+			roots = append(roots, dir)
+		}
+	}
+	w.Folders, nested = foldersBelow(roots)
+	named := slices.DeleteFunc(pathWords(s.Text), func(word string) bool { return !isInstructionName(filepath.Base(word)) })
+	nested = withTargets(slices.Concat(nested, r.resolve(box, s.Dir, named)))
+	for _, path := range slices.Concat(r.instructionPaths(), nested) {
+		if fspath.Exists(path) {
+			w.Known[path], _ = os.Readlink(path)
+		}
+		if box.Check(path, sandbox.Write) == nil {
+			w.Paths = append(w.Paths, path)
+		}
+	}
+	return w, nested
+}
+
+// Prepare confines a program, and returns the environment to start it with in place of env.
+func (c *Command) Prepare(p sandbox.Program, env []string) (sandbox.Launch, []string, error) {
+	p.Network, p.Offline = c.network.jail, c.access.limited
+	proxy, address := c.network.proxy, egress.InsideAddress
+	if c.Box.Enforcement().Level == sandbox.LevelSeatbelt && c.Box.HasNetwork() {
+		outside, at, err := c.network.outsideProxy()
+		if err != nil {
+			return sandbox.Launch{}, nil, fmt.Errorf("starting the proxy: %w", err)
+		}
+		proxy, address, p.ProxyPort = outside, at.String(), at.Port
+	}
+	launch, err := c.Box.Prepare(p)
+	c.offline = launch.Offline || !c.Box.HasNetwork()
+	if err != nil || !launch.Proxied && p.ProxyPort == 0 {
+		return launch, env, err
+	}
+	c.proxy, c.cursor = proxy, proxy.Cursor()
+	env, err = proxy.Env(env, address)
+	return launch, env, err
+}
+
+// Begin is called just before the command starts.
+func (c *Command) Begin() (err error) {
+	if c.watch == nil {
+		return nil
+	}
+	c.watch.Began = time.Now()
+	if c.watchName, err = c.run.service.beginWatch(*c.watch); err != nil {
+		return fmt.Errorf("the command was not run, because the guard cannot keep its record: %w", err)
+	}
+	for _, path := range c.access.targets(approval.Instructions) {
+		c.run.service.accept(path)
+	}
+	return nil
+}
+
+// End is called when all of the command's processes are gone, or if it never started.
+func (c *Command) End() {
+	c.end.Do(func() {
+		c.sweep(true)
+		if source := c.run.downloaded(); source != "" {
+			c.run.Mark(context.Background(), source)
+		}
+		c.run.service.leave(c)
+		if len(c.once) > 0 && c.proxy != nil {
+			c.proxy.Recheck()
+		}
+	})
+}
+
+func (c *Command) sweep(end bool) {
+	if c.watchName == "" {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.setAside = append(c.setAside, c.run.service.sweepOne(c.watchName, end)...)
+}
