@@ -1,15 +1,19 @@
 package sandbox
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"chela/internal/base/fspath"
@@ -143,6 +147,27 @@ for _ in range(3):
 		if out, err := wait(); err != nil {
 			t.Error(err, out)
 		}
+	})
+}
+
+func TestCtrlCReachesOnlyTheProgram(t *testing.T) {
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
+		w := open(outsideTemp(t), "work", "")
+		launch, err := w.Prepare(Program{Args: []string{"/bin/sh", "-c", `trap 'exit 7' INT; echo ready >/dev/tty; read -r line`}, Dir: w.dir, Network: w.network})
+		check.Must(t, err)
+		if launch.OpenTerminal == nil {
+			launch.OpenTerminal = pty.Open
+		}
+		master, slave, err := launch.OpenTerminal()
+		check.Must(t, err)
+		defer master.Close()
+		cmd := exec.Command(launch.Args[0], launch.Args[1:]...)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = slave, slave, slave, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+		check.Must(t, launch.Start(cmd), slave.Close())
+		line, _ := bufio.NewReader(master).ReadString('\n')
+		check.Equal(t, line, "ready\r\n")
+		_, _ = master.WriteString("\x03\n")
+		check.EqualText(t, cmd.Wait(), "exit status 7")
 	})
 }
 

@@ -3,6 +3,7 @@ package keeper
 import (
 	"errors"
 	"os"
+	"os/signal"
 	"runtime"
 	"syscall"
 	"time"
@@ -32,6 +33,8 @@ func enter(args []string) error {
 			return err
 		}
 	}
+	// bubblewrap is started with these ignored. Exec passes that on, but resets a signal that is handled.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGINT, unix.SIGQUIT)
 	runtime.LockOSThread()
 	if err := confine(command.Mounts, []int{0, 1, 2}); err != nil {
 		return err
