@@ -200,6 +200,13 @@ func useTheRest(r *recorder) {
 	record(r, api.Disallow, api.AllowlistEntry{ID: "git"}, nil)
 	record(r, api.Disallow, api.AllowlistEntry{ID: "git"}, store.ErrNotFound)
 
+	record(r, api.SetSecret, api.SetSecretRequest{Name: "SHOP_KEY", Value: "shop-key-1234", Hosts: []string{"shop.example"}}, nil)
+	record(r, api.SetSecret, api.SetSecretRequest{Name: "SHOP_KEY", Value: "shop-key-1234"}, errs.ErrInvalid)
+	record(r, api.ListSecrets, struct{}{}, nil)
+	record(r, api.RemoveSecret, api.SecretName{Name: "SHOP_KEY"}, nil)
+	record(r, api.RemoveSecret, api.SecretName{Name: "SHOP_KEY"}, store.ErrNotFound)
+	record(r, api.ListHosts, api.HostsQuery{Session: "main"}, nil)
+
 	record(r, api.GetChannels, struct{}{}, nil)
 	record(r, api.ResolveRoute, work.Route{To: "7"}, errs.ErrInvalid)
 	record(r, api.SendMessage, work.Outgoing{Text: "hello"}, errs.ErrInvalid)

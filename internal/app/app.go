@@ -60,6 +60,7 @@ type Services struct {
 	Waits       *waits.Service
 	Chats       *Chats
 	Pairings    *Pairings
+	Network     *Network
 	Jobs        *cron.Jobs // Any process may change the jobs, but only a gateway runs them.
 	Memory      *Memory
 	Extensions  *Extensions
@@ -140,6 +141,8 @@ func (a *App) buildServices(opts Options) {
 	a.Waits = waits.New(db, a.runner)
 	a.Approvals = &Approvals{Shared: shared, store: db, waits: a.Waits}
 	a.Sandbox = &Sandbox{Shared: shared, store: db, guard: a.builtin.Guard}
+	a.Network = &Network{Shared: shared, store: db}
+	a.builtin.Skills.StoredSecrets = shared.secretNames
 	a.Memory = &Memory{Shared: shared, memory: index}
 	a.Extensions = &Extensions{Shared: shared, plugins: &a.plugins, library: a.builtin.Skills, mcp: a.mcp}
 	a.Sessions = &Sessions{Shared: shared, store: db, runner: a.runner, processes: a.processes, memory: index}

@@ -43,6 +43,11 @@ func operations(s Services) []api.Handler {
 		api.RemoveGrant.Bind(s.Sandbox.Remove),
 		api.LiftMark.Bind(s.Sandbox.Unmark),
 
+		api.ListSecrets.Bind(s.Network.ListSecrets),
+		api.SetSecret.Bind(s.Network.SetSecret),
+		api.RemoveSecret.Bind(s.Network.RemoveSecret),
+		api.ListHosts.Bind(s.Network.Hosts),
+
 		api.GetChannels.Bind(s.Chats.Channels),
 		api.ResolveRoute.Bind(s.Chats.CompleteRoute),
 		api.SendMessage.Bind(s.Chats.SendMessage),

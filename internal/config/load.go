@@ -108,6 +108,7 @@ func (l sectionLoader) finish() {
 	l.finishLSP()
 	l.finishTools()
 	l.finishAgents()
+	l.checkSkills()
 	l.checkBindings()
 	l.finishSession()
 	l.finishGateway()

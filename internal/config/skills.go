@@ -13,6 +13,7 @@ type SkillEntry struct {
 	Enabled bool              `json:"enabled" default:"true" doc:"Whether the skill may be used."`
 	APIKey  string            `json:"apiKey" secret:"true" doc:"The value of the variable that the skill names as primaryEnv."`
 	Env     map[string]string `json:"env" secret:"true" doc:"Variables for commands while the skill is eligible. The process's own value wins."`
+	Hosts   []string          `json:"hosts" doc:"The hosts that its keys are for. Commands in the sandbox then see placeholders; an empty list gives them the keys themselves."`
 	Config  any               `json:"config" doc:"Values of the skill's own, which its requires.config can ask for."`
 }
 
@@ -45,4 +46,10 @@ func (c *Config) SkillLimits(agent Agent) SkillLimits {
 		}
 	}
 	return limits
+}
+
+func (l sectionLoader) checkSkills() {
+	for _, entry := range l.root.find("skills", "entries").items() {
+		l.checkHosts(entry.find("hosts"))
+	}
 }

@@ -15,15 +15,13 @@ type Secret struct {
 
 const deleteSecret = `DELETE FROM secrets WHERE name = ?`
 
-// SetSecret stores a secret. It overwrites an earlier value in the file, and reports whether there was one.
-func (s *Store) SetSecret(ctx context.Context, secret Secret) (replaced bool, err error) {
-	err = s.write(ctx, func(tx *tx) error {
-		replaced = tx.exists(`SELECT 1 FROM secrets WHERE name = ?`, secret.Name)
+// SetSecret stores a secret, and overwrites an earlier value in the file.
+func (s *Store) SetSecret(ctx context.Context, secret Secret) error {
+	return s.write(ctx, func(tx *tx) error {
 		tx.erase(secret.Name, deleteSecret)
-		tx.exec(`INSERT INTO secrets (name, value, hosts, set_at) VALUES (?, ?, ?, ?)`, secret.Name, secret.Value, strings.Join(secret.Hosts, " "), now())
+		tx.exec(`INSERT INTO secrets (name, value, hosts, set_at) VALUES (?, ?, ?, ?)`, secret.Name, secret.Value, strings.Join(secret.Hosts, " "), secret.SetAt.UnixMilli())
 		return nil
 	})
-	return replaced, err
 }
 
 // RemoveSecret deletes a secret and overwrites it in the file, or returns ErrNotFound.

@@ -22,6 +22,7 @@ export const routes = [
   { path: "skills", load: () => import("./pages/skills.js"), nav: { label: "Skills", icon: "sparkles", group: "manage" } },
   { path: "memory", load: () => import("./pages/memory.js"), nav: { label: "Memory", icon: "brain", group: "manage" } },
   { path: "tools", load: () => import("./pages/tools.js"), nav: { label: "Tools", icon: "wrench", group: "manage" } },
+  { path: "secrets", load: () => import("./pages/secrets.js"), nav: { label: "Secrets", icon: "key-round", group: "manage" } },
   { path: "config", load: () => import("./pages/config.js"), nav: { label: "Config", icon: "settings", group: "manage" } },
   { path: "setup", load: () => import("./pages/setup.js"), bare: true },
 ];

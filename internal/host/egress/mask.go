@@ -2,18 +2,12 @@ package egress
 
 import (
 	"bufio"
-	"bytes"
-	"cmp"
 	"compress/gzip"
 	"compress/zlib"
 	"context"
 	"encoding/base64"
-	"encoding/binary"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"html"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -21,15 +15,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"chela/internal/base/texts"
 )
 
 // masker hides secrets in what their host answers. In a body it overwrites them with as many asterisks, so that
 // lengths and binary formats stay valid.
 type masker struct {
-	secrets   []Secret
-	spellings [][]byte // longest first
+	secrets []Secret
+	*finder
 }
 
 // newMasker returns the masker for a request whose placeholders have been replaced.
@@ -41,61 +33,7 @@ func newMasker(secrets []Secret, req *http.Request) *masker {
 	if user, password, ok := req.BasicAuth(); ok && slices.ContainsFunc(secrets, func(s Secret) bool { return strings.Contains(user+":"+password, s.Value) }) {
 		all = append(all, base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 	}
-	slices.SortFunc(all, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	m := &masker{secrets: secrets}
-	for _, spelling := range slices.Compact(all) {
-		if spelling != "" {
-			m.spellings = append(m.spellings, []byte(spelling))
-		}
-	}
-	return m
-}
-
-// spellings returns the ways in which a server is likely to repeat a value.
-func spellings(value string) []string {
-	unquote := func(quoted []byte, _ error) string { return string(quoted[1 : len(quoted)-1]) } // a string always encodes
-	inJSON := unquote(texts.JSON(value))
-	all := []string{
-		value, inJSON, strings.ReplaceAll(inJSON, "/", `\/`), unquote(json.Marshal(value)), html.EscapeString(value),
-		url.QueryEscape(value), url.PathEscape(value), hex.EncodeToString([]byte(value)),
-	}
-	// In base64 the spelling depends on how many bytes come before the value. The characters at each end also
-	// depend on its neighbours, so they are left out.
-	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
-		for before := range 3 {
-			encoded := encoding.EncodeToString(append(make([]byte, before), value...))
-			all = append(all, encoded[(before*8+5)/6:max((before+len(value))*8/6, (before*8+5)/6)])
-		}
-	}
-	return all
-}
-
-// overwrite masks every spelling in data.
-func (m *masker) overwrite(data []byte) {
-	for _, spelling := range m.spellings {
-		for rest := data; ; {
-			at := bytes.Index(rest, spelling)
-			if at < 0 {
-				break
-			}
-			for i := range spelling {
-				rest[at+i] = '*'
-			}
-			rest = rest[at+len(spelling):]
-		}
-	}
-}
-
-// undecided returns the length of the longest end of data that more data could turn into a spelling.
-func (m *masker) undecided(data []byte) (longest int) {
-	for _, spelling := range m.spellings {
-		for n := min(len(spelling)-1, len(data)); n > longest; n-- {
-			if data[len(data)-n] == spelling[0] && bytes.HasSuffix(data, spelling[:n]) {
-				longest = n
-			}
-		}
-	}
-	return longest
+	return &masker{secrets, newFinder(all)}
 }
 
 // text masks a header or a message. A value becomes its placeholder again, so that a link to the next page works.
@@ -227,7 +165,7 @@ type maskedReader struct {
 }
 
 func (m *masker) reader(source io.Reader) *maskedReader {
-	return &maskedReader{masker: m, source: source, buffer: make([]byte, 32<<10+len(m.spellings[0]))}
+	return &maskedReader{masker: m, source: source, buffer: make([]byte, 32<<10+m.longest)}
 }
 
 func (r *maskedReader) Read(b []byte) (int, error) {
@@ -246,70 +184,4 @@ func (r *maskedReader) Read(b []byte) (int, error) {
 	n := copy(b, r.buffer[r.next:r.ready])
 	r.next += n
 	return n, nil
-}
-
-// maskedSocket masks the messages that a WebSocket server sends. It reads each message whole, since a secret may
-// lie across two of its frames.
-type maskedSocket struct {
-	io.ReadWriteCloser
-	masker *masker
-	frames *bufio.Reader
-	out    bytes.Buffer
-
-	message bytes.Buffer // the frames so far of an unfinished message
-	opcode  byte         // that message's
-}
-
-const maxSocketMessage = 32 << 20
-
-func (s *maskedSocket) Read(b []byte) (int, error) {
-	for s.out.Len() == 0 {
-		if err := s.readFrame(); err != nil {
-			return 0, err
-		}
-	}
-	return s.out.Read(b)
-}
-
-// readFrame reads one frame, as RFC 6455 lays it out. If that ends a message, it puts the message in s.out as one frame.
-func (s *maskedSocket) readFrame() error {
-	const final, reserved, control, masked = 0x80, 0x70, 0x08, 0x80
-	var head [2]byte
-	if _, err := io.ReadFull(s.frames, head[:]); err != nil {
-		return err
-	}
-	length := uint64(head[1] &^ masked)
-	if size := map[uint64]int{126: 2, 127: 8}[length]; size > 0 {
-		var extended [8]byte
-		if _, err := io.ReadFull(s.frames, extended[8-size:]); err != nil {
-			return err
-		}
-		length = binary.BigEndian.Uint64(extended[:])
-	}
-	if head[0]&reserved != 0 || head[1]&masked != 0 || length > uint64(maxSocketMessage-s.message.Len()) {
-		return errors.New("a WebSocket message cannot be checked for secrets")
-	}
-	payload, opcode := &s.message, head[0]&0x0f
-	switch {
-	case opcode&control != 0:
-		payload = &bytes.Buffer{}
-	case opcode != 0:
-		s.opcode = opcode
-	default:
-		opcode = s.opcode
-	}
-	if _, err := io.CopyN(payload, s.frames, int64(length)); err != nil || head[0]&final == 0 {
-		return err
-	}
-	s.masker.overwrite(payload.Bytes())
-	switch n := payload.Len(); {
-	case n < 126:
-		s.out.Write([]byte{final | opcode, byte(n)})
-	case n < 1<<16:
-		s.out.Write(binary.BigEndian.AppendUint16([]byte{final | opcode, 126}, uint16(n)))
-	default:
-		s.out.Write(binary.BigEndian.AppendUint64([]byte{final | opcode, 127}, uint64(n)))
-	}
-	_, err := payload.WriteTo(&s.out)
-	return err
 }

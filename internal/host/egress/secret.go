@@ -2,10 +2,13 @@ package egress
 
 import (
 	"encoding/base64"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Secret is a credential that commands use through a placeholder.
@@ -13,6 +16,51 @@ type Secret struct {
 	Name  string // the variable that holds the placeholder
 	Value string
 	Hosts Hosts
+}
+
+// The limits of a secret. A shorter value could not be masked without spoiling ordinary text.
+const (
+	minSecretBytes = 8
+	MaxSecretBytes = 8 << 10
+	maxSecretHosts = 20
+	maxSecretName  = 64
+)
+
+// NewSecret checks what a user gave for a secret. Its errors quote neither the value nor the name, which may be the
+// value by mistake.
+func NewSecret(name, value string, hosts []string) (Secret, error) {
+	s := Secret{Name: strings.TrimSpace(name), Value: strings.TrimSpace(value)}
+	switch {
+	case s.Name == "" || len(s.Name) > maxSecretName || unicode.IsDigit(rune(s.Name[0])) ||
+		strings.Trim(s.Name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_") != "":
+		return Secret{}, fmt.Errorf("a secret is named like a variable, such as GH_TOKEN: up to %d letters, digits and _", maxSecretName)
+	case listed(certVariables, s.Name):
+		return Secret{}, fmt.Errorf("programs need the variable %s for something else; choose another name", s.Name)
+	case s.Value == "":
+		return Secret{}, errors.New("the value is empty")
+	case len(s.Value) < minSecretBytes || len(s.Value) > MaxSecretBytes:
+		return Secret{}, fmt.Errorf("the value must be from %d to %d bytes long", minSecretBytes, MaxSecretBytes)
+	case strings.ContainsFunc(s.Value, unicode.IsControl):
+		return Secret{}, errors.New("the value must be one line of text, since it is sent in an HTTP header")
+	case len(hosts) == 0 || len(hosts) > maxSecretHosts:
+		return Secret{}, fmt.Errorf("name the hosts that may be sent the value, from 1 to %d, such as api.github.com", maxSecretHosts)
+	}
+	for _, text := range hosts {
+		h, err := ParseHost(text)
+		ip, _ := h.Addr()
+		switch {
+		case err != nil:
+			return Secret{}, err
+		case h.IsWildcard() && strings.Count(h.Name, ".") < 2:
+			return Secret{}, fmt.Errorf("%s covers hosts that anybody can own; name a domain, as in *.example.com", h)
+		case h.Port == 0 && (isOwnMachine(h) || ip.IsLoopback()):
+			// The servers that commands start are forwarded to ports of this machine, and would be sent the value.
+			return Secret{}, fmt.Errorf("a host on this machine needs its port, as in %s", Host{Name: h.Name, Port: 8080})
+		case !slices.Contains(s.Hosts, h):
+			s.Hosts = append(s.Hosts, h)
+		}
+	}
+	return s, nil
 }
 
 // String keeps the value out of logs and errors.

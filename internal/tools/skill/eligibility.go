@@ -15,10 +15,13 @@ import (
 
 // checker decides which skills one agent can use.
 type checker struct {
+
 	set      *Set
 	agent    config.Agent
 	programs *finder
 	box      *sandbox.Box // the main session's sandbox; nil if the sandbox is off
+	// storedSecrets is nil where commands get none.
+	storedSecrets func() []string
 }
 
 // check returns the reasons why a skill cannot be used, and sets its Warnings.

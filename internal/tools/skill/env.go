@@ -60,7 +60,7 @@ func (s *Set) grantedValue(skill *Skill, name string) string {
 	_, named := entry.Env[name]
 	asked := slices.Contains(skill.requestedVariables(), name)
 	switch {
-	case isForbiddenVariable(name) || strings.Contains(value, "\x00"):
+	case IsForbiddenVariable(name) || strings.Contains(value, "\x00"):
 		return ""
 	case own == "" || own == value:
 		return value
@@ -74,7 +74,7 @@ func (s *Set) grantedValue(skill *Skill, name string) string {
 
 // requestedVariables lists the variables that a skill's front matter names.
 func (m *Manifest) requestedVariables() []string {
-	return slices.DeleteFunc(append(slices.Clone(m.Requires.Env), m.PrimaryEnv), isForbiddenVariable)
+	return slices.DeleteFunc(append(slices.Clone(m.Requires.Env), m.PrimaryEnv), IsForbiddenVariable)
 }
 
 func (s *Set) everyCommandHas(name string) bool { return lookup(s.commandEnv(), name) != "" }
@@ -126,7 +126,7 @@ func (s *Set) checkGrants() {
 			s.problems = append(s.problems, Problem{skill.Path, "names no primaryEnv, so its apiKey in the config goes nowhere; put the key under env there"})
 		}
 		for _, name := range variables(skill, entry) {
-			if isForbiddenVariable(name) || strings.Contains(configured(skill, entry, name), "\x00") {
+			if IsForbiddenVariable(name) || strings.Contains(configured(skill, entry, name), "\x00") {
 				s.problems = append(s.problems, Problem{skill.Path, fmt.Sprintf(
 					"is not given the variable %q, which is malformed or would change how other programs run; remove it from skills.entries", name)})
 			}
@@ -134,9 +134,9 @@ func (s *Set) checkGrants() {
 	}
 }
 
-// isForbiddenVariable reports whether a name is malformed, or names a variable that could make other programs load
+// IsForbiddenVariable reports whether a name is malformed, or names a variable that could make other programs load
 // code or redirect their traffic. This matters because a skill's variables reach every command of the run.
-func isForbiddenVariable(name string) bool {
+func IsForbiddenVariable(name string) bool {
 	if name == "" || !madeOf(name, "_") || name[0] >= '0' && name[0] <= '9' {
 		return true
 	}

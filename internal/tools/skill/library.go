@@ -22,6 +22,9 @@ import (
 // Library loads sets of skills, and parses a file again only when it has changed. It is safe for
 // concurrent use.
 type Library struct {
+	// StoredSecrets, if set, names the secrets that commands in the sandbox get as placeholders.
+	StoredSecrets func() []string
+
 	files    cache[parsed]
 	programs cache[map[string]bool] // the names in each folder of PATH
 	bundle   func() (bundle, error)
@@ -68,6 +71,9 @@ func (l *Library) Load(cfg *config.Config, agent config.Agent, workspace string)
 	place := tool.Place{Owner: true, Workspace: workspace, Home: cfg.Paths.Home, SessionKey: work.SessionKey(agent.ID, cfg.Session.MainKey)}
 	box := sandbox.For(cfg, agent, place)
 	eligibility := &checker{set: set, agent: agent, programs: l.newFinder(cfg.Env, box.SearchPath(agent.Tools.Exec.PathPrepend)), box: box}
+	if l.StoredSecrets != nil && box != nil {
+		eligibility.storedSecrets = sync.OnceValue(l.StoredSecrets)
+	}
 	winners := make(map[string]string, len(set.skills))
 	for i := range set.skills {
 		skill := &set.skills[i]

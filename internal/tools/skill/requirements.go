@@ -72,6 +72,9 @@ func (c *checker) missingVariables(skill *Skill) []Reason {
 }
 
 func (c *checker) missingVariable(skill *Skill, name string) (text, fix string) {
+	if c.storedSecrets != nil && slices.Contains(c.storedSecrets(), name) {
+		return "", ""
+	}
 	if c.box.InContainer() {
 		if c.agent.Sandbox.Docker.Env[name] != "" {
 			return "", ""
@@ -82,13 +85,13 @@ func (c *checker) missingVariable(skill *Skill, name string) (text, fix string) 
 	switch value := lookup(c.set.cfg.Env, name); {
 	case c.set.everyCommandHas(name) || c.set.grantedValue(skill, name) != "":
 		return "", ""
-	case value == "" && isForbiddenVariable(name):
+	case value == "" && IsForbiddenVariable(name):
 		return "is not set", "set it in chela's own environment; a skill's settings cannot"
 	case value == "" && name == skill.PrimaryEnv:
 		return "is not set", settingAdvice(skill, "apiKey", "KEY")
 	case value == "":
 		return "is not set", settingAdvice(skill, "env."+name, "VALUE")
-	case isForbiddenVariable(name):
+	case IsForbiddenVariable(name):
 		return "is kept from commands, and no skill can be given it", "add it to tools.exec.passEnv"
 	case c.set.isOwnKey(name, value):
 		return "holds a key that chela itself uses, which a skill gets only if the config says so", grant

@@ -89,6 +89,7 @@ func rootCommand(sys *System) *cobra.Command {
 		restoreCommand(sys),
 		salvageCommand(sys),
 		sandboxCommand(sys),
+		secretsCommand(sys),
 		sessionsCommand(sys),
 		skillsCommand(sys),
 		statusCommand(sys),
@@ -161,7 +162,7 @@ func addHeadings(root *cobra.Command) {
 		{"Everyday:", "agent dashboard onboard sessions status"},
 		{"Set up and repair:", "backup config demo doctor migrate models restore salvage"},
 		{"Keep it running and reachable:", "acp channels cron gateway health jobs logs message pairing"},
-		{"What it knows and may do:", "approvals mcp memory plugins skills trust"},
+		{"What it knows and may do:", "approvals mcp memory plugins secrets skills trust"},
 		{"See why it did that:", "bootstrap bootstrap-graph command-graph commands context explain route tool-pool tools usage"},
 	} {
 		root.AddGroup(&cobra.Group{ID: heading.title, Title: heading.title})

@@ -1,0 +1,103 @@
+// The keys that commands use but never see, and the hosts that commands reached.
+import { number, sentence } from "../lib/format.js";
+import { call } from "../lib/gateway.js";
+import { useAction, useQuery } from "../lib/query.js";
+import { Badge, Button, Card, confirm, Dialog, Empty, Failure, Field, Loaded, Notice, Page, Table, Time, withValue } from "../lib/ui.js";
+import { html, useState } from "../lib/view.js";
+
+/**
+ * @typedef {{name: string, hosts: string[], setAt: string, warning?: string}} Secret
+ * @typedef {{sessionKey: string, host: string, reached: number, blocked: number, lastAt: string}} HostUse
+ */
+
+const pageLength = 15;
+
+/** @param {{secret?: Secret, taken: string[], onClose: () => void}} props */
+function SecretForm({ secret, taken, onClose }) {
+  const [name, setName] = useState(secret?.name ?? "");
+  const [hosts, setHosts] = useState(secret?.hosts.join(", ") ?? "");
+  const [value, setValue] = useState("");
+  const [{ busy, error }, setState] = useState(/** @type {{busy?: boolean, error?: Error}} */ ({}));
+  async function submit() {
+    setState({ busy: true });
+    try {
+      await call("chela.setSecret", { name, value, hosts: hosts.split(/[\s,，]+/).filter(Boolean) });
+      onClose();
+    } catch (error) {
+      setState({ error: /** @type {Error} */ (error) });
+    }
+  }
+  const plain = { required: true, autocomplete: "off", autocapitalize: "off", spellcheck: false };
+  const nameHint = taken.includes(name.trim()) ? "This replaces the secret of that name." : "The variable in which commands find its placeholder.";
+  return html`<${Dialog} title=${secret ? `Replace ${secret.name}` : "New secret"} onClose=${onClose} onSubmit=${submit} submitLabel="Save" busy=${busy}>
+    ${!secret && html`<${Field} label="Name" hint=${nameHint}>
+      <input class="mono" autofocus placeholder="GH_TOKEN" value=${name} onInput=${withValue(setName)} ...${plain} />
+    <//>`}
+    <${Field} label="Hosts" hint="Only these are sent the value.">
+      <input class="mono" placeholder="github.com, api.github.com" value=${hosts} onInput=${withValue(setHosts)} ...${plain} />
+    <//>
+    <${Field} label="Value" hint="It is never shown again.">
+      <input type="password" autofocus=${!!secret} value=${value} onInput=${withValue(setValue)} ...${plain} autocomplete="new-password" />
+    <//>
+    ${error && html`<${Failure} error=${error} />`}
+  <//>`;
+}
+
+/** @param {{secret: Secret, onEdit: () => void, onRemoved: () => void}} props */
+function SecretRow({ secret: { name, hosts, setAt }, onEdit, onRemoved }) {
+  const [act, busy] = useAction();
+  const remove = async () => {
+    if (await confirm({ title: "Remove this secret?", text: `Commands will no longer be able to use ${name}.`, action: "Remove" })) {
+      act(() => call("chela.removeSecret", { name }).then(onRemoved));
+    }
+  };
+  return html`<li class="item">
+    <div class="grow">
+      <div class="title mono wraps">${name}</div>
+      <div class="muted small wraps">${hosts.join(", ")} · set <${Time} when=${setAt} /></div>
+    </div>
+    <${Button} kind="quiet small" icon="pencil" label="Replace ${name}" onClick=${onEdit} />
+    <${Button} kind="quiet small" icon="trash" label="Remove ${name}" disabled=${busy} onClick=${remove} />
+  </li>`;
+}
+
+/** @type {{title: string, kind?: string, cell: (use: HostUse) => import("../lib/view.js").Children}[]} */
+const columns = [
+  { title: "Host", kind: "main", cell: (use) => html`<div class="wraps title">${use.host}</div>
+    <div class="clip muted small"><${Time} when=${use.lastAt} /> · ${use.sessionKey}</div>` },
+  { title: "Reached", kind: "number", cell: (use) => (use.reached ? number(use.reached) : "–") },
+  { title: "Refused", kind: "number", cell: (use) => (use.blocked ? html`<${Badge} tone="warn">${number(use.blocked)}<//>` : "–") },
+];
+
+function Hosts() {
+  const [limit, setLimit] = useState(pageLength);
+  const uses = /** @type {HostUse[]} */ (useQuery("chela.hosts", {}, { everyMs: 15_000 }).data ?? []);
+  return uses.length > 0 && html`<${Card} flush title="Hosts that commands contacted">
+    <${Table} label="Hosts" columns=${columns} rows=${uses.slice(0, limit)} />
+    ${uses.length > limit && html`<div class="item"><${Button} kind="small" onClick=${() => setLimit(limit * 3)}>Show more<//></div>`}
+  <//>`;
+}
+
+export default function Secrets() {
+  const listing = useQuery("chela.secrets", {}, { everyMs: 15_000 });
+  const [editing, setEditing] = useState(/** @type {{secret?: Secret} | null} */ (null));
+  const close = () => {
+    setEditing(null);
+    listing.reload();
+  };
+  const add = html`<${Button} kind="primary" icon="plus" onClick=${() => setEditing({})}>New secret<//>`;
+  return html`<${Page} title="Secrets" about="Keys that the agent's commands can use but never see." actions=${add}>
+    <${Loaded} query=${listing}>${(/** @type {Secret[]} */ secrets) => html`
+      ${secrets[0]?.warning && html`<${Notice} tone="warn">${sentence(secrets[0].warning)}<//>`}
+      <${Card} flush>
+        ${secrets.length === 0 && html`<${Empty} icon="key-round" title="No secrets yet">
+          Add a token, and the agent can push to git or call an API. It gets a placeholder, which chela replaces on the way to the hosts that you name.
+        <//>`}
+        <ul class="items">${secrets.map((secret) =>
+          html`<${SecretRow} key=${secret.name} secret=${secret} onEdit=${() => setEditing({ secret })} onRemoved=${listing.reload} />`)}</ul>
+      <//>
+      ${editing && html`<${SecretForm} secret=${editing.secret} taken=${secrets.map((secret) => secret.name)} onClose=${close} />`}`}
+    <//>
+    <${Hosts} />
+  <//>`;
+}
