@@ -150,6 +150,13 @@ for _ in range(3):
 	})
 }
 
+func TestACommandHasNoChildThatItDidNotStart(t *testing.T) {
+	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
+		out, _ := open(outsideTemp(t), "work", "").run("exec " + python(t, "os.waitpid(-1, os.WNOHANG)"))
+		check.Contains(t, out, "ChildProcessError")
+	})
+}
+
 func TestCtrlCReachesOnlyTheProgram(t *testing.T) {
 	eachBackend(t, func(t *testing.T, open func(root, workspace, settings string) *testHome) {
 		w := open(outsideTemp(t), "work", "")

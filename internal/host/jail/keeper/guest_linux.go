@@ -39,9 +39,10 @@ func enter(args []string) error {
 	if err := confine(command.Mounts, []int{0, 1, 2}); err != nil {
 		return err
 	}
-	// The keeper has a process group of its own, so that Ctrl-C in the command's terminal does not end it.
+	// The keeper has a process group of its own, so that Ctrl-C in the command's terminal does not end it. It is not
+	// the command's child, since some programs wait for all of those.
 	_, err = os.StartProcess(Program, []string{GuestName}, &os.ProcAttr{
-		Dir: "/", Env: Environment(), Files: []*os.File{channel.File}, Sys: &syscall.SysProcAttr{Setpgid: true},
+		Dir: "/", Env: Environment(), Files: []*os.File{channel.File}, Sys: &syscall.SysProcAttr{Setpgid: true, Cloneflags: unix.CLONE_PARENT},
 	})
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -43,7 +44,8 @@ func init() { //nolint:gochecknoinits // it returns at once unless this process 
 
 // protect keeps other processes of the same user from tracing this one or opening its files.
 func protect(name string) error {
-	_ = os.WriteFile("/proc/self/comm", []byte(name), 0) // else ps would call it "exe"
+	title := append([]byte(name), 0) // else ps would call it "exe"
+	_, _, _ = unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&title[0])), 0)
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 }
 
