@@ -19,6 +19,7 @@ type AgentEntry struct {
 	ThinkingDefault string      `json:"thinkingDefault" enum:"off,minimal,low,medium,high,xhigh,adaptive,max,ultra" doc:"How hard its models reason."`
 	Tools           Tools       `json:"tools" access:"true" doc:"Its tool settings. A profile replaces the global one; allow and deny narrow further."`
 
+	Params       ModelParams  `json:"params" doc:"Its own settings for requests."`
 	AgentRuntime AgentRuntime `json:"agentRuntime" doc:"Its own choice of harness."`
 
 	Subagents SubagentSettings `json:"subagents" doc:"What its sub-agents run as."`
@@ -41,7 +42,8 @@ type SystemAgent struct {
 // AgentDefaults are the settings that every agent starts from.
 type AgentDefaults struct {
 	Model           ModelChoice           `json:"model" doc:"The model, as provider/model, or {primary, fallbacks}."`
-	Models          map[string]ModelEntry `json:"models" doc:"Aliases, by provider/model."`
+	Models          map[string]ModelEntry `json:"models" doc:"Aliases and settings, by provider/model."`
+	Params          ModelParams           `json:"params"`
 	Workspace       string                `json:"workspace" path:"true" doc:"The folder that the agent works in."`
 	TimeoutSeconds  int                   `json:"timeoutSeconds" default:"600" min:"0" doc:"Time limit of a run; 0 for none."`
 	MaxModelCalls   int                   `json:"maxModelCalls" default:"200" min:"1" doc:"Most model calls in one run."`
@@ -59,7 +61,7 @@ type AgentDefaults struct {
 	MemorySearch    MemorySearch          `json:"memorySearch" doc:"The older place of memory.search; what is set here wins."`
 
 	SkipBootstrap          bool `json:"skipBootstrap" doc:"Put no starter files in a new workspace."`
-	MemoryInPrompt         bool `json:"memoryInPrompt" doc:"Put MEMORY.md in the owner's prompt, as it was when the conversation began or was last compacted."`
+	MemoryInPrompt         bool `json:"memoryInPrompt" doc:"Put MEMORY.md in the owner's prompt, as it was when the conversation began, was compacted or went on after a pause."`
 	BootstrapMaxChars      int  `json:"bootstrapMaxChars" default:"20000" min:"1" doc:"Most characters of one workspace file in the prompt."`
 	BootstrapTotalMaxChars int  `json:"bootstrapTotalMaxChars" default:"60000" min:"1" doc:"Most characters of all workspace files in the prompt."`
 }
@@ -72,15 +74,16 @@ type ModelChoice struct {
 
 // ModelEntry holds per-model settings.
 type ModelEntry struct {
-	Alias string `json:"alias" doc:"A short name for --model and /model."`
+	Alias  string      `json:"alias" doc:"A short name for --model and /model."`
+	Params ModelParams `json:"params"`
 }
 
 // Compaction configures how a long history is summarised.
 type Compaction struct {
-	Enabled          bool        `json:"enabled" default:"true" doc:"Compact by itself when the window fills."`
+	Enabled          bool        `json:"enabled" default:"true" doc:"Summarise by itself, when the window fills and when the cache has expired."`
 	KeepRecentTokens int         `json:"keepRecentTokens" default:"20000" min:"0" doc:"Recent history kept word for word."`
 	ReserveTokens    int         `json:"reserveTokens" alias:"reserveTokensFloor" default:"20000" min:"0" doc:"Room kept free in the window; at most a quarter of it."`
-	Model            string      `json:"model" doc:"The model that writes summaries; the session's if unset."`
+	Model            string      `json:"model" doc:"The model that writes summaries. If unset: the session's, or after a pause its provider's small model."`
 	TimeoutSeconds   int         `json:"timeoutSeconds" default:"180" min:"1" doc:"Time limit of one summary request."`
 	MemoryFlush      MemoryFlush `json:"memoryFlush"`
 }
@@ -88,12 +91,6 @@ type Compaction struct {
 // MemoryFlush configures the turn in which an agent saves notes before a compaction.
 type MemoryFlush struct {
 	Enabled bool `json:"enabled" default:"true" doc:"Before a compaction, give the agent a turn to append to its notes."`
-}
-
-// ContextPruning says when the long tool results of earlier turns are shortened.
-type ContextPruning struct {
-	Mode string   `json:"mode" default:"cache-miss" enum:"cache-miss,cache-ttl,off" doc:"cache-miss prunes when the prefix changes anyway; cache-ttl also after a pause of ttl."`
-	TTL  Duration `json:"ttl" default:"5m" doc:"How long the provider keeps a cache."`
 }
 
 // Agent is one agent's settings, with the defaults applied and Workspace absolute.

@@ -31,6 +31,7 @@ type CatalogueProvider struct {
 	KeyPage       string   `json:"keyPage"`
 	AuthHeader    *bool    `json:"authHeader"`
 	SessionHeader string   `json:"sessionHeader"`
+	SmallModel    string   `json:"smallModel"`
 
 	Featured *bool `json:"featured"`
 	Local    *bool `json:"local"`

@@ -77,7 +77,7 @@ func (d decoder) unknownKey(n *node, fields []field, parent field) {
 	}
 	keys, _ := d.cfg.openclawTables(tableKey(n.parent))
 	openclaw, _ := tableRow(keys, tableKey(n.parent))
-	if matchKeyCase(n, openclaw) {
+	if matchKeyCase(n, openclaw) || slices.Contains(openclaw, "*") {
 		before := len(d.errors.list)
 		if d.checkIgnored(n); len(d.errors.list) == before {
 			d.warnings.add(problemAt(n, Unsupported, "an OpenClaw setting that chela lacks, so it is ignored"))

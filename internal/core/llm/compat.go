@@ -33,10 +33,12 @@ type Compat struct {
 	SupportsEagerToolInputStreaming *bool `json:"supportsEagerToolInputStreaming,omitempty" doc:"Anthropic Messages: have a tool call's arguments sent as they are written; on by default only for Anthropic itself."`
 
 	// Every API.
-	ToolCallArgumentsEncoding string `json:"toolCallArgumentsEncoding,omitempty" doc:"Decode entities such as &amp; in the arguments of tool calls, for a model that writes them, as some of Grok's do." enum:"html-entities"`
-	SupportsTools             *bool  `json:"supportsTools,omitempty" doc:"Whether the model can call tools; on by default."`
-	ToolsInPrompt             *bool  `json:"toolsInPrompt,omitempty" doc:"Describe the tools in the prompt and read calls from the reply's text, for chat templates that have no place for tools."`
-	CacheControlFormat        string `json:"cacheControlFormat,omitempty" doc:"Whether cache_control markers are sent; by default only over Anthropic Messages." enum:"anthropic,none"`
+	ToolCallArgumentsEncoding  string `json:"toolCallArgumentsEncoding,omitempty" doc:"Decode entities such as &amp; in the arguments of tool calls, for a model that writes them, as some of Grok's do." enum:"html-entities"`
+	SupportsTools              *bool  `json:"supportsTools,omitempty" doc:"Whether the model can call tools; on by default."`
+	ToolsInPrompt              *bool  `json:"toolsInPrompt,omitempty" doc:"Describe the tools in the prompt and read calls from the reply's text, for chat templates that have no place for tools."`
+	CacheControlFormat         string `json:"cacheControlFormat,omitempty" doc:"Whether cache_control markers are sent; by default only over Anthropic Messages." enum:"anthropic,none"`
+	CacheTTLSeconds            int    `json:"cacheTtlSeconds,omitempty" min:"1" max:"31536000" doc:"How long the provider keeps a prompt cached after its last use; 300 by default."`
+	SupportsLongCacheRetention *bool  `json:"supportsLongCacheRetention,omitempty" doc:"Whether the provider can be asked to cache for longer: with markers for an hour, or else with prompt_cache_retention."`
 }
 
 // On reports whether a switch is set to true. Use it for switches that are off by default.

@@ -37,6 +37,7 @@ type Request struct {
 	MaxTokens int
 	// CacheKey groups the requests of one conversation, for providers that route by it.
 	CacheKey string
+	Cache    CacheRetention
 }
 
 // ToolSpec describes a tool to a model.
@@ -68,6 +69,8 @@ type Model struct {
 	Headers  map[string]string
 	// SessionHeader, if set, names a header in which the provider wants an id of the conversation.
 	SessionHeader string
+	// Cheaper, if set, names a much cheaper model of the same provider, as provider/model.
+	Cheaper string
 
 	ContextWindow int
 	WindowSource  string // where ContextWindow came from: "config", "server", "request", "catalogue" or "default"

@@ -52,6 +52,7 @@ type Trim struct {
 	Thinking    bool `json:"thinking,omitempty"`    // a provider rejected a signature
 	Refused     bool `json:"refused,omitempty"`     // a provider refused to answer these messages
 	ResultBytes int  `json:"resultBytes,omitempty"` // tool results are cut to this size
+	Stubs       bool `json:"stubs,omitempty"`       // long tool results give way to a note that says how to open them
 }
 
 // New makes an entry with a fresh id and the present time. The caller sets what it holds.
@@ -88,6 +89,8 @@ func (e Entry) Reason() string {
 		return "old reasoning was left out after the provider rejected a signature"
 	case t.Refused:
 		return "a message that the provider refused was left out"
+	case t.Stubs:
+		return "old tool results were replaced by stubs"
 	default:
 		return "old tool results were cut down"
 	}

@@ -19,7 +19,9 @@ func applyTrims(entries []Entry) []llm.Message {
 		}
 		m := *e.Message
 		m.Stale = stale
-		if t := trims.at(i); t != (Trim{}) {
+		if t := trims.at(i); t.Stubs && !t.Refused && e.Stubbable() {
+			m.Content = stub(e)
+		} else if t != (Trim{}) {
 			m.Content = t.apply(m)
 		}
 		messages = append(messages, m)
@@ -68,6 +70,7 @@ func (t *Trim) covers(e Entry) bool { return t.From <= e.Seq && e.Seq < t.To }
 
 func (t *Trim) add(other Trim) {
 	t.Images, t.Thinking, t.Refused = t.Images || other.Images, t.Thinking || other.Thinking, t.Refused || other.Refused
+	t.Stubs = t.Stubs || other.Stubs
 	if other.ResultBytes > 0 && (t.ResultBytes == 0 || other.ResultBytes < t.ResultBytes) {
 		t.ResultBytes = other.ResultBytes
 	}

@@ -128,6 +128,8 @@ type ModelCall struct {
 	Request  Request       `json:"request,omitzero"`
 	// PrefixBreak says why the request does not begin with the previous request. It is empty if it does.
 	PrefixBreak string `json:"broke,omitempty"`
+	// Shrunk is set on the first request after the history was made smaller.
+	Shrunk *Shrunk `json:"shrunk,omitempty"`
 }
 
 // TotalUsage adds up what calls used.

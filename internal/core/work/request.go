@@ -5,11 +5,12 @@ import "chela/internal/core/llm"
 // Prefix is what a request begins with. While it stays the same, each request of a conversation
 // extends the one before, and the provider can answer from its cache.
 type Prefix struct {
-	Model    string            `json:"model,omitempty"`  // provider/model
-	Prompt   string            `json:"prompt,omitempty"` // hash of a snapshot, as are Tools and Memory
-	Tools    string            `json:"tools,omitempty"`
-	Thinking llm.ThinkingLevel `json:"thinking,omitempty"`
-	Rewrite  int64             `json:"rewrite,omitempty"` // the Seq of the last entry that changed the history
+	Model    string             `json:"model,omitempty"`  // provider/model
+	Prompt   string             `json:"prompt,omitempty"` // hash of a snapshot, as are Tools and Memory
+	Tools    string             `json:"tools,omitempty"`
+	Thinking llm.ThinkingLevel  `json:"thinking,omitempty"`
+	Cache    llm.CacheRetention `json:"cache,omitempty"`   // it moves no byte of the prefix, but decides how long that is cached
+	Rewrite  int64              `json:"rewrite,omitempty"` // the Seq of the last entry that changed the history
 	// Omitted counts the older pictures that were left out to make room.
 	Omitted int `json:"omitted,omitempty"`
 

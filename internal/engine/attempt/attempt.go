@@ -159,7 +159,7 @@ func runStages() []stage {
 			return nil
 		}},
 		{"loop", func(ctx context.Context, a *attempt, t *turn) (err error) {
-			t.result, err = a.loop(ctx, t.setup, t.session, t.meter)
+			t.result, err = a.loop(ctx, t)
 			return err
 		}},
 	}
@@ -176,14 +176,22 @@ func (a *attempt) private() bool {
 	return a.in.From.Owner && !work.Shared(a.sessionInfo.Key) && !a.in.Options.Public
 }
 
-func (a *attempt) loop(ctx context.Context, s setup, session *session, meter meter) (Result, error) {
-	compactor := a.newCompactor(s, session, meter)
+func (a *attempt) loop(ctx context.Context, t *turn) (Result, error) {
+	compactor := a.newCompactor(t)
 	if a.in.Compact {
-		done, err := compactor.Compact(ctx, s.request, a.in.Message.Text())
+		done, err := compactor.Compact(ctx, t.request, a.in.Message.Text())
 		return Result{Compaction: done}, err
 	}
-	chain := a.newChain(s.models, s.request, meter, compactor)
-	chain.Prepare = a.fitToModel(ctx, s, meter.requests)
+	if err := a.shrink(ctx, t, compactor); err != nil {
+		return Result{}, err
+	}
+	s, session := t.setup, t.session
+	chain, fit := a.newChain(s.models, s.request, t.meter, compactor), a.fitToModel(ctx, s, t.meter.requests)
+	history := session.Entries()
+	chain.Prepare = func(req *llm.Request) {
+		fit(req)
+		req.Cache = a.retention(*req, history)
+	}
 	tools := &folderRules{
 		placeholderNotes: placeholderNotes{s.pool}, attempt: a, place: s.place, session: session,
 		maxBytes: min(a.Agent.BootstrapMaxChars, a.resultBytes(s)/2), given: map[string]int64{},
@@ -194,10 +202,6 @@ func (a *attempt) loop(ctx context.Context, s setup, session *session, meter met
 	}
 	if a.in.Call != nil {
 		loop.Model = newDirectModel(*a.in.Call, s.request.Tools)
-	} else if a.mayPrune(ctx, s, meter.requests) {
-		if err := compactor.Prune(ctx); err != nil {
-			return Result{}, err
-		}
 	}
 	stopped, err := loop.Run(ctx)
 	fallback := err == nil && stopped.Reply != nil && stopped.Reply.Model != "" && !stopped.Reply.MadeBy(s.models.first())

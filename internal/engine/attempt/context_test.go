@@ -109,7 +109,7 @@ func TestOldResultsArePrunedOnlyWhenTheCacheIsLost(t *testing.T) {
 	whole := len(r.Model.LastRequest().Results()[0])
 	r.Say("/model fake/b")
 	r.Say("go on")
-	if pruned := len(r.Model.LastRequest().Results()[0]); whole < 30_000 || pruned > 3000 || !strings.Contains(breaks(r), "cut down") {
+	if pruned := len(r.Model.LastRequest().Results()[0]); whole < 30_000 || pruned > 3000 || !strings.Contains(breaks(r), "stubs") {
 		t.Errorf("the result went from %d to %d bytes: %s", whole, pruned, breaks(r))
 	}
 }

@@ -67,21 +67,29 @@ func (a *attempt) newChain(m models, request llm.Request, meter meter, window fa
 	}
 }
 
-func (a *attempt) newCompactor(s setup, session *session, meter meter) *compact.Compactor {
-	m, settings := s.models, a.Agent.Compaction
-	flushMemory := a.memoryFlush(s, meter)
+func (a *attempt) newCompactor(t *turn) *compact.Compactor {
+	writers := compact.Writers{Summarise: a.summariser(t, "", a.notify), BeforeSummary: a.memoryFlush(t.setup, t.meter)}
+	return &compact.Compactor{Log: t.session, RunID: a.Run.ID, Settings: a.Agent.Compaction, Writers: writers, Emit: a.Emit}
+}
+
+// summariser tries the model that is set for summaries, or else preferred if that is not empty, and then the run's own.
+func (a *attempt) summariser(t *turn, preferred string, notify func(string)) compact.Summariser {
+	settings, meter := a.Agent.Compaction, t.meter
 	meter.purpose = "compaction"
-	summarise := func(ctx context.Context, req llm.Request) (llm.Message, error) {
-		var summarisers models
-		if settings.Model != "" {
-			summarisers = a.addModel(ctx, summarisers, settings.Model)
-		}
-		chain := a.newChain(summarisers.plus(m.routes...), req, meter, nil)
+	return func(ctx context.Context, req llm.Request) (llm.Message, error) {
+		chain := a.newChain(a.preferring(ctx, cmp.Or(settings.Model, preferred), t.models), req, meter, nil)
 		chain.Provider = compact.Strict{Provider: meter, Timeout: time.Duration(settings.TimeoutSeconds) * time.Second}
-		chain.Health = readOnlyHealth{a.Store}
+		chain.Health, chain.Notify = readOnlyHealth{a.Store}, notify
 		return chain.Complete(ctx, req.Messages, func(llm.Delta) {})
 	}
-	return &compact.Compactor{Log: session, RunID: a.Run.ID, Settings: settings, Summarise: summarise, BeforeSummary: flushMemory, Emit: a.Emit}
+}
+
+// preferring puts the model ref, unless that is empty, ahead of m.
+func (a *attempt) preferring(ctx context.Context, ref string, m models) (all models) {
+	if ref != "" {
+		all = a.addModel(ctx, all, ref)
+	}
+	return all.plus(m.routes...)
 }
 
 // readOnlyHealth respects cooldowns but starts none, because a model that fails to summarise may still work for the

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
@@ -24,14 +23,13 @@ type recorder struct {
 	fixed work.Prefix       // the parts that hold for the whole attempt
 	last  work.Prefix       // of the last request that was answered
 	specs map[string]string // snapshots of the models, by name
+	// shrunk is what was done to the history, until a request of the conversation has recorded it.
+	shrunk *work.Shrunk
 }
 
 func (a *attempt) newRecorder(s setup, session *session) *recorder {
-	r := &recorder{attempt: a, setup: s, session: session, last: a.sessionInfo.Prefix, specs: map[string]string{}}
-	r.fixed = work.Prefix{Prompt: a.Run.AddSnapshot(s.prompt), Tools: a.Run.AddSnapshot(s.request.Tools), Thinking: s.request.Thinking}
-	if s.memory.inPrompt {
-		r.fixed.Memory, r.fixed.MemoryAge = a.Run.AddSnapshot(s.memory.file), s.memory.age
-	}
+	r := &recorder{attempt: a, session: session, last: a.sessionInfo.Prefix, specs: map[string]string{}}
+	r.use(s)
 	if r.fixed.Prompt != r.last.Prompt { // the owner is told of a cut once, and not on every turn
 		for _, part := range s.prompt {
 			if part.Cut != "" {
@@ -42,11 +40,20 @@ func (a *attempt) newRecorder(s setup, session *session) *recorder {
 	return r
 }
 
+// use tells the recorder which prompt and tools the next requests have.
+func (r *recorder) use(s setup) {
+	r.setup = s
+	r.fixed = work.Prefix{Prompt: r.Run.AddSnapshot(s.prompt), Tools: r.Run.AddSnapshot(s.request.Tools), Thinking: s.request.Thinking}
+	if s.memory.inPrompt {
+		r.fixed.Memory, r.fixed.MemoryAge = r.Run.AddSnapshot(s.memory.file), s.memory.age
+	}
+}
+
 func (r *recorder) describe(ctx context.Context, call *work.ModelCall, req llm.Request, answered bool) {
 	call.Request = work.Request{ModelSpec: r.spec(req.Model), MaxTokens: req.MaxTokens, CacheKey: req.CacheKey}
 	if call.Purpose != "" {
 		call.Request.Prefix = work.Prefix{
-			Model: req.Model.Ref(), Thinking: req.Thinking, Tools: r.Run.AddSnapshot(req.Tools),
+			Model: req.Model.Ref(), Cache: req.Cache, Thinking: req.Thinking, Tools: r.Run.AddSnapshot(req.Tools),
 			Prompt: r.Run.AddSnapshot(prompt.Prompt{{Kind: prompt.SectionPart, Name: call.Purpose, Text: req.System}}),
 		}
 		call.Request.Messages = r.Run.AddPrivateSnapshot(transcript.ToStored(req.Messages))
@@ -54,12 +61,19 @@ func (r *recorder) describe(ctx context.Context, call *work.ModelCall, req llm.R
 	}
 	entries := r.session.Entries()
 	call.Request.Prefix = r.prefix(req.Model)
-	call.Request.Omitted = transcript.OlderPictures(req.Messages)
+	call.Request.Cache, call.Request.Omitted = req.Cache, transcript.OlderPictures(req.Messages)
 	call.Request.From, call.Request.To = entries[0].Seq, entries[len(entries)-1].Seq+1
 	call.Request.Audience = r.in.Audience()
 	call.PrefixBreak = strings.Join(r.differences(ctx, call.Request.Prefix), "; ")
 	if answered {
 		r.last = call.Request.Prefix
+		call.Shrunk, r.shrunk = r.shrunk, nil
+	}
+	if s := call.Shrunk; s != nil {
+		cost := func(tokens int) float64 {
+			return llm.Usage{CacheWrite: tokens}.Priced(req.Model.Price.For(req.Cache)).Cost.Total
+		}
+		s.Saved = cost(s.TokensBefore) - cost(s.TokensAfter)
 	}
 }
 
@@ -139,20 +153,4 @@ func changedTools(before, after []llm.ToolSpec) (names []string) {
 		}
 	}
 	return names
-}
-
-// mayPrune reports whether the provider's cache is lost at the start of this turn anyway, so that pruning costs
-// nothing. If a fallback answered last, it may well answer again, so that does not count as a change of model.
-func (a *attempt) mayPrune(ctx context.Context, s setup, r *recorder) bool {
-	pruning := a.Agent.ContextPruning
-	if pruning.Mode == "off" || a.Run.Resumed {
-		return false
-	}
-	model := s.models.first()
-	for _, route := range s.models.routes {
-		if route.Model.Ref() == r.last.Model {
-			model = route.Model
-		}
-	}
-	return len(r.differences(ctx, r.prefix(model))) > 0 || pruning.Mode == "cache-ttl" && time.Since(a.sessionInfo.UpdatedAt) > pruning.TTL.Value()
 }

@@ -83,7 +83,7 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		return slices.DeleteFunc(slices.Clone(all.Tools), func(t tool.Tool) bool { return !slices.Contains(names, t.Name) })
 	})
 	scope.Guard, scope.Place = a.guard, a.guard.Place(ctx)
-	all.Tools = slices.Concat(a.hostTools(scope), skillTools(s.skills, model.ContextWindow),
+	all.Tools = slices.Concat(a.hostTools(scope), skillTools(s.skills, model.ContextWindow), a.resultTools(),
 		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: a.Agent.Workspace, SessionKey: a.sessionInfo.Key, Private: a.private()}))
 	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
 		offer := source(ctx, scope)

@@ -54,8 +54,7 @@ func (a *attempt) fitToModel(ctx context.Context, first setup, requests *recorde
 			if current = first; !same(model, first.request.Model) {
 				current = a.promptFor(ctx, first, model)
 			}
-			requests.setup = current
-			requests.fixed.Prompt, requests.fixed.Tools = a.Run.AddSnapshot(current.prompt), a.Run.AddSnapshot(current.request.Tools)
+			requests.use(current)
 		}
 		req.System, req.Tools = current.request.System, current.request.Tools
 	}

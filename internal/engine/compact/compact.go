@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -22,6 +23,8 @@ type plan struct {
 	room   int    // estimated tokens for the summary and the recent turns, with some to spare
 	focus  string // what the user wants the summary to keep
 	manual bool   // the user asked for the compaction, between turns
+	// summaryTokens is the length of the summary. If it is zero, the summary gets a quarter of room.
+	summaryTokens int
 }
 
 // compact replaces the older part of the history with a summary. Nothing is committed unless all
@@ -48,7 +51,7 @@ func (c *Compactor) compact(ctx context.Context, b budget, p plan) (*work.Compac
 
 	done := &work.Compacted{TokensBefore: b.used}
 	if slices.ContainsFunc(live[:cut], isMessage) {
-		summary, err := c.summaryEntry(ctx, b, p, live, cut)
+		summary, err := c.summaryEntry(ctx, c.Writers, b, p, live, cut)
 		if err != nil {
 			return nil, err
 		}
@@ -63,17 +66,23 @@ func (c *Compactor) compact(ctx context.Context, b budget, p plan) (*work.Compac
 	if len(changes) == 0 {
 		return nil, nil
 	}
-	if err := c.Log.Add(ctx, changes...); err != nil {
+	if err := c.commit(ctx, changes...); err != nil {
 		return nil, err
-	}
-	if done.Summary != "" {
-		c.count++
-		c.Emit(event.Event{Kind: event.Compaction, Count: c.count})
 	}
 	return done, nil
 }
 
-func (c *Compactor) summaryEntry(ctx context.Context, b budget, p plan, live []transcript.Entry, cut int) (transcript.Entry, error) {
+// commit adds entries to the log, and announces a summary if the last of them is one.
+func (c *Compactor) commit(ctx context.Context, changes ...transcript.Entry) error {
+	err := c.Log.Add(ctx, changes...)
+	if err == nil && changes[len(changes)-1].Compaction != nil {
+		c.count++
+		c.Emit(event.Event{Kind: event.Compaction, Count: c.count})
+	}
+	return err
+}
+
+func (c *Compactor) summaryEntry(ctx context.Context, w Writers, b budget, p plan, live []transcript.Entry, cut int) (transcript.Entry, error) {
 	// The earlier summary and the trims apply to the older part even if they were logged after it.
 	older := slices.Clone(live[:cut])
 	for _, e := range live[cut:] {
@@ -82,15 +91,15 @@ func (c *Compactor) summaryEntry(ctx context.Context, b budget, p plan, live []t
 		}
 	}
 	messages := transcript.Messages(older)
-	if err := c.beforeSummary(ctx, b, p.req, messages); err != nil {
+	if err := w.beforeSummary(ctx, b, p.req, messages); err != nil {
 		return transcript.Entry{}, err
 	}
 	job := summaryJob{
 		focus:      p.focus,
-		maxTokens:  min(max(b.scaled(p.room)/4, minSummaryTokens), maxSummaryTokens),
+		maxTokens:  min(max(cmp.Or(p.summaryTokens, b.scaled(p.room)/4), minSummaryTokens), maxSummaryTokens),
 		chunkBytes: b.estimated(b.window) * llm.BytesPerToken / 2,
 	}
-	summary, err := job.run(ctx, c.Summarise, messages)
+	summary, err := job.run(ctx, w.Summarise, messages)
 	if err != nil {
 		return transcript.Entry{}, err
 	}
@@ -104,16 +113,16 @@ func (c *Compactor) summaryEntry(ctx context.Context, b budget, p plan, live []t
 
 // beforeSummary shows the BeforeSummary hook the messages that are about to be summarised. It keeps the start of the
 // conversation if that fits, since the provider has it cached.
-func (c *Compactor) beforeSummary(ctx context.Context, b budget, req llm.Request, older []llm.Message) error {
+func (w Writers) beforeSummary(ctx context.Context, b budget, req llm.Request, older []llm.Message) error {
 	room, total := b.estimated(b.window)*7/8-b.fixed, llm.EstimateTokens(older...)
 	for len(older) > 0 && (total > room || older[0].Role != llm.User) {
 		total, older = total-llm.EstimateTokens(older[0]), older[1:]
 	}
-	if c.BeforeSummary == nil || len(older) == 0 {
+	if w.BeforeSummary == nil || len(older) == 0 {
 		return nil
 	}
 	req.Messages = older
-	return c.BeforeSummary(ctx, req)
+	return w.BeforeSummary(ctx, req)
 }
 
 // cutPoint returns where the kept part begins: as far back as keep allows, at the start of a turn

@@ -1,4 +1,4 @@
-// Package compact keeps a conversation within a model's window. It only ever appends to the log:
+// Package compact keeps a conversation within a model's window, and cheap to send. It only ever appends to the log:
 // a summary of the older part, or a note that something is to be left out of later requests.
 package compact
 
@@ -22,15 +22,20 @@ type Log interface {
 	Add(ctx context.Context, entries ...transcript.Entry) error
 }
 
+// Writers are the model calls that a summary takes.
+type Writers struct {
+	Summarise Summariser
+	// BeforeSummary, if set, is shown what is about to be summarised, as a request that fits the window.
+	BeforeSummary func(ctx context.Context, req llm.Request) error
+}
+
 // Compactor keeps the requests of one run within the model's window.
 type Compactor struct {
-	Log       Log
-	RunID     string
-	Settings  config.Compaction
-	Summarise Summariser
-	Emit      event.Sink
-	// Farewell, if set, is shown what is about to be summarised, as a request that fits the window.
-	BeforeSummary func(ctx context.Context, req llm.Request) error
+	Log      Log
+	RunID    string
+	Settings config.Compaction
+	Writers  Writers
+	Emit     event.Sink
 
 	count  int
 	gaveUp bool // compacting in advance has failed or cannot help, and the user has been told

@@ -63,7 +63,10 @@ func (j summaryJob) request(notes, chunk string) llm.Request {
 	if j.focus != "" {
 		fmt.Fprintf(&text, " The user asked you to pay attention to this: %s", j.focus)
 	}
-	return llm.Request{System: instructions, Messages: []llm.Message{llm.UserText(text.String())}, MaxTokens: 2 * j.maxTokens, Thinking: "off"}
+	return llm.Request{
+		System: instructions, Messages: []llm.Message{llm.UserText(text.String())}, MaxTokens: 2 * j.maxTokens, Thinking: "off",
+		Cache: llm.CacheNone, // no later request begins like this one
+	}
 }
 
 // nextChunk returns the start of text, up to limit bytes. It cuts at the end of a line if there is one in the second

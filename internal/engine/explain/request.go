@@ -30,7 +30,7 @@ func Rebuild(ctx context.Context, db Store, run store.RunRecord, n int) (Request
 		return Request{}, fmt.Errorf("%w: the run's session has been deleted", ErrNoRequest)
 	}
 	recorded := run.ModelCalls[n-1].Request
-	req := Request{Request: llm.Request{Thinking: recorded.Thinking, MaxTokens: recorded.MaxTokens, CacheKey: recorded.CacheKey}}
+	req := Request{Request: llm.Request{Thinking: recorded.Thinking, MaxTokens: recorded.MaxTokens, CacheKey: recorded.CacheKey, Cache: recorded.Cache}}
 	err := errors.Join(db.Snapshot(ctx, recorded.ModelSpec, &req.Model), db.Snapshot(ctx, recorded.Prompt, &req.Prompt), db.Snapshot(ctx, recorded.Tools, &req.Tools))
 	req.System = req.Prompt.String()
 	if err == nil && recorded.Messages != "" {

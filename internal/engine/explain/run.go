@@ -39,6 +39,8 @@ type Run struct {
 	Notices      []string `json:"notices,omitempty"`
 	// LeftOut says what the prompt and the tool list had no room for.
 	LeftOut []string `json:"leftOut,omitempty"`
+	// Shrunk says how the history was made smaller at the start of the run.
+	Shrunk *work.Shrunk `json:"shrunk,omitempty"`
 }
 
 // Stage is the time of one stage of the attempt.
@@ -118,7 +120,7 @@ func outline(ctx context.Context, db Store, record store.RunRecord) (r Run, err 
 			Request: i + 1, Purpose: call.Purpose, Key: call.Key, Error: call.Error,
 		}
 		if call.Error == "" {
-			step.Usage = &call.Usage
+			step.Usage, r.Shrunk = &call.Usage, cmp.Or(r.Shrunk, call.Shrunk)
 			if call.PrefixBreak != "" {
 				r.PrefixBreaks = append(r.PrefixBreaks, call.PrefixBreak)
 			}

@@ -10,6 +10,7 @@ import (
 
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
+	"chela/internal/core/work"
 )
 
 // String formats the report for people.
@@ -61,6 +62,9 @@ func (r Run) String() string {
 	for _, reason := range r.PrefixBreaks {
 		fmt.Fprintf(&out, "Prefix    broken: %s\n", reason)
 	}
+	if r.Shrunk != nil {
+		fmt.Fprintf(&out, "Shrunk    %s\nSaved     %s\n", shrunkParts(*r.Shrunk), r.savings())
+	}
 	for _, note := range r.LeftOut {
 		fmt.Fprintf(&out, "Left out  %s\n", note)
 	}
@@ -70,6 +74,41 @@ func (r Run) String() string {
 		}
 	}
 	return strings.TrimRight(out.String(), "\n")
+}
+
+func shrunkParts(s work.Shrunk) string {
+	var parts []string
+	if s.Results > 0 {
+		parts = append(parts, texts.Count(s.Results, "old tool result")+" left out")
+	}
+	if s.Messages > 0 {
+		parts = append(parts, texts.Count(s.Messages, "message")+" summarised")
+	}
+	why := "the prefix had changed"
+	if s.Expired {
+		why = fmt.Sprintf("the cache had expired after a pause of %s", s.Pause.Round(time.Second))
+	}
+	return strings.Join(parts, " and ") + ", because " + why
+}
+
+// savings sets what shrinking saved on the first request against what it cost.
+func (r Run) savings() string {
+	s, spent := r.Shrunk, 0.0
+	for _, step := range r.Steps {
+		if step.Usage != nil && step.Purpose == "" {
+			break
+		} else if step.Usage != nil {
+			spent += step.Usage.Cost.Total
+		}
+	}
+	text := fmt.Sprintf("about %d of %d tokens in every request from here on", s.TokensBefore-s.TokensAfter, s.TokensBefore)
+	if s.Saved > 0 {
+		text += fmt.Sprintf(", worth $%.4f in the first", s.Saved)
+	}
+	if spent > 0 {
+		text += fmt.Sprintf("; summarising cost $%.4f", spent)
+	}
+	return text
 }
 
 func (s Step) row() string {

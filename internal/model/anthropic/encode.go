@@ -39,7 +39,7 @@ func setHeaders(header http.Header, key string, bearer bool) {
 
 // encode uses all four cache markers that the API allows: on the tools, the system prompt and the two cache points.
 func encode(req llm.Request) []byte {
-	e := encoder{JSON: wire.NewJSON(req), cache: req.Model.Compat.CacheControlFormat != "none"}
+	e := encoder{JSON: wire.NewJSON(req), cacheMarker: wire.CacheMarker(req)}
 	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
 	if tools := req.Tools; len(tools) > 0 {
 		e.Raw(`,"tools":[`)
@@ -80,12 +80,12 @@ func streamsArguments(model llm.Model) bool {
 
 type encoder struct {
 	*wire.JSON
-	cache bool
+	cacheMarker string
 }
 
 func (e encoder) endBlock(marked bool) {
-	if marked && e.cache {
-		e.Raw(wire.CacheMarker)
+	if marked {
+		e.Raw(e.cacheMarker)
 	}
 	e.Raw("}")
 }

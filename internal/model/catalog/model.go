@@ -68,6 +68,7 @@ func (c *Catalog) describe(ctx context.Context, ch modelRef, e endpoint, keys []
 	// Any other local server could be a proxy for a paid service, so it is not assumed to be free.
 	selfHosted := !info.remote && (info.kind != "" || e.kind != "" || p.service != nil && p.service.local() && !p.service.resells())
 	m.Price = price(known, entry.Cost, e, selfHosted, time.Now())
+	m.Cheaper = cheaperModel(m, e)
 
 	first, idle := 5*time.Minute, 2*time.Minute
 	if e.local { // reading a long prompt on a CPU is slow, and silent
@@ -82,6 +83,18 @@ func (c *Catalog) describe(ctx context.Context, ch modelRef, e endpoint, keys []
 		m.ReasoningTimeout = max(idle, reasoningTimeout)
 	}
 	return m, info, entry.Input != nil || known.Input != nil || known.ContextWindow > 0 && known.ID != "" || info.kind == ollama || info.kind == llamaCpp
+}
+
+// cheaperModel names the provider's small model, if the provider's own servers are used and that model costs at most half.
+func cheaperModel(m llm.Model, e endpoint) string {
+	if e.hostedBy == nil {
+		return ""
+	}
+	small, ok := e.hostedBy.row(e.hostedBy.SmallModel)
+	if !ok || small.Cost.Input == nil || 2**small.Cost.Input > m.Price.Input {
+		return ""
+	}
+	return m.Provider + "/" + small.ID
 }
 
 func seconds(set *int, fallback time.Duration) time.Duration {

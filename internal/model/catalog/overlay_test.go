@@ -11,7 +11,7 @@ import (
 func TestOverlayCarriesEverySwitch(t *testing.T) {
 	fill := func(flag bool, word string) llm.Compat {
 		var c llm.Compat
-		values := []any{&flag, word, []string{word}, map[string]string{"off": word}}
+		values := []any{&flag, word, len(word), []string{word}, map[string]string{"off": word}}
 		for _, field := range reflect.ValueOf(&c).Elem().Fields() {
 			for _, v := range values {
 				if reflect.TypeOf(v) == field.Type() {

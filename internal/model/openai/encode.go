@@ -31,7 +31,7 @@ func setPath(u *url.URL, _ llm.Model) {
 // encode sends only the fields that every server knows, and those that the model's Compat turns on.
 func encode(req llm.Request) []byte {
 	compat := req.Model.Compat
-	e := encoder{JSON: wire.NewJSON(req), compat: compat}
+	e := encoder{JSON: wire.NewJSON(req), compat: compat, cacheMarker: wire.CacheMarker(req)}
 	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
 	e.FunctionTools(req.Tools)
 	e.messages(req)
@@ -44,14 +44,15 @@ func encode(req llm.Request) []byte {
 	if llm.On(compat.SupportsStore) {
 		e.Raw(`,"store":false`)
 	}
-	e.CacheKey(req)
+	e.CacheFields(req)
 	e.thinking(req)
 	return e.Raw("}").Bytes()
 }
 
 type encoder struct {
 	*wire.JSON
-	compat llm.Compat
+	compat      llm.Compat
+	cacheMarker string
 }
 
 func (e *encoder) thinking(req llm.Request) {
@@ -158,7 +159,7 @@ func (e *encoder) content(blocks []llm.Block, marked bool) {
 			e.Item(`{"type":"text","text":`).String(b.Text)
 		}
 		if markers && marked && i == len(blocks)-1 {
-			e.Raw(wire.CacheMarker)
+			e.Raw(e.cacheMarker)
 		}
 		e.Raw("}")
 	}

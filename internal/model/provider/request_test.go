@@ -119,7 +119,7 @@ func TestAnyHistoryIsAcceptedAndExtendsTheRequestBefore(t *testing.T) {
 				for range 15 {
 					grow(r, random)
 					stored := show(r.req.Messages)
-					body := strings.ReplaceAll(string(r.sent().Body), wire.CacheMarker, "")
+					body := strings.ReplaceAll(string(r.sent().Body), wire.CacheMarker(llm.Request{}), "")
 					if !strings.HasPrefix(body, before) || strings.Contains(body, "foreign") {
 						t.Fatalf("seed %d:\n%s\ndoes not extend\n%s", seed, body, before)
 					}
@@ -241,13 +241,13 @@ func TestMaxTokensFitsTheWindow(t *testing.T) {
 
 func TestAnUnansweredMessageStaysAsItWasSent(t *testing.T) {
 	eachAPI(t, func(r *rig) {
-		before := strings.ReplaceAll(r.upToSettings(string(r.sent().Body)), wire.CacheMarker, "")
+		before := strings.ReplaceAll(r.upToSettings(string(r.sent().Body)), wire.CacheMarker(llm.Request{}), "")
 		if r.over(fakemodel.Anthropic) { // it caches by block, and the user's turn gains one
 			before = strings.TrimSuffix(before, "]}")
 		}
 		r.add(llm.UserText("hello?"))
 		sent := r.sent()
-		r.equal("extends", strings.HasPrefix(strings.ReplaceAll(string(sent.Body), wire.CacheMarker, ""), before), true)
+		r.equal("extends", strings.HasPrefix(strings.ReplaceAll(string(sent.Body), wire.CacheMarker(llm.Request{}), ""), before), true)
 		r.equal("said", sent.Fresh(), "hi\nhello?")
 	})
 }
@@ -262,7 +262,7 @@ func TestASessionMovesBetweenAllAPIsAtAnyTurn(t *testing.T) {
 			r.req.Model = r.Model(api)
 			calls := reads(`{"n":1}`, `{}`)[:random.IntN(3)]
 			r.step(fakemodel.Reply{Thinking: "thought over " + api + ".", Commentary: "So.", Text: []string{"Well.", ""}[random.IntN(2)*min(len(calls), 1)], Calls: calls})
-			body := strings.ReplaceAll(string(r.LastRequest().Body), wire.CacheMarker, "")
+			body := strings.ReplaceAll(string(r.LastRequest().Body), wire.CacheMarker(llm.Request{}), "")
 			r.equal("extends the last request over "+api, strings.HasPrefix(body, before[api]), true)
 			r.equal("foreign thoughts", strings.Count(body, "thought over "), strings.Count(body, "thought over "+api))
 			r.equal("results", len(r.LastRequest().Results()), results)

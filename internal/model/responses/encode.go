@@ -59,7 +59,7 @@ func encode(req llm.Request) []byte {
 	if !llm.Off(compat.SupportsStore) {
 		e.Raw(`,"store":false`)
 	}
-	e.CacheKey(req)
+	e.CacheFields(req)
 	if req.Model.Reasoning {
 		e.Raw(`,"include":["reasoning.encrypted_content"]`)
 	}

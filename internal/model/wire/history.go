@@ -217,5 +217,14 @@ func CachePoints(turns []Turn) (previous, last int) {
 	return max(previous-1, -1), last
 }
 
-// CacheMarker is the field that ends a cached prefix, as it follows a block's other fields.
-const CacheMarker = `,"cache_control":{"type":"ephemeral"}`
+// CacheMarker returns the field that ends a cached prefix, as it follows a block's other fields. It is empty for a
+// request that is not to be cached.
+func CacheMarker(req llm.Request) string {
+	switch compat := req.Model.Compat; {
+	case req.Cache == llm.CacheNone || compat.CacheControlFormat == "none":
+		return ""
+	case req.Cache == llm.CacheLong && !llm.Off(compat.SupportsLongCacheRetention):
+		return `,"cache_control":{"type":"ephemeral","ttl":"1h"}`
+	}
+	return `,"cache_control":{"type":"ephemeral"}`
+}

@@ -70,10 +70,14 @@ func (j *JSON) DataURL(image *llm.Block) *JSON {
 	return j.String("data:" + image.MimeType + ";base64," + image.Data)
 }
 
-// CacheKey writes prompt_cache_key if the model takes it. It is a digest, since a session's key can
-// be too long for the field, and can hold a phone number.
-func (j *JSON) CacheKey(req llm.Request) {
-	if llm.On(req.Model.Compat.SupportsPromptCacheKey) && req.CacheKey != "" {
+// CacheFields writes prompt_cache_key and prompt_cache_retention if the model takes them. The key is a digest, since a
+// session's key can be too long for the field, and can hold a phone number.
+func (j *JSON) CacheFields(req llm.Request) {
+	compat := req.Model.Compat
+	if req.Cache == llm.CacheLong && llm.On(compat.SupportsLongCacheRetention) && compat.CacheControlFormat != "anthropic" {
+		j.Raw(`,"prompt_cache_retention":"24h"`)
+	}
+	if llm.On(compat.SupportsPromptCacheKey) && req.CacheKey != "" {
 		j.Raw(`,"prompt_cache_key":`).String(fmt.Sprintf("%x", sha256.Sum256([]byte(req.CacheKey))))
 	}
 }

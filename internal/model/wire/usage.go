@@ -33,7 +33,7 @@ func (r *Reply) priced(usage llm.Usage) llm.Usage {
 	if r.cost != nil {
 		usage = usage.WithReportedCost(*r.cost)
 	}
-	return usage.Priced(r.req.Model.Price)
+	return usage.Priced(r.req.Model.Price.For(r.req.Cache))
 }
 
 // usageOnFailure returns the message for a failed request, which has no content but holds the usage that is likely

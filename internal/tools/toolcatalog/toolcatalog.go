@@ -15,6 +15,7 @@ import (
 	"chela/internal/tools/lsp"
 	"chela/internal/tools/memory"
 	"chela/internal/tools/message"
+	"chela/internal/tools/results"
 	"chela/internal/tools/selfupdate"
 	"chela/internal/tools/sessions"
 	"chela/internal/tools/shell"
@@ -42,8 +43,8 @@ type toolset struct {
 // toolsets is also called with empty Services, so making a source must not use them yet.
 func toolsets(s Services) []toolset {
 	return []toolset{
-		// These have no source, because the attempt makes them from the run's sandbox, skills and memory.
-		{declared: slices.Concat(files.Declared, shell.Declared, memory.Declared, skill.Declared)},
+		// These have no source, because the attempt makes them from the run's sandbox, skills, memory and log.
+		{declared: slices.Concat(files.Declared, shell.Declared, memory.Declared, skill.Declared, results.Declared)},
 		{web.Declared, web.New(s.Dialer).Source},
 		{sessions.Declared, s.Sessions},
 		{message.Declared, message.Source(s.Messages)},

@@ -1,0 +1,36 @@
+package config
+
+import (
+	"cmp"
+	"time"
+
+	"chela/internal/core/llm"
+)
+
+// ContextPruning says when old tool results become stubs, and old conversation a summary.
+type ContextPruning struct {
+	Mode string   `json:"mode" default:"cache-ttl" enum:"cache-ttl,cache-miss,off" doc:"cache-ttl shrinks the history once the provider's cache has expired. cache-miss only shortens old tool results, when the prompt or the model changes."`
+	TTL  Duration `json:"ttl" doc:"The pause after which the cache counts as expired; what the provider gives if unset."`
+}
+
+// Life returns the pause after which a cache that was written with the given retention counts as expired.
+func (p ContextPruning) Life(model llm.Model, retention llm.CacheRetention) time.Duration {
+	if p.TTL == "" {
+		return model.CacheLife(retention)
+	}
+	return p.TTL.Value()
+}
+
+// ModelParams are settings for the requests to a model.
+type ModelParams struct {
+	CacheRetention string `json:"cacheRetention" enum:"none,short,long" doc:"How long the provider is asked to cache a conversation; chosen from its rhythm if unset."`
+}
+
+// CacheRetention returns the retention that is set for an agent's requests to a model, or "". The agent's own setting
+// comes first, then the model's, then the default.
+func (c *Config) CacheRetention(agent Agent, model string) string {
+	if agent.Params != c.Agents.Defaults.Params {
+		return agent.Params.CacheRetention
+	}
+	return cmp.Or(agent.Models[model].Params.CacheRetention, agent.Params.CacheRetention)
+}

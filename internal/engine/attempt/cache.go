@@ -1,0 +1,82 @@
+package attempt
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"chela/internal/core/llm"
+	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
+	"chela/internal/engine/compact"
+	"chela/internal/tools/results"
+)
+
+// shrink makes the history smaller if the provider's cache is lost at the start of this turn anyway. It may change the
+// turn's setup.
+func (a *attempt) shrink(ctx context.Context, t *turn, compactor *compact.Compactor) error {
+	miss, ok := a.cacheMiss(ctx, t)
+	if !ok {
+		return nil
+	}
+	// The user did not ask for these requests, so a cheaper model makes them, and only explain shows how they went.
+	cheaper, notes := t.models.first().Cheaper, t.setup
+	notes.models, notes.request.Cache = a.preferring(ctx, cheaper, t.models), llm.CacheNone
+	writers := compact.Writers{Summarise: a.summariser(t, cheaper, func(string) {}), BeforeSummary: a.memoryFlush(notes, t.meter)}
+	shrunk, err := compactor.Shrink(ctx, writers, notes.request, miss)
+	if err != nil {
+		return err
+	}
+	t.meter.requests.shrunk = shrunk
+	if shrunk != nil && shrunk.Messages > 0 {
+		a.sessionInfo.Compactions++
+	}
+	// MEMORY.md is read again now that this costs nothing, and not at the next turn, when the cache is warm.
+	if t.memory.inPrompt && miss.Expired {
+		a.sessionInfo.Prefix.Memory = ""
+		t.setup = a.promptFor(ctx, t.setup, t.models.first())
+		t.meter.requests.use(t.setup)
+	}
+	return nil
+}
+
+// cacheMiss reports whether this turn's first request cannot be answered from the cache, and why. If a fallback answered
+// last, it may well answer again, so that does not count as a change of model.
+func (a *attempt) cacheMiss(ctx context.Context, t *turn) (miss compact.Miss, ok bool) {
+	pruning, requests := a.Agent.ContextPruning, t.meter.requests
+	if pruning.Mode == "off" || a.Run.Resumed || a.in.Call != nil {
+		return miss, false
+	}
+	model := t.models.first()
+	for _, route := range t.models.routes {
+		if route.Model.Ref() == requests.last.Model {
+			model = route.Model
+		}
+	}
+	miss.Pause = compact.Pause(t.session.Entries(), time.Now())
+	miss.Expired = pruning.Mode == "cache-ttl" && miss.Pause > pruning.Life(model, requests.last.Cache)
+	miss.CanOpen = slices.Contains(t.pool.Names(), transcript.OpenResultTool)
+	return miss, miss.Expired || len(requests.differences(ctx, requests.prefix(model))) > 0
+}
+
+// resultTools returns the tool that opens a stub. It is offered even with pruning off, since the log may hold stubs already.
+func (a *attempt) resultTools() []tool.Tool {
+	return []tool.Tool{results.Tool(func() []transcript.Entry { return a.session.Entries() })}
+}
+
+// retention returns how long a model's provider is asked to keep this conversation cached.
+func (a *attempt) retention(req llm.Request, entries []transcript.Entry) llm.CacheRetention {
+	switch a.Config.CacheRetention(*a.Agent, req.Model.Ref()) {
+	case "none":
+		return llm.CacheNone
+	case "short":
+		return llm.CacheShort
+	case "long":
+		return llm.CacheLong
+	}
+	// A ttl that is set below the long cache's life would shrink the history while that cache still holds it.
+	if a.Agent.ContextPruning.Life(req.Model, llm.CacheLong) < req.Model.CacheLife(llm.CacheLong) {
+		return llm.CacheShort
+	}
+	return compact.ChooseRetention(entries, req, time.Now())
+}
