@@ -19,6 +19,7 @@ import (
 	"chela/internal/core/event"
 	"chela/internal/core/work"
 	"chela/internal/gateway"
+	"chela/internal/host/undo"
 	"chela/internal/model/catalog"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
@@ -215,6 +216,8 @@ func useTheRest(r *recorder) {
 	record(r, api.ApprovePairing, api.PairingQuery{Who: "NONE"}, store.ErrNotFound)
 	record(r, api.RevokePairing, api.PairingQuery{Who: "7"}, nil)
 
+	record(r, api.UndoTurn, undo.Request{Apply: true}, nil)
+	record(r, api.DiffTurn, undo.DiffRequest{Back: -1}, errs.ErrInvalid)
 	record(r, api.ListSkills, api.AgentQuery{}, nil)
 	record(r, api.ListSkills, api.AgentQuery{AgentID: "nobody"}, errs.ErrInvalid)
 	record(r, api.CheckMCPServers, struct{}{}, nil)

@@ -66,6 +66,7 @@ type Services struct {
 	Extensions  *Extensions
 	Reports     *Reports
 	Maintenance *Maintenance
+	Undo        *Undo
 	// Operations binds every operation of package api to one of the services above.
 	Operations []api.Handler
 }
@@ -112,6 +113,8 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.S
 		Memory:      memory.New(cfg.Paths.State, db, a.Secrets),
 		LoadPlugins: func(cfg *config.Config, trusted string) attempt.Plugins { return a.plugins.Load(cfg, trusted) },
 	}
+	a.Undo = newUndo(a.Shared, db, cfg.Paths.State)
+	a.builtin.Undo = a.Undo.record
 	start.done("providers and memory")
 	a.Chats = &Chats{Shared: a.Shared, store: db}
 	a.Jobs = a.newJobs(db)
@@ -145,8 +148,8 @@ func (a *App) buildServices(opts Options) {
 	a.builtin.Skills.StoredSecrets = shared.secretNames
 	a.Memory = &Memory{Shared: shared, memory: index}
 	a.Extensions = &Extensions{Shared: shared, plugins: &a.plugins, library: a.builtin.Skills, mcp: a.mcp}
-	a.Sessions = &Sessions{Shared: shared, store: db, runner: a.runner, processes: a.processes, memory: index}
-	a.Maintenance = &Maintenance{Shared: shared, store: db, processes: a.processes, memory: index}
+	a.Sessions = &Sessions{Shared: shared, store: db, undo: a.Undo.record, runner: a.runner, processes: a.processes, memory: index}
+	a.Maintenance = &Maintenance{Shared: shared, store: db, undo: a.Undo.record, processes: a.processes, memory: index}
 	a.Commands = &Commands{
 		Shared: shared, store: db, runner: a.runner, waits: a.Waits, sessions: a.Sessions, extensions: a.Extensions, restart: opts.Restart,
 		background: a.Background,
@@ -201,6 +204,7 @@ func (a *App) Close() error {
 	servers.Go(a.lsp.Close)
 	servers.Wait()
 	a.plugins.Close()
+	a.Undo.record.Close()
 	a.builtin.Guard.Close()
 	a.Egress.Close()
 	return errors.Join(a.builtin.Memory.Close(), a.store.Close())

@@ -11,6 +11,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/config"
 	"chela/internal/core/work"
+	"chela/internal/host/undo"
 	"chela/internal/store"
 	"chela/internal/tools/memory"
 	"chela/internal/tools/shell"
@@ -22,6 +23,7 @@ type Maintenance struct {
 	store     maintenanceStore
 	processes *shell.Supervisor
 	memory    *memory.Service
+	undo      *undo.Store
 }
 
 // maintenanceStore is the part of the database that Maintenance uses.
@@ -41,7 +43,8 @@ const runRetention = 30 * 24 * time.Hour
 
 // Prune deletes the records of old runs. Conversations and usage totals stay.
 func (s *Maintenance) Prune(ctx context.Context) error {
-	return s.store.Prune(ctx, time.Now().Add(-runRetention))
+	cutoff := time.Now().Add(-runRetention)
+	return errors.Join(s.store.Prune(ctx, cutoff), s.undo.Prune(ctx, cutoff))
 }
 
 // pruneIfDue does the pruning that a gateway does daily, for a user who runs no gateway.
@@ -82,6 +85,7 @@ func (s *Maintenance) discard(ctx context.Context, d store.IdleConversation) err
 		return err
 	}
 	if !d.Reset {
+		_ = s.undo.Forget(ctx, d.Key) // If this fails, pruning does it.
 		s.processes.EndSession(d.Key)
 	}
 	_ = s.memory.Forget(ctx, d.Key) // If this fails, the next search does it. That search also indexes again what is left.

@@ -32,6 +32,9 @@ func operations(s Services) []api.Handler {
 		api.ImportSession.Bind(s.Sessions.Import),
 		api.CleanUpSessions.Bind(s.Maintenance.CleanUp),
 
+		api.UndoTurn.Bind(s.Undo.Undo),
+		api.DiffTurn.Bind(s.Undo.Diff),
+
 		api.ListApprovals.Bind(s.Waits.Approvals),
 		api.Decide.Bind(s.Approvals.Decide),
 		api.GetExecPolicy.Bind(s.Approvals.ExecPolicy),

@@ -12,6 +12,7 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/engine/runner"
+	"chela/internal/host/undo"
 	"chela/internal/store"
 	"chela/internal/tools/memory"
 	"chela/internal/tools/shell"
@@ -24,6 +25,7 @@ type Sessions struct {
 	runner    *runner.Runner
 	processes *shell.Supervisor
 	memory    *memory.Service
+	undo      *undo.Store
 }
 
 // sessionsStore is the part of the database that Sessions uses.
@@ -130,6 +132,7 @@ func (s *Sessions) Change(ctx context.Context, q api.ChangeRequest) (store.Sessi
 		session, err := s.change(ctx, key, s.store.Delete)
 		if err == nil {
 			_ = s.memory.Forget(ctx, key) // If this fails, the next search does it.
+			_ = s.undo.Forget(ctx, key)   // If this fails, pruning does it.
 		}
 		return session, err
 	default:

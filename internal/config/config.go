@@ -36,6 +36,7 @@ type Config struct {
 	Skills   Skills    `json:"skills" doc:"Where skills are found, and the settings of each."`
 	Memory   Memory    `json:"memory" doc:"The search of notes and past conversations."`
 	Session  Session   `json:"session" doc:"How chats map to sessions, and when those start afresh."`
+	Undo     Undo      `json:"undo" doc:"The record of what turns do to files."`
 	Messages Messages  `json:"messages" doc:"What becomes of messages that arrive during a run."`
 	Gateway  Gateway   `json:"gateway" doc:"The gateway's address and who may connect."`
 	Channels Channels  `json:"channels" access:"true" doc:"{All}."`

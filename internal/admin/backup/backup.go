@@ -21,6 +21,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/host/egress"
 	"chela/internal/host/sandbox"
+	"chela/internal/host/undo"
 	"chela/internal/store"
 )
 
@@ -216,6 +217,8 @@ func reasonToSkip(name, path string) string {
 	switch {
 	case name == asideFolder:
 		return "what earlier restores and salvages set aside"
+	case name == undo.Folder:
+		return "the copies of files that undo keeps"
 	case name == "logs":
 		return "logs"
 	case name == "output":

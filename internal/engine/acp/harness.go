@@ -124,8 +124,10 @@ func (h harness) RunAttempt(ctx context.Context, job attempt.Job) (result attemp
 	if _, err := job.Run.Append(ctx, handover{Harness: h.ID(), Session: request.SessionId, Cwd: harnessEnv.Workspace}.entry()); err != nil {
 		return result, err
 	}
+	endRecording := harnessEnv.RecordChanges(ctx)
 	stop, err := t.prompt(ctx, peer, request)
 	peer.Close()
+	endRecording()
 	result.Reply, err = t.finish(stop, err)
 	return result, err
 }

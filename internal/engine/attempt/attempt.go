@@ -14,6 +14,7 @@ import (
 	"chela/internal/engine/agent"
 	"chela/internal/engine/prompt"
 	"chela/internal/host/trust"
+	"chela/internal/host/undo"
 	"chela/internal/model/failover"
 	"chela/internal/store"
 	"chela/internal/tools/guard"
@@ -27,6 +28,7 @@ import (
 type Store interface {
 	failover.Health
 	AllowlistRules(ctx context.Context) ([]store.AllowlistRule, error)
+	Ancestors(ctx context.Context, key string) ([]string, error)
 	DailyCharges(ctx context.Context, day string) (store.Charges, error)
 	Snapshot(ctx context.Context, hash string, into any) error
 	VisibleEntries(ctx context.Context, session store.Session, view transcript.View) ([]transcript.Entry, error)
@@ -40,6 +42,7 @@ type Builtin struct {
 	Guard    *guard.Service
 	Skills   *skill.Library
 	Memory   *memory.Service
+	Undo     *undo.Store
 	Sources  []toolpool.Source
 	Secrets  *secret.Set
 	Host     string
@@ -84,6 +87,7 @@ type attempt struct {
 	in          work.Input
 	sessionInfo store.Session
 
+	changes *fileChanges
 	trusted trust.Result
 	plugins Plugins
 	watches guard.Watches

@@ -23,6 +23,8 @@ type HarnessEnv struct {
 	Pool      *toolpool.Pool
 	Files     files.Reader
 	Stages    []work.Stage
+	// RecordChanges records for undo what changes in the workspace until end is called.
+	RecordChanges func(ctx context.Context) (end func(uncovered ...string))
 }
 
 // PrepareEnv runs the stages that need no model.
@@ -33,5 +35,8 @@ func (b *Builtin) PrepareEnv(ctx context.Context, job Job) (HarnessEnv, error) {
 		return HarnessEnv{}, err
 	}
 	box := a.guard.Box(ctx)
-	return HarnessEnv{Workspace: s.place.Workspace, Pool: s.pool, Files: files.NewReader(box.Place(s.place), a.Agent.Tools.FS, box), Stages: a.stages}, nil
+	return HarnessEnv{
+		Workspace: s.place.Workspace, Pool: s.pool, Files: files.NewReader(box.Place(s.place), a.Agent.Tools.FS, box), Stages: a.stages,
+		RecordChanges: a.changes.aroundAgent,
+	}, nil
 }

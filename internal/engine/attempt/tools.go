@@ -89,7 +89,9 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		offer := source(ctx, scope)
 		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)
 	}
-	if s.place.HomeWorkspace != "" { // first, so that the other hooks see the path that is used
+	a.changes = &fileChanges{attempt: a, place: s.place}
+	all.Hooks = append(all.Hooks, a.changes.aroundCall) // last, so that it sees the call as the tool does
+	if s.place.HomeWorkspace != "" {                    // first, so that the other hooks see the path that is used
 		all.Hooks = slices.Insert(all.Hooks, 0, notesAtHome(s.place))
 	}
 	for i, t := range all.Tools {

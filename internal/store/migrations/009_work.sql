@@ -92,5 +92,3 @@ CREATE TABLE background_commands (
 ) STRICT;
 CREATE INDEX background_commands_open ON background_commands (session_key) WHERE (state = 'running' OR pending != '');
 
-
--- Undo.

@@ -72,6 +72,7 @@ func rootCommand(sys *System) *cobra.Command {
 		cronCommand(sys),
 		dashboardCommand(sys),
 		demoCommand(sys),
+		diffCommand(sys),
 		doctorCommand(sys),
 		explainCommand(sys),
 		gatewayCommand(sys),
@@ -86,6 +87,7 @@ func rootCommand(sys *System) *cobra.Command {
 		onboardCommand(sys),
 		pairingCommand(sys),
 		sys.localOnly(pluginsCommand(sys)),
+		redoCommand(sys),
 		restoreCommand(sys),
 		salvageCommand(sys),
 		sandboxCommand(sys),
@@ -94,6 +96,7 @@ func rootCommand(sys *System) *cobra.Command {
 		skillsCommand(sys),
 		statusCommand(sys),
 		sys.localOnly(trustCommand(sys)),
+		undoCommand(sys),
 		usageCommand(sys),
 		versionCommand(sys),
 	)
@@ -160,6 +163,7 @@ func (sys *System) path(typed string) string {
 func addHeadings(root *cobra.Command) {
 	for _, heading := range []struct{ title, names string }{
 		{"Everyday:", "agent dashboard onboard sessions status"},
+		{"Put files back:", "diff redo undo"},
 		{"Set up and repair:", "backup config demo doctor migrate models restore salvage"},
 		{"Keep it running and reachable:", "acp channels cron gateway health jobs logs message pairing"},
 		{"What it knows and may do:", "approvals mcp memory plugins secrets skills trust"},
