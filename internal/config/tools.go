@@ -47,6 +47,15 @@ type Exec struct {
 	Ask      string   `json:"ask" enum:"off,on-miss,always" doc:"When the owner is asked; off if unset."`
 	SafeBins []string `json:"safeBins" default:"[\"cut\",\"uniq\",\"head\",\"tail\",\"tr\",\"wc\"]" doc:"Filters that need no allowlist entry while they open no file."`
 	Host     string   `json:"host" default:"auto" enum:"auto,sandbox,gateway" lacks:"node" doc:"sandbox runs nothing outside the sandbox; gateway uses the system's own sandbox and never a container."`
+
+	ApplyPatch ApplyPatch `json:"applyPatch"`
+}
+
+// ApplyPatch configures apply_patch. It stands under exec because OpenClaw has it there.
+type ApplyPatch struct {
+	Enabled       bool     `json:"enabled" default:"true" doc:"Offer apply_patch to OpenAI's models from GPT-4.1 on."`
+	AllowModels   []string `json:"allowModels" doc:"Offer it to these models instead, each as ID or PROVIDER/ID."`
+	WorkspaceOnly bool     `json:"workspaceOnly" doc:"Keep patches to the workspace, even where edit may go further."`
 }
 
 // ToolSearch says when the schemas of servers' and plugins' tools load on demand.

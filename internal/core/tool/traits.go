@@ -12,6 +12,8 @@ import (
 type Traits struct {
 	// Group is the NAME in a policy's group:NAME entry.
 	Group Group
+	// GoesWith names a tool that can do what this one does. A policy's entry with that name covers both.
+	GoesWith string
 	// Profiles are the presets that include the tool. Every tool is in the profile "full".
 	Profiles Profiles
 	Risk     Risk

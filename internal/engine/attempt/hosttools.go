@@ -37,11 +37,15 @@ func (a *attempt) newGuard(run toolpool.Scope, tools func() []tool.Tool) *guard.
 func (a *attempt) hostTools(run toolpool.Scope) []tool.Tool {
 	box := sandbox.For(a.Config, *a.Agent, run.Place)
 	run.Place = box.Place(run.Place)
-	fileTools := files.Tools(run.Place, a.Agent.Tools.FS, box)
+	confinedBy := func(box *sandbox.Box) []tool.Tool {
+		cfg := a.Agent.Tools
+		return append(files.Tools(run.Place, cfg.FS, box), files.PatchTools(run.Place, cfg.FS, cfg.Exec.ApplyPatch, run.Model, box)...)
+	}
+	fileTools := confinedBy(box)
 	for i := range fileTools {
 		fileTools[i].Run = func(ctx context.Context, call tool.Call) (result tool.Result, err error) {
 			err = a.guard.WithFiles(ctx, call, func(box *sandbox.Box) (err error) {
-				result, err = files.Tools(run.Place, a.Agent.Tools.FS, box)[i].Run(ctx, call)
+				result, err = confinedBy(box)[i].Run(ctx, call)
 				return err
 			})
 			return result, err

@@ -42,7 +42,7 @@ type edit struct {
 func (fsys *fileSystem) edit(ctx context.Context, args editArgs, _ tool.Call) (tool.Result, error) {
 	report, err := fsys.applyEdits(ctx, args)
 	if err != nil {
-		return tool.Errorf("%s was not changed: %v", args.Path, err), nil
+		return tool.Result{}, fmt.Errorf("%s was not changed: %w", args.Path, err)
 	}
 	return tool.Text(report), nil
 }
@@ -85,6 +85,13 @@ func (fsys *fileSystem) applyEdits(ctx context.Context, args editArgs) (string, 
 
 // rewrite applies edits to the bytes of a file, and reports the lines that changed.
 func rewrite(ctx context.Context, named format, data []byte, edits []edit) (edited []byte, report string, err error) {
+	return rewriteWith(ctx, named, data, func(doc document) ([]match, error) { return doc.match(ctx, edits, toolkit.ScopeOf(ctx).Secrets) })
+}
+
+var errNoChange = errors.New("newText is the same as oldText (edit keeps line ends; use exec to change them)")
+
+// rewriteWith is rewrite for any way of finding the changes in the file's text.
+func rewriteWith(ctx context.Context, named format, data []byte, find func(document) ([]match, error)) (edited []byte, report string, err error) {
 	f := named.detect(data)
 	if f.binary {
 		return nil, "", errBinary
@@ -94,7 +101,7 @@ func rewrite(ctx context.Context, named format, data []byte, edits []edit) (edit
 		return nil, "", err
 	}
 	doc := newDocument(text, f.bareCR)
-	matches, err := doc.match(ctx, edits, toolkit.ScopeOf(ctx).Secrets)
+	matches, err := find(doc)
 	if err != nil {
 		return nil, "", err
 	}
@@ -114,7 +121,7 @@ func rewrite(ctx context.Context, named format, data []byte, edits []edit) (edit
 		return nil, "", err
 	}
 	if bytes.Equal(edited, data) {
-		return nil, "", errors.New("newText is the same as oldText (edit keeps line ends; use exec to change them)")
+		return nil, "", errNoChange
 	}
 	return edited, fmt.Sprintf("%s, at %s.%s", texts.Count(len(matches), "replacement"), doc.lineList(starts), note), nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Declared lists the tools of this package.
-var Declared = tool.Catalog{readTool, writeTool, editTool, globTool, grepTool}
+var Declared = tool.Catalog{readTool, writeTool, editTool, patchTool, globTool, grepTool}
 
 // fileSystem is the file system with one run's restrictions applied.
 type fileSystem struct {

@@ -45,7 +45,8 @@ func (r *rig) call(name string, a args) tool.Result {
 	secrets.Add(testKey)
 	raw, err := json.Marshal(a)
 	check.Must(r, err)
-	pool := toolpool.New(Tools(r.place, r.cfg, nil), toolpool.Options{Place: r.place, Secrets: secrets})
+	pool := toolpool.New(append(Tools(r.place, r.cfg, nil), PatchTools(r.place, r.cfg, config.ApplyPatch{Enabled: true}, llm.Model{ID: "gpt-5"}, nil)...),
+		toolpool.Options{Place: r.place, Secrets: secrets})
 	return pool.Run(r.Context(), tool.Call{Name: name, Arguments: raw})
 }
 

@@ -90,7 +90,7 @@ func create(path string, f format, text string) error {
 
 // replacement returns the bytes that replace a file's content with text, and a note about their format. It keeps the
 // file's byte-order mark and line ends, because read does not show them and so the model cannot keep them.
-func replacement(ctx context.Context, file *os.File, named format, text string) (data []byte, note string, err error) {
+func replacement(ctx context.Context, file io.Reader, named format, text string) (data []byte, note string, err error) {
 	limit := int64(sampleBytes)
 	if strings.Contains(text, secret.Placeholder) {
 		limit = maxEditBytes

@@ -139,6 +139,6 @@ func (c *checker) runsCommands() bool {
 
 // IsOpenClawTool reports whether a tool is built into OpenClaw and not into chela.
 func IsOpenClawTool(name string) bool {
-	const names = "apply_patch code_execution x_search browser canvas nodes tts image image_generate music_generate video_generate pdf"
+	const names = "code_execution x_search browser canvas nodes tts image image_generate music_generate video_generate pdf"
 	return containsFold(strings.Fields(names), name)
 }

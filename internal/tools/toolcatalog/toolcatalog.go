@@ -80,7 +80,6 @@ var catalog = sync.OnceValue(func() (all tool.Catalog) {
 			all = append(all, tool.Tool{ToolSpec: llm.ToolSpec{Name: name}, Traits: tool.Traits{Group: group, Risk: risk}})
 		}
 	}
-	absent(tool.GroupFS, tool.HighRisk, "apply_patch")
 	absent(tool.GroupRuntime, tool.MediumRisk, "code_execution")
 	absent(tool.GroupWeb, tool.MediumRisk, "x_search")
 	absent(tool.GroupSessions, tool.MediumRisk, "sessions_yield", "sessions_search", "subagents")

@@ -3,6 +3,8 @@ package toolkit
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,4 +22,24 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 		case <-time.After(pause):
 		}
 	}
+}
+
+// LockAll takes the locks of several files. It takes them in a fixed order, so that two callers cannot wait for each other.
+func LockAll(ctx context.Context, paths []string) (unlock func(), err error) {
+	paths = slices.SortedFunc(slices.Values(paths), func(a, b string) int { return strings.Compare(lockName(a), lockName(b)) })
+	var held []func()
+	unlock = func() {
+		for _, release := range held {
+			release()
+		}
+	}
+	for _, path := range slices.CompactFunc(paths, func(a, b string) bool { return lockName(a) == lockName(b) }) {
+		release, err := Lock(ctx, path)
+		if err != nil {
+			unlock()
+			return nil, err
+		}
+		held = append(held, release)
+	}
+	return unlock, nil
 }

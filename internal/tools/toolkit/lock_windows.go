@@ -22,3 +22,6 @@ func tryLock(path string) (unlock func(), busy bool) {
 	}
 	return unlock, false
 }
+
+// lockName is the same for files that share a lock.
+func lockName(path string) string { return strings.ToLower(path) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 )
@@ -133,6 +134,9 @@ func (o Options) firstMatch(entries []string, t tool.Tool) string {
 }
 
 func (o Options) matches(entry string, t tool.Tool) bool {
+	if t.GoesWith != "" && o.matches(entry, tool.Tool{ToolSpec: llm.ToolSpec{Name: t.GoesWith}}) {
+		return true
+	}
 	name := canonical(t.Name)
 	switch entry {
 	case "bundle-mcp", "group:mcp":
@@ -160,6 +164,8 @@ func canonical(name string) string {
 		return "exec"
 	case "automations":
 		return "cron"
+	case "apply-patch":
+		return "apply_patch"
 	}
 	return name
 }
