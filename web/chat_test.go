@@ -178,12 +178,13 @@ func TestAttachmentsReachTheModel(t *testing.T) {
 				box.dispatchEvent(how === "paste" ? new ClipboardEvent(how, {clipboardData: given}) : new DragEvent(how, {dataTransfer: given, bubbles: true}));
 			}, args)`, how, name, mime, base64.StdEncoding.EncodeToString(data))
 	}
-	give("pick", "paper.pdf", "application/pdf", []byte("%PDF-1.7"))
-	page.See("text=is neither text nor")
+	give("pick", "program", "", []byte("\x7fELF\x02\x00\x00\x00"))
+	page.See("text=is neither text,")
 	give("paste", "shot.png", "image/png", picture.Bytes())
 	give("drop", "笔记.txt", "", []byte("\xff\xfe`O}Y")) // UTF-16
 	give("pick", "list.csv", "text/csv", []byte("tea,2\n"))
-	page.See(".composer .chip >> nth=2")
+	give("pick", "lease.docx", "", []byte(check.ReadFile(t, "../internal/core/document/testdata/libreoffice.docx")))
+	page.See(".composer .chip >> nth=3")
 	page.Look("attaching")
 	say(page, "See these")
 	page.See(".ending")
@@ -192,7 +193,7 @@ func TestAttachmentsReachTheModel(t *testing.T) {
 	page.Press("笔记.txt")
 	check.Contains(t, page.See("role=dialog"), "你好")
 	asked := r.Model.Requests()[0].Messages[0]
-	if check.Contains(t, asked.Text, "See these", "笔记.txt", "你好", "tea,2"); asked.Images != 1 {
+	if check.Contains(t, asked.Text, "See these", "笔记.txt", "你好", "tea,2", "Rent is 840"); asked.Images != 1 {
 		t.Errorf("the model got %d pictures", asked.Images)
 	}
 

@@ -108,24 +108,35 @@ func (box Inbox) Present(name, savedAt string, part document.Part) []llm.Block {
 	return append([]llm.Block{document.Quote(name, part.Text)}, part.Pictures...)
 }
 
+// FromDocument is the mark of a session that was sent a document, whose author may be anybody.
+const FromDocument = "an attached document"
+
 // openDocuments replaces the documents in an input, and in the history that it brings, with their text.
-func (s *Turns) openDocuments(ctx context.Context, in *work.Input, sessionKey string) (err error) {
+func (s *Turns) openDocuments(ctx context.Context, in *work.Input, sessionKey string) error {
+	if content := in.Message.Content; in.Written == nil && len(content) > 0 && in.Message.Untrusted == "" {
+		typed := slices.DeleteFunc(slices.Clone(content), func(b llm.Block) bool { return document.IsAttachment(b) || document.IsQuote(b) })
+		in.Written = new(append(typed, llm.Block{})[0].Text) // a file's text is never the owner's own words
+	}
 	box := Inbox{Config: s.Config(), SessionKey: sessionKey, Owner: in.From.Owner}
+	open := func(m *llm.Message) (err error) {
+		if slices.ContainsFunc(m.Content, document.IsAttachment) {
+			in.Message.Untrusted = cmp.Or(in.Message.Untrusted, FromDocument)
+			m.Content, err = s.openBlocks(ctx, box, in.Options.Workspace, m.Content)
+		}
+		return err
+	}
 	in.History = slices.Clone(in.History)
 	for i := range in.History {
-		if in.History[i].Content, err = s.openBlocks(ctx, box, in.Options.Workspace, in.History[i].Content); err != nil {
+		if err := open(&in.History[i]); err != nil {
 			return err
 		}
 	}
-	in.Message.Content, err = s.openBlocks(ctx, box, in.Options.Workspace, in.Message.Content)
-	return err
+	return open(&in.Message)
 }
 
 func (s *Turns) openBlocks(ctx context.Context, box Inbox, otherWorkspace string, content []llm.Block) (opened []llm.Block, err error) {
 	count := len(content) - len(slices.DeleteFunc(slices.Clone(content), document.IsAttachment))
-	if count == 0 {
-		return content, nil
-	} else if count > maxDocuments {
+	if count > maxDocuments {
 		return nil, errs.Invalid("a message may have at most %d documents; send the rest in another", maxDocuments)
 	}
 	for _, b := range content {

@@ -150,6 +150,9 @@ func (s *Turns) prepare(ctx context.Context, in work.Input) (work.Input, error) 
 		return in, errs.Invalid("unknown lane %q", in.Lane)
 	}
 
+	if err := s.openDocuments(ctx, &in, key); err != nil {
+		return in, err
+	}
 	content := cleanBlocks(s.Secrets, in.Message.Content)
 	in.History = s.commands.withoutCommands(in.History)
 	if !in.Compact && !slices.ContainsFunc(content, func(b llm.Block) bool { return strings.TrimSpace(b.Text) != "" || b.Data != "" }) {

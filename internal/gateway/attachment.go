@@ -1,27 +1,22 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"strings"
 
-	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
 )
-
-// maxTextFileBytes is about 64,000 tokens. A text file goes to the model whole, in every later request.
-const maxTextFileBytes = 256 << 10
 
 // maxAttachments limits how many pictures are decoded for one message, since later messages on the connection wait for
 // that.
 const maxAttachments = 100
 
-// attachment is a picture, or a text file if its media type says so.
+// attachment is a picture, a document, or a text file if its media type says so.
 type attachment struct {
 	FileName string `json:"fileName"`
 	MimeType string `json:"mimeType"`
@@ -40,17 +35,10 @@ func (a attachment) block(ctx context.Context) (llm.Block, error) {
 	switch {
 	case err != nil:
 		return llm.Block{}, errors.New("its content is not base64")
+	case document.Is(a.FileName, data):
+		return document.Attach(a.FileName, data), nil
 	case !strings.HasPrefix(a.MimeType, "text/") || picture.MediaType(data) != "":
 		return picture.Convert(ctx, data)
-	case len(data) > maxTextFileBytes:
-		return llm.Block{}, fmt.Errorf("a text file may have at most %d KiB; put it in the workspace and ask the agent to read it", maxTextFileBytes>>10)
 	}
-	text, err := texts.Decode(data)
-	switch {
-	case bytes.HasPrefix(data, []byte("%PDF-")), err != nil && bytes.IndexByte(data, 0) >= 0:
-		return llm.Block{}, errors.New("it is neither text nor a picture; save text as UTF-8, or put the file in the workspace and ask the agent to look at it")
-	case err != nil:
-		return llm.Block{}, err
-	}
-	return llm.Text("[Attached file: " + texts.Line(a.FileName, 255) + "]\n" + texts.Fenced(text)), nil
+	return document.AttachText(a.FileName, data)
 }

@@ -219,6 +219,8 @@ func reasonToSkip(name, path string) string {
 		return "what earlier restores and salvages set aside"
 	case name == undo.Folder:
 		return "the copies of files that undo keeps"
+	case name == "cache":
+		return "what chela makes again when it needs it"
 	case name == "logs":
 		return "logs"
 	case name == "output":

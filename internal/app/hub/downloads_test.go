@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"chela/internal/chat/channel"
+	"chela/internal/testkit/check"
 )
 
 func (r *rig) slowFile(from, text string) channel.Message {
@@ -63,6 +64,17 @@ func TestASenderWhoIsShutOutDuringADownloadIsNotAnswered(t *testing.T) {
 		if r.pass(time.Hour); len(r.requests()) > 0 {
 			t.Errorf("the model read %q", r.allRead())
 		}
+	})
+}
+
+func TestADocumentComesAsText(t *testing.T) {
+	lease := []byte(check.ReadFile(t, "../../core/document/testdata/libreoffice.docx"))
+	test(t, telegram(``), func(r *rig) {
+		m := r.direct(owner, "what is the rent?")
+		m.Files = []channel.Attachment{attachment("lease.docx", lease), attachment("cut.docx", lease[:500])}
+		r.take(m)
+		r.pass(time.Second)
+		check.Contains(t, r.allRead(), "Rent is 840", "[Saved as inbox/", "cut.docx: it cannot be read: it is a damaged")
 	})
 }
 

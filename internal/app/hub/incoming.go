@@ -15,6 +15,7 @@ import (
 	"chela/internal/chat/access"
 	"chela/internal/chat/channel"
 	"chela/internal/config"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/store"
@@ -202,7 +203,9 @@ func (t incoming) submit(ctx context.Context, files []llm.Block) error {
 		}
 	}
 	in.Message.Preamble, in.Message.Content = t.preamble(history), t.content(files)
-	t.noteSources(&in, history)
+	if t.noteSources(&in, history); slices.ContainsFunc(files, document.IsQuote) {
+		in.Message.Untrusted = cmp.Or(in.Message.Untrusted, app.FromDocument)
+	}
 
 	_, err := t.app.Turns.Send(ctx, in)
 	if err == nil && len(history) > 0 {

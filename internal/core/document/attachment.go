@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"strings"
 
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
@@ -38,8 +39,13 @@ func AttachText(name string, data []byte) (llm.Block, error) {
 
 // Quote returns a file's text as the model and the web page get it.
 func Quote(name, text string) llm.Block {
-	return llm.Text("[Attached file: " + texts.Line(name, 255) + "]\n" + texts.Fenced(text))
+	return llm.Text(quoteStart + texts.Line(name, 255) + "]\n" + texts.Fenced(text))
 }
+
+const quoteStart = "[Attached file: "
+
+// IsQuote reports whether Quote made a block.
+func IsQuote(b llm.Block) bool { return strings.HasPrefix(b.Text, quoteStart) }
 
 // AttachAny returns the block for a document, a picture or a text file.
 func AttachAny(ctx context.Context, name string, data []byte) (llm.Block, error) {

@@ -153,6 +153,19 @@ func TestImages(t *testing.T) {
 	}
 }
 
+func TestFileParts(t *testing.T) {
+	r := serve(t, apptest.Setup{})
+	data := base64.StdEncoding.EncodeToString([]byte(check.ReadFile(t, "../../core/document/testdata/openpyxl.xlsx")))
+	r.call(chatPath, `{"messages": [{"role": "user", "content": [{"type": "file", "file": {"filename": "a.xlsx", "file_data": "data:;base64,`+data+`"}}]},
+		{"role": "assistant", "content": "seen"}, {"role": "user", "content": "and?"}]}`)
+	r.call(responsesPath, `{"input": [{"role": "user", "content": [{"type": "input_file", "filename": "a.xlsx", "file_data": "`+data+`"}]}]}`)
+	r.call(responsesPath, `{"input": [{"role": "user", "content": [{"type": "input_file", "source": {"type": "base64", "filename": "a.xlsx", "data": "`+data+`"}}]}]}`)
+	check.Equal(t, len(r.Model.Requests()), 3, "requests")
+	for _, req := range r.Model.Requests() {
+		check.Contains(t, req.Messages[0].Text, "[Attached file: a.xlsx]", "¥1,200.00")
+	}
+}
+
 func TestBadRequests(t *testing.T) {
 	r := serve(t, apptest.Setup{})
 	withPart := func(part string) string { return `{"messages": [{"role": "user", "content": [` + part + `]}]}` }
@@ -179,7 +192,7 @@ func TestBadRequests(t *testing.T) {
 		{chatPath, say("hi", `, "user": "a\nb"`+streaming), 400, "session key"},
 		{chatPath, withPart(`{"type": "image_url", "image_url": {"url": "` + r.url + `/a.png"}}`), 400, "fetches no images"},
 		{chatPath, withPart(`{"type": "image_url", "image_url": {"url": "data:image/png;base64,aGk="}}`), 400, "not a PNG"},
-		{chatPath, withPart(`{"type": "input_audio"}`), 400, "text and images"},
+		{chatPath, withPart(`{"type": "input_audio"}`), 400, "text, images and files"},
 		{responsesPath, `{"input": "hi", "previous_response_id": "resp_none"}`, 400, "resp_none"},
 		{responsesPath, `{"input": "hi", "background": true}`, 400, "background"},
 		{responsesPath, `{"input": [{"type": "item_reference"}]}`, 400, "store: false"},

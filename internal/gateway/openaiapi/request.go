@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"strings"
 
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
 )
@@ -74,9 +75,17 @@ type part struct {
 	Text     string   `json:"text"`
 	Refusal  string   `json:"refusal"`
 	ImageURL imageURL `json:"image_url"`
-	Source   struct { // OpenClaw's way to send a picture
+	Source   struct { // OpenClaw's way to send a picture or a file
 		Data string `json:"data"`
+		Name string `json:"filename"`
 	} `json:"source"`
+	file      // as the Responses API has it
+	File file `json:"file"` // as Chat Completions has it
+}
+
+type file struct {
+	FileName string `json:"filename"`
+	FileData string `json:"file_data"`
 }
 
 // imageURL is a string, or an object that holds one.
@@ -98,6 +107,7 @@ type conversation struct {
 	history []llm.Message
 	message llm.Message
 	images  int
+	files   int
 
 	results        map[string][]llm.Block // The client's tool results by call id, if the conversation ends with some.
 	lastCall       string
@@ -187,8 +197,16 @@ func (c *conversation) block(ctx context.Context, p part, role string) (llm.Bloc
 			return llm.Block{}, fmt.Errorf("a request can hold at most %d images", maxImages)
 		}
 		return readImage(ctx, p)
+	case "file", "input_file":
+		if role != "user" {
+			return llm.Block{}, errors.New("only a user's message can hold a file")
+		}
+		if c.files++; c.files > maxFiles {
+			return llm.Block{}, fmt.Errorf("a request can hold at most %d files", maxFiles)
+		}
+		return readFile(ctx, p)
 	default:
-		return llm.Block{}, fmt.Errorf("chela takes text and images, not %s; put the file in the workspace and name it", quote(p.Type))
+		return llm.Block{}, fmt.Errorf("chela takes text, images and files, not %s; put the file in the workspace and name it", quote(p.Type))
 	}
 }
 
@@ -201,10 +219,31 @@ func readImage(ctx context.Context, p part) (llm.Block, error) {
 		}
 		encoded = rest
 	}
-	encoded = strings.NewReplacer("-", "+", "_", "/", "=", "", " ", "").Replace(encoded)
-	data, err := base64.RawStdEncoding.DecodeString(encoded)
+	data, err := decodeBase64(encoded)
 	if err != nil {
 		return llm.Block{}, fmt.Errorf("the image is not valid base64: %w", err)
 	}
 	return picture.Convert(ctx, data)
+}
+
+const maxFiles = 20
+
+func readFile(ctx context.Context, p part) (llm.Block, error) {
+	encoded := cmp.Or(p.FileData, p.File.FileData, p.Source.Data)
+	if encoded == "" {
+		return llm.Block{}, errors.New("chela stores no uploads and fetches no files; send this one in file_data, as base64")
+	}
+	if strings.HasPrefix(encoded, "data:") {
+		_, encoded, _ = strings.Cut(encoded, ",")
+	}
+	data, err := decodeBase64(encoded)
+	if err != nil {
+		return llm.Block{}, fmt.Errorf("the file is not valid base64: %w", err)
+	}
+	return document.AttachAny(ctx, cmp.Or(p.FileName, p.File.FileName, p.Source.Name, "file"), data)
+}
+
+// decodeBase64 takes both alphabets, with or without padding.
+func decodeBase64(encoded string) ([]byte, error) {
+	return base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "", " ", "").Replace(encoded))
 }

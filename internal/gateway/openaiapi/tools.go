@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/app"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/store"
 	"chela/internal/tools/client"
@@ -121,6 +122,9 @@ func (c *conversation) addResult(ctx context.Context, id string, parts content) 
 		return errors.New("a tool's result needs the id of its call")
 	}
 	blocks, err := c.blocks(ctx, parts, "user")
+	if slices.ContainsFunc(blocks, document.IsAttachment) {
+		return errors.New("a tool's result cannot hold a document; send its text, or put it in a user's message")
+	}
 	c.history = append(c.history, llm.Message{Role: llm.ToolResult, ToolCallID: id, Content: blocks})
 	return err
 }

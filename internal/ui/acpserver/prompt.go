@@ -5,6 +5,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/url"
+	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -15,6 +18,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/core/approval"
+	"chela/internal/core/document"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
@@ -122,9 +126,10 @@ func (s *server) ask(ctx context.Context, session sdk.SessionId, call sdk.ToolCa
 }
 
 // contentOf converts a prompt into message content. It joins all text into one block, which a slash command needs, and
-// puts the images after it.
+// puts the images and documents after it.
 func contentOf(ctx context.Context, prompt []sdk.ContentBlock) ([]llm.Block, error) {
 	var parts, images []string
+	var documents []llm.Block
 	for _, b := range prompt {
 		switch {
 		case b.Text != nil:
@@ -139,6 +144,8 @@ func contentOf(ctx context.Context, prompt []sdk.ContentBlock) ([]llm.Block, err
 		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
 			if blob := b.Resource.Resource.BlobResourceContents; isPicture(blob.Blob) {
 				images = append(images, blob.Blob)
+			} else if attached, ok := documentIn(blob); ok {
+				documents = append(documents, attached)
 			} else {
 				parts = append(parts, blob.Uri+" (not text, so its content is left out)")
 			}
@@ -147,10 +154,23 @@ func contentOf(ctx context.Context, prompt []sdk.ContentBlock) ([]llm.Block, err
 		}
 	}
 	pictures, err := convertImages(ctx, images)
-	if parts == nil || err != nil {
-		return pictures, err
+	if err != nil || parts == nil {
+		return append(pictures, documents...), err
 	}
-	return append([]llm.Block{llm.Text(strings.Join(parts, "\n"))}, pictures...), nil
+	return slices.Concat([]llm.Block{llm.Text(strings.Join(parts, "\n"))}, pictures, documents), nil
+}
+
+// documentIn returns a resource as an attachment if it is a PDF or an Office file.
+func documentIn(blob *sdk.BlobResourceContents) (llm.Block, bool) {
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(blob.Blob, "=\r\n"))
+	name := path.Base(blob.Uri)
+	if unescaped, err := url.PathUnescape(name); err == nil {
+		name = unescaped
+	}
+	if err != nil || !document.Is(name, data) {
+		return llm.Block{}, false
+	}
+	return document.Attach(name, data), true
 }
 
 // typedText returns what the user wrote in a prompt, without the files that the editor has attached.

@@ -12,6 +12,8 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"chela/internal/core/document"
+	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/testkit/check"
 )
@@ -42,6 +44,12 @@ func TestAnEditorsPicturesAreShrunk(t *testing.T) {
 			t.Errorf("got %s of %d x %d: %v", b.MimeType, size.Width, size.Height, err)
 		}
 	}
+}
+
+func TestAnEditorsDocumentIsPassedOn(t *testing.T) {
+	content, err := contentOf(t.Context(), []sdk.ContentBlock{blobBlock("file:///my%20bill.pdf", "JVBERi0xLjc="), sdk.TextBlock("look")})
+	check.Must(t, err)
+	check.EqualText(t, content, []llm.Block{llm.Text("look"), document.Attach("my bill.pdf", []byte("%PDF-1.7"))})
 }
 
 func TestABadPictureIsNamed(t *testing.T) {

@@ -24,7 +24,7 @@ const (
 type agentFlags struct {
 	*turnFlags
 	message, messageFile string
-	images               []string
+	images, files        []string
 	timeout              int
 	unlimited, deliver   bool
 	route                work.Route
@@ -61,6 +61,7 @@ func agentCommand(sys *System) *cobra.Command {
 	flags.StringVarP(&f.message, "message", "m", "", "the `text` of the message")
 	flags.StringVar(&f.messageFile, "message-file", "", "a text `file` that holds the message")
 	flags.StringArrayVar(&f.images, "image", nil, "a picture `file` to attach; may be given several times")
+	flags.StringArrayVar(&f.files, "file", nil, "a PDF, docx, xlsx, pptx, picture or text `file` to attach; may be given several times")
 	flags.IntVar(&f.timeout, "timeout", 0, "time limit in `seconds`, or 0 for none (default agents.defaults.timeoutSeconds)")
 	flags.BoolVar(&f.deliver, "deliver", false, "also send the reply to a chat: the owner's, unless --reply-to names one")
 	flags.StringVar(&f.route.Channel, "reply-channel", "", "the `channel` to deliver through")

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
 )
@@ -25,12 +27,24 @@ func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, err
 		}
 		parts = append(parts, text)
 	}
+	var attached []llm.Block
 	if !isTerminal(sys.Stdin) {
-		text, err := asText(f.readStdin(sys))
-		if err != nil {
+		if data, err := f.readStdin(sys); err == nil && document.Is("", data) {
+			attached = append(attached, document.Attach("standard-input", data))
+		} else if text, err := asText(data, err); err != nil {
 			return nil, usageError("standard input: %w", err)
+		} else {
+			parts = append(parts, text)
 		}
-		parts = append(parts, text)
+	}
+	for _, path := range f.files {
+		block, err := attachFile(ctx, sys.path(path))
+		if err != nil && ctx.Err() != nil {
+			return nil, err
+		} else if err != nil {
+			return nil, usageError("--file %s: %w", path, err)
+		}
+		attached = append(attached, block)
 	}
 
 	var text string
@@ -56,19 +70,30 @@ func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, err
 		}
 		content = append(content, image)
 	}
-	if len(content) == 0 {
+	if content = append(content, attached...); len(content) == 0 {
 		return nil, usageError("there is no message; give one with -m TEXT, or pipe it in")
 	}
 	return content, nil
 }
 
-// asText decodes the result of a read as text, and refuses an image.
+func attachFile(ctx context.Context, path string) (llm.Block, error) {
+	data, err := readFile(path, document.MaxFileBytes)
+	if err != nil {
+		return llm.Block{}, err
+	}
+	return document.AttachAny(ctx, filepath.Base(path), data)
+}
+
+// asText decodes the result of a read as text, and refuses an image or a document.
 func asText(data []byte, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}
 	if picture.MediaType(data) != "" {
 		return "", errors.New("it is binary data, not text; attach a picture with --image")
+	}
+	if document.Is("", data) {
+		return "", errors.New("it is a document, not text; attach it with --file")
 	}
 	return texts.Decode(data)
 }

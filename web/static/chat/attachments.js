@@ -10,15 +10,15 @@ import { html, useState } from "../lib/view.js";
 /** Reads a file to attach. It rejects early what the gateway would refuse, but the gateway makes the final check. @param {File} file @returns {Promise<Attachment>} */
 export async function readAttachment(file) {
   const picture = /^image\/(png|jpeg|gif|webp)$/.test(file.type);
-  const limit = picture ? Math.floor(connection.value.hello.policy.maxPayload * 0.74) : 256 * 1024;
+  const start = String.fromCharCode(...new Uint8Array(await file.slice(0, 1024).arrayBuffer()));
+  const paged = start.startsWith("%PDF-") || /\.(pdf|doc[xm]?|dotx|xls[xmb]?|xltx|ppt[xm]?|ppsx|potx|od[tsp])$/i.test(file.name);
+  const limit = picture || paged ? Math.floor(connection.value.hello.policy.maxPayload * 0.74) : 256 * 1024;
   const elsewhere = "Put it in the workspace, and ask the agent to look at it.";
-  if (!picture) {
-    const start = String.fromCharCode(...new Uint8Array(await file.slice(0, 1024).arrayBuffer()));
-    const binary = start.startsWith("%PDF-") || start.includes("\0\0\0");
-    if (binary) throw new Error(`“${file.name}” is neither text nor a PNG, JPEG, GIF or WebP picture. ${elsewhere}`);
+  if (!picture && !paged && start.includes("\0\0\0")) {
+    throw new Error(`“${file.name}” is neither text, a picture (PNG, JPEG, GIF, WebP) nor a document (PDF, docx, xlsx, pptx). ${elsewhere}`);
   }
   if (file.size > limit) throw new Error(`“${file.name}” is over the limit of ${bytes(limit)}. ${elsewhere}`);
-  const mimeType = picture ? file.type : "text/plain";
+  const mimeType = picture ? file.type : "text/plain"; // The gateway knows a document by its bytes.
   const reader = new FileReader();
   await new Promise((resolve, reject) => {
     reader.onload = resolve;

@@ -148,7 +148,7 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
       onInput=${() => write(box.current?.value ?? "")} onKeyDown=${handleKey} onPaste=${paste} />
     <div class="controls">
       <input ref=${picker} type="file" multiple hidden onChange=${picked} />
-      <${Button} kind="quiet" icon="paperclip" label="Attach pictures or text files" onClick=${() => picker.current?.click()} />
+      <${Button} kind="quiet" icon="paperclip" label="Attach pictures, documents or text files" onClick=${() => picker.current?.click()} />
       ${children}
       <span class="grow" />
       ${busy && html`<${Button} kind="stop" icon="square" label="Stop" busy=${stopping} onClick=${stop} />`}
