@@ -1,10 +1,5 @@
 package config
 
-import (
-	"cmp"
-	"net/url"
-)
-
 // Web configures the web tools.
 type Web struct {
 	Fetch  WebFetch  `json:"fetch"`
@@ -32,44 +27,4 @@ type SSRFPolicy struct {
 	AllowPrivateNetwork bool     `json:"dangerouslyAllowPrivateNetwork" doc:"The owner's runs may reach any address."`
 	AllowBenchmarkRange bool     `json:"allowRfc2544BenchmarkRange" doc:"Allow 198.18.0.0/15, which fake-IP proxies give to public names."`
 	AllowUniqueLocal    bool     `json:"allowIpv6UniqueLocalRange" doc:"Allow fc00::/7, for the same reason."`
-}
-
-// WebSearch configures web_search.
-type WebSearch struct {
-	Enabled        bool   `json:"enabled" default:"true" doc:"Offer web_search, once it has a key or an address."`
-	Provider       string `json:"provider" access:"false" enum:"brave,searxng" lacks:"perplexity,grok,gemini,kimi,duckduckgo,exa,firecrawl,tavily,ollama,minimax" doc:"The service; brave if unset and there is an apiKey, else searxng."`
-	APIKey         string `json:"apiKey" secret:"true" access:"false" doc:"Brave's key; with provider brave, BRAVE_API_KEY if unset."`
-	BaseURL        string `json:"baseUrl" access:"false" doc:"The address of the service; with provider searxng, SEARXNG_BASE_URL if unset."`
-	MaxResults     int    `json:"maxResults" default:"5" min:"1" max:"20" access:"false" doc:"Results of a search that names no count."`
-	TimeoutSeconds int    `json:"timeoutSeconds" default:"30" min:"1" max:"3600" access:"false" doc:"Time limit of a search."`
-}
-
-// Service names the service to search with, or is empty if none is set up.
-func (s WebSearch) Service() string {
-	switch {
-	case !s.Enabled:
-		return ""
-	case s.APIKey != "" && s.Provider != "searxng":
-		return "brave"
-	case s.BaseURL != "" && s.Provider != "brave":
-		return "searxng"
-	}
-	return ""
-}
-
-func (l sectionLoader) finishSearch() {
-	search, written := &l.cfg.Tools.Web.Search, l.root.find("tools", "web", "search")
-	switch search.Provider {
-	case "brave":
-		search.APIKey = cmp.Or(search.APIKey, l.cfg.Env["BRAVE_API_KEY"])
-		l.addSecret(search.APIKey)
-	case "searxng":
-		search.BaseURL = cmp.Or(search.BaseURL, l.cfg.Env["SEARXNG_BASE_URL"])
-	}
-	if search.Enabled && search.Provider != "" && search.Service() == "" {
-		l.warn(written, "web_search is off until brave has an apiKey, or searxng a baseUrl")
-	}
-	if u, err := url.Parse(search.BaseURL); search.BaseURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		l.fail(written, "baseUrl must begin with http:// or https://")
-	}
 }

@@ -14,6 +14,7 @@ func setupOptions(r *request) (any, error) {
 	return object{
 		"model": model, "providers": setup.Providers(r.ctx, cfg), "apis": setup.APIs(),
 		"sandbox": setup.ProbeSandbox(cfg, ""), "timezone": cfg.Agents.Defaults.UserTimezone,
+		"offerSearch": cfg.Tools.Web.Search.Provider == "" && cfg.Tools.Web.Search.Service() == "model",
 	}, nil
 }
 
@@ -36,6 +37,9 @@ func setupApply(r *request, plan setup.Plan) (any, error) {
 	note, err := setup.CheckAndFit(r.ctx, r.app.Config(), plan.Model)
 	if err != nil {
 		return setupFailure(err)
+	}
+	if plan.Search == setup.FreeSearch && !setup.ProbeSearchWith(r.ctx, r.app.Config(), plan.Model).Undecided {
+		plan.Search = "" // The form offers it only for a model that has no search of its own.
 	}
 	// The lock keeps a poll from loading the config while only some of its files have been written.
 	r.server.watch.mu.Lock()

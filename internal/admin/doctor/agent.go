@@ -44,6 +44,9 @@ func (e *checker) checkModels(ctx context.Context) {
 				e.pass("%s answers", entry.Ref)
 			}
 		}
+		if entry.Usable {
+			e.checkSearch(ctx, agent)
+		}
 		for _, ref := range agent.Model.Fallbacks {
 			if fallback := e.models.Inspect(ctx, agent, ref); !fallback.Usable {
 				e.reportError(Warning, fmt.Sprintf("%sthe fallback %s cannot be used: %s", e.agentPrefix(agent), ref, fallback.Problem), "mend it, or take it out of the fallbacks")

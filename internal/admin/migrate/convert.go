@@ -210,6 +210,7 @@ func (c *converter) convertVoice() {
 // allow and deny lists name OpenClaw's plugins, and would only keep chela's plugins from loading.
 func (c *converter) convertPlugins() {
 	plugins := take(c.root, "plugins")
+	c.convertSearch(plugins)
 	if plugins == nil {
 		return
 	}
@@ -224,18 +225,13 @@ func (c *converter) convertPlugins() {
 			put(channel, boolean(false), "enabled")
 		}
 	}
-	for name, key := range map[string]string{"brave": "apiKey", "searxng": "baseUrl"} {
-		if find(c.root, "tools", "web", "search", key) == nil && cmp.Or(textAt(c.root, "tools", "web", "search", "provider"), "brave") == name {
-			put(c.root, find(plugins, "entries", name, "config", "webSearch", key), "tools", "web", "search", key)
-		}
-	}
 	named := allow
 	for _, entry := range members(find(plugins, "entries")) {
 		named = append(named, entry.Key)
 	}
 	named = slices.DeleteFunc(named, func(name string) bool {
 		return textAt(plugins, "entries", name, "enabled") == "false" ||
-			slices.Contains(append(platforms.ForConfig().IDs(), "memory-core", "brave", "searxng", "openai", "anthropic", "google", "ollama"), name)
+			slices.Contains(append(platforms.ForConfig().IDs(), "memory-core", "brave", "searxng", "tavily", "perplexity", "openai", "anthropic", "google", "ollama"), name)
 	})
 	why := "OpenClaw's plugins do not run in chela, and these lists would keep chela's own from loading"
 	if slices.Sort(named); len(named) > 0 {

@@ -17,11 +17,12 @@ import (
 
 // Plan is everything that set-up saves. Settings that it leaves out are not changed.
 type Plan struct {
-	Model      *Choice    `json:"model,omitempty"`
-	Unconfined Unconfined `json:"unconfined,omitempty"`
-	Timezone   string     `json:"timezone,omitempty"` // the user's
-	Bot        *Bot       `json:"-"`
-	Secrets    []Secret   `json:"-"`
+	Model      *Choice      `json:"model,omitempty"`
+	Unconfined Unconfined   `json:"unconfined,omitempty"`
+	Search     SearchChoice `json:"search,omitempty"`
+	Timezone   string       `json:"timezone,omitempty"` // the user's
+	Bot        *Bot         `json:"-"`
+	Secrets    []Secret     `json:"-"`
 	// Settings are further config keys, as dotted paths, with their values.
 	Settings map[string]any `json:"-"`
 	// Lasting also saves the chosen provider's key and address if only this process's environment
@@ -73,6 +74,9 @@ func Apply(ctx context.Context, cfg *config.Config, plan Plan) (saved Saved, err
 	}
 	for _, s := range plan.Secrets {
 		d.setSecret(s.Key, s.Variable, s.Value)
+	}
+	if err := d.addSearch(plan.Search); err != nil {
+		return Saved{}, err
 	}
 	switch plan.Unconfined {
 	case "":

@@ -24,6 +24,7 @@ type Cost struct {
 	Output     float64 `json:"output"`
 	CacheRead  float64 `json:"cacheRead"`
 	CacheWrite float64 `json:"cacheWrite"`
+	Fees       float64 `json:"fees,omitempty"` // what is charged apart from tokens, as for a search
 	Total      float64 `json:"total"`
 }
 
@@ -76,6 +77,14 @@ func (u Usage) WithReportedCost(dollars float64) Usage {
 	return u
 }
 
+// WithFee adds a charge in dollars that does not depend on tokens. A reported cost includes it already.
+func (u Usage) WithFee(dollars float64) Usage {
+	if !u.CostReported {
+		u.Cost.Fees, u.Cost.Total = u.Cost.Fees+dollars, u.Cost.Total+dollars
+	}
+	return u
+}
+
 // Priced fills in Total, Cost and UnpricedTokens from the four counts of one call. It leaves a
 // reported cost as it is.
 func (u Usage) Priced(price Price) Usage {
@@ -93,8 +102,9 @@ func (u Usage) Priced(price Price) Usage {
 		Output:     float64(u.Output) * p.Output / million,
 		CacheRead:  float64(u.CacheRead) * p.CacheRead / million,
 		CacheWrite: float64(u.CacheWrite) * p.CacheWrite / million,
+		Fees:       u.Cost.Fees,
 	}
-	u.Cost.Total = u.Cost.Input + u.Cost.Output + u.Cost.CacheRead + u.Cost.CacheWrite
+	u.Cost.Total = u.Cost.Input + u.Cost.Output + u.Cost.CacheRead + u.Cost.CacheWrite + u.Cost.Fees
 	return u
 }
 
@@ -115,6 +125,7 @@ func (u Usage) Plus(v Usage) Usage {
 			Output:     u.Cost.Output + v.Cost.Output,
 			CacheRead:  u.Cost.CacheRead + v.Cost.CacheRead,
 			CacheWrite: u.Cost.CacheWrite + v.Cost.CacheWrite,
+			Fees:       u.Cost.Fees + v.Cost.Fees,
 			Total:      u.Cost.Total + v.Cost.Total,
 		},
 	}

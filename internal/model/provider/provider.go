@@ -9,6 +9,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/model/google"
 	"chela/internal/model/protocols"
+	"chela/internal/model/search"
 	"chela/internal/model/toolset"
 	"chela/internal/model/wire"
 )
@@ -22,6 +23,9 @@ func New(getenv func(string) string) *Client { return &Client{wire.NewTransport(
 
 // Stream implements llm.Provider. onDelta may be nil.
 func (c *Client) Stream(ctx context.Context, req llm.Request, onDelta func(llm.Delta)) (llm.Message, error) {
+	if search.IsRequest(req) {
+		return search.Send(ctx, c.transport, req)
+	}
 	protocol, tools, err := prepare(req.Model, req.Tools)
 	if err != nil {
 		return llm.Message{}, err
@@ -38,6 +42,9 @@ func (c *Client) Close() { c.transport.Close() }
 // the system prompt and before the settings that vary. Apart from cache markers, a body up to the end of its last
 // message is therefore a prefix of the next turn's body.
 func Encode(req llm.Request) ([]byte, error) {
+	if search.IsRequest(req) {
+		return search.Encode(req)
+	}
 	protocol, tools, err := prepare(req.Model, req.Tools)
 	if err != nil {
 		return nil, err

@@ -23,6 +23,8 @@ type Scope struct {
 	RunID   string     // empty if the pool is made only to be inspected
 	Place   tool.Place
 	Model   llm.Model
+	// ModelSearch has a model search the web with its provider's search, at the run's expense. It is nil if none is to.
+	ModelSearch func(ctx context.Context, query string) (llm.Message, error)
 	// Private is set for the owner in a direct chat.
 	Private bool
 	// Guard decides which folders, hosts and chats the run may reach, and asks the owner for others.

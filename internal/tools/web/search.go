@@ -34,11 +34,15 @@ func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) 
 		return tool.Result{}, errors.New("the query is empty")
 	}
 	args.Count = min(cmp.Or(max(args.Count, 0), cfg.MaxResults), maxHits)
-	service := r.searxng
-	if cfg.Service() == "brave" {
-		service = r.brave
+	var summary string
+	var hits []hit
+	var err error
+	if r.run.ModelSearch != nil {
+		summary, hits, err = r.byModel(ctx, args)
+		args.Count = max(args.Count, maxHits/2) // the summary may rest on any of them
+	} else {
+		hits, err = r.searchService()(ctx, args)
 	}
-	hits, err := service(ctx, args)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -46,6 +50,9 @@ func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) 
 	for i, h := range hits[:min(len(hits), args.Count)] {
 		found = append(found, fmt.Sprintf("%d. %s\n%s\n%s", i+1, texts.Line(h.title, 300), texts.Line(h.url, 1000), texts.Line(h.excerpt, 700)))
 		addresses = append(addresses, h.url)
+	}
+	if found != nil && summary != "" { // with no page behind it, a summary is from the model's memory
+		found[0] = summary + "\n\nSources:\n" + found[0]
 	}
 	if found == nil {
 		return tool.Text("Nothing was found. Try other words."), nil
@@ -55,8 +62,33 @@ func (r request) search(ctx context.Context, args searchArguments, _ tool.Call) 
 	return result, nil
 }
 
-// query sends a request to a search service, leaving out empty parameters. The address is not checked, because the
-// owner chose it and no redirect is followed.
+// searchService returns the function that asks the owner's search service, or nil if they have chosen none.
+func (r request) searchService() func(context.Context, searchArguments) ([]hit, error) {
+	switch r.run.Agent.Tools.Web.Search.Service() {
+	case "brave":
+		return r.brave
+	case "searxng":
+		return r.searxng
+	case "tavily":
+		return r.tavily
+	case "perplexity":
+		return r.perplexity
+	case "parallel-free":
+		return r.parallel
+	}
+	return nil
+}
+
+// searchClient does not check the address, because the owner chose it and no redirect is followed.
+func (r request) searchClient() *http.Client {
+	return &http.Client{
+		Transport:     &http.Transport{DisableKeepAlives: true, DialContext: r.dial, Proxy: proxy.From(r.run.Config.Env.Get)},
+		Timeout:       time.Duration(r.run.Agent.Tools.Web.Search.TimeoutSeconds) * time.Second,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// query sends a request to a search service, leaving out empty parameters.
 func (r request) query(ctx context.Context, endpoint string, params url.Values, header http.Header) (gjson.Result, error) {
 	maps.DeleteFunc(params, func(_ string, values []string) bool { return values[0] == "" })
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, endpoint+"?"+params.Encode(), nil)
@@ -65,12 +97,7 @@ func (r request) query(ctx context.Context, endpoint string, params url.Values, 
 	}
 	maps.Copy(req.Header, header)
 	req.Header.Set("Accept", "application/json")
-	client := http.Client{
-		Transport:     &http.Transport{DisableKeepAlives: true, DialContext: r.dial, Proxy: proxy.From(r.run.Config.Env.Get)},
-		Timeout:       time.Duration(r.run.Agent.Tools.Web.Search.TimeoutSeconds) * time.Second,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	_, body, err := get(&client, req, 4<<20) //nolint:bodyclose // get closes it
+	_, body, err := get(r.searchClient(), req, maxAnswerBytes) //nolint:bodyclose // get closes it
 	if err == nil && !gjson.ValidBytes(body) {
 		err = errors.New("the answer is not JSON")
 	}

@@ -67,7 +67,7 @@ func (c *Client) Source(_ context.Context, run toolpool.Scope) (offer toolpool.O
 	if run.Agent.Tools.Web.Fetch.Enabled {
 		offer.Tools = append(offer.Tools, toolkit.Bind(fetchTool, r.fetch))
 	}
-	if run.Agent.Tools.Web.Search.Service() != "" {
+	if run.ModelSearch != nil || r.searchService() != nil {
 		offer.Tools = append(offer.Tools, toolkit.Bind(searchTool, r.search))
 	}
 	return offer

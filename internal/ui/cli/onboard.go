@@ -28,6 +28,8 @@ type onboarding struct {
 	cfg  *config.Config
 	plan setup.Plan
 	done onboardResult
+
+	offeredSearch bool
 }
 
 // onboardResult describes what set-up has done.
@@ -119,6 +121,7 @@ func (o *onboarding) gatherAndSave(ctx context.Context, mayMigrate bool, gather 
 		return usageError("%w\nPut that right first; `chela doctor` helps", err)
 	}
 	o.plan.Settings, o.plan.Secrets, o.plan.Timezone = o.settings(o.sys), o.secrets(), o.timezone
+	o.plan.Search = setup.SearchChoice(o.search)
 	if err := gather(ctx); errors.Is(err, context.Canceled) {
 		o.say("\nNothing was saved.")
 		return errInterrupted
@@ -138,6 +141,9 @@ func (o *onboarding) gatherAndSave(ctx context.Context, mayMigrate bool, gather 
 		if err := workspace.Prepare(o.sys.path(o.workspace), !o.cfg.Agents.Defaults.SkipBootstrap); err != nil {
 			return fmt.Errorf("the settings are saved, but the workspace cannot be used: %w", err)
 		}
+	}
+	if o.done.Model != "" && !o.skipSearch && !o.offeredSearch && setup.ProbeSearchWith(ctx, o.cfg, nil).Undecided {
+		o.done.Notes = append(o.done.Notes, "This model cannot search the web. `chela onboard` offers a free search service.")
 	}
 	o.addNextSteps(o.awaitGateway(ctx))
 	return nil

@@ -27,7 +27,8 @@ type onboardFlags struct {
 	nonInteractive, asJSON, keyFromStdin    bool
 	noCheck, installService                 bool
 	skipModel, skipChannel, skipService     bool
-	skipBootstrap                           bool
+	search                                  string
+	skipSearch, skipBootstrap               bool
 	authChoice, compatibility               string
 	remoteMode, secretMode                  string
 }
@@ -51,6 +52,8 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.timezone, "timezone", "", "your time `zone`, such as Europe/Paris; this machine's if unset")
 	flags.BoolVar(&f.noCheck, "no-check", false, "save keys and tokens without trying them")
 	flags.StringVar(&f.unconfined, "if-no-sandbox", "", "where no sandbox works: ask before each command, or off")
+	flags.StringVar(&f.search, "search", "", "web search: parallel-free, which needs no key and gets the agent's queries, or off")
+	flags.BoolVar(&f.skipSearch, "skip-search", false, "do not ask about web search")
 	flags.StringVar(&f.workspace, "workspace", "", "the folder that the agent works in")
 	flags.StringVar(&f.bot.Platform, "channel", "", "a chat app to connect: "+platforms.ForConfig().Choices())
 	f.credentials = map[string]*string{}
@@ -91,7 +94,7 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 			return nil
 		})
 	}
-	for step := range strings.FieldsSeq("accept-risk skip-health skip-skills skip-ui skip-search skip-hooks") {
+	for step := range strings.FieldsSeq("accept-risk skip-health skip-skills skip-ui skip-hooks") {
 		openClaw.Bool(step, false, "") // chela's set-up does not have these steps.
 	}
 	for name := range strings.FieldsSeq("flow daemon-runtime node-manager") {
@@ -124,6 +127,8 @@ func (f *onboardFlags) resolve(sys *System) (err error) {
 		return usageError("set-up is for this machine; to use a gateway elsewhere, set gateway.mode and gateway.remote.url with `chela config set`")
 	case f.unconfined != "" && f.unconfined != string(setup.Ask) && f.unconfined != string(setup.Off):
 		return usageError("--if-no-sandbox takes ask or off")
+	case f.search != "" && f.search != string(setup.FreeSearch) && f.search != string(setup.NoSearch):
+		return usageError("--search takes parallel-free or off; for a service with a key, set tools.web.search.provider")
 	case f.installService && f.skipService:
 		return usageError("--install-daemon and --skip-daemon cannot be given together")
 	case f.bot.Platform == "" && slices.ContainsFunc(slices.Collect(maps.Values(f.credentials)), func(value *string) bool { return *value != "" }):

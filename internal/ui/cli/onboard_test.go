@@ -63,6 +63,7 @@ func (n emptyHome) answer(status int, flow func(*onboarding, context.Context) er
 	typed := strings.NewReader(strings.Join(append(lines, ""), "\n"))
 	o := (&System{Env: n.env, Stdin: typed, Stdout: &said, Stderr: &said}).newOnboarding()
 	o.unconfined, o.skipService = "ask", true // both depend on the machine
+	o.skipSearch = true                       // it has a test of its own
 	got := 0
 	if err := flow(o, n.Context()); err != nil {
 		got = exitStatus(err)
@@ -117,6 +118,20 @@ func TestAServerOfOnesOwnCanBeSavedWhileItIsDown(t *testing.T) {
 	check.Contains(t, n.answer(0, interviewed, "another server", n.model.URL+"/v1", "", "", "qwen", "1", "3", "", "", ""), "asleep", "custom/qwen")
 	n.model.Play(fakemodel.Reply{Text: "awake"})
 	check.Contains(t, n.answer(0, interviewed, "n", "another server", n.model.URL, "anthropic-messages", "", "other", "", ""), "custom-2/other")
+}
+
+func TestSetUpOffersAFreeSearchAndNeverAssumesIt(t *testing.T) {
+	n := newEmptyHome(t)
+	withSearch := func(o *onboarding, ctx context.Context) error {
+		o.skipSearch = false
+		return interviewed(o, ctx)
+	}
+	service := func() string { return apptest.LoadConfig(t, n.env).Tools.Web.Search.Provider }
+	check.Contains(t, n.answer(0, withSearch, "", apptest.Key, "", "", "", ""), "Search with Parallel? [y/N]")
+	check.Equal(t, service(), "")
+	n.answer(0, withSearch, "", "y", "")
+	check.Equal(t, service(), "parallel-free")
+	check.Omits(t, n.answer(0, withSearch, "", ""), "Parallel")
 }
 
 func TestSetUpAsksForTheTimeZoneOnce(t *testing.T) {

@@ -9,7 +9,7 @@ import { Option } from "./parts.js";
 
 /**
  * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean, more?: boolean}} Provider
- * @typedef {{model: string, providers: Provider[], apis: string[], timezone: string, sandbox: {backend: string, problem?: string, caveat?: string, raise?: string, undecided: boolean}}} Options
+ * @typedef {{model: string, providers: Provider[], apis: string[], timezone: string, offerSearch: boolean, sandbox: {backend: string, problem?: string, caveat?: string, raise?: string, undecided: boolean}}} Options
  * @typedef {Record<"provider" | "key" | "baseUrl" | "api" | "model" | "workspaceId", string>} Choice
  * @typedef {{field?: string, problem: string, advice?: string}} Failure
  * @typedef {{id: string, input?: number, output?: number}} Model
@@ -63,6 +63,7 @@ function Timezone({ value, invalid, onChange }) {
 function Connect({ provider, options, timezone, setTimezone }) {
   const [choice, setChoice] = useState({ provider: provider.id, key: "", baseUrl: "", api: "", model: "", workspaceId: "" });
   const [unconfined, setUnconfined] = useState("ask");
+  const [search, setSearch] = useState("");
   const [needsWorkspace, setNeedsWorkspace] = useState(false);
   const [images, setImages] = useState("");
   const [{ busy, failure }, setState] = useState(/** @type {{busy?: boolean, failure?: Failure}} */ ({}));
@@ -77,7 +78,7 @@ function Connect({ provider, options, timezone, setTimezone }) {
   async function submit(/** @type {Event} */ event) {
     event.preventDefault();
     setState({ busy: true });
-    const plan = { model: { ...choice, images: images ? images === "yes" : undefined }, timezone, unconfined: options.sandbox.undecided ? unconfined : "" };
+    const plan = { model: { ...choice, images: images ? images === "yes" : undefined }, timezone, search, unconfined: options.sandbox.undecided ? unconfined : "" };
     const answer = await call("chela.setup.apply", plan).catch((error) => ({ failure: { problem: error.message } }));
     if (answer.failure?.field === "workspaceId") setNeedsWorkspace(true);
     if (answer.failure) return setState({ failure: answer.failure });
@@ -117,6 +118,11 @@ function Connect({ provider, options, timezone, setTimezone }) {
     ${(!provider.needsKey || (choice.model && !model)) && html`<${Pictures} value=${images} onChange=${setImages} />`}
     <${Timezone} value=${timezone} invalid=${failedField === "timezone"} onChange=${setTimezone} />
     ${failedField === "timezone" && failureNotice}
+    ${options.offerSearch && html`<${Field} label="Web search, if this model has none of its own" hint=${search && "Parallel (parallel.ai) gets the agent's search queries, under its own terms."}>
+      <select name="search" value=${search} onInput=${withValue(setSearch)}>
+        <option value="">None</option><option value="parallel-free">Parallel's free search, with no account</option>
+      </select>
+    <//>`}
     ${options.sandbox.undecided && html`<${Unconfined} value=${unconfined} problem=${options.sandbox.problem} onChange=${setUnconfined} />`}
     ${options.sandbox.raise && html`<details class="muted small"><summary>How to get a stronger sandbox</summary>
       ${options.sandbox.caveat && `Commands are confined by ${options.sandbox.backend}. ${options.sandbox.caveat} `}${sentence(options.sandbox.raise)}</details>`}
