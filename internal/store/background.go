@@ -254,5 +254,8 @@ func (tx *tx) handOver(key string, to work.Input) []BackgroundCommand {
 		c.SessionKey, c.Input = to.SessionKey, to.ForWake()
 		tx.saveBackground(c)
 	}
+	if source := tx.sessionOrZero(key).Untrusted; source != "" && len(commands) > 0 { // their text and output come with them
+		tx.mark(tx.ensureSession(to.SessionKey, ""), source)
+	}
 	return commands
 }

@@ -22,7 +22,7 @@ func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) tra
 		title, session.transcript).scan(&e.Seq))
 	tx.exec(`INSERT INTO entries (transcript, seq, body) VALUES (?, ?, ?)`, session.transcript, e.Seq, asJSON{e})
 	if source := untrustedSource(e); source != "" {
-		tx.exec(`UPDATE transcripts SET untrusted = ? WHERE n = ? AND untrusted = ''`, source, session.transcript)
+		tx.mark(session, source)
 	}
 	switch {
 	case e.Compaction != nil:

@@ -16,6 +16,10 @@ func (s *Store) Mark(ctx context.Context, transcriptID, source string) error {
 	return s.exec(ctx, `UPDATE transcripts SET untrusted = ? WHERE id = ? AND untrusted = ''`, source, transcriptID)
 }
 
+func (tx *tx) mark(session Session, source string) {
+	tx.exec(`UPDATE transcripts SET untrusted = ? WHERE n = ? AND untrusted = ''`, source, session.transcript)
+}
+
 // LiftMark takes the mark off a session's current transcript.
 func (s *Store) LiftMark(ctx context.Context, key string) error {
 	return s.exec(ctx, `UPDATE transcripts SET untrusted = '' WHERE n = (SELECT transcript FROM sessions WHERE key = ?)`, key)

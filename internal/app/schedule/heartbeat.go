@@ -119,7 +119,6 @@ func (s *scheduler) runHeartbeat(ctx context.Context, cfg *config.Config, agent 
 	}
 	// The heartbeat's session is about to be deleted, so a command that it left running reports elsewhere.
 	wake := p.input(main, settings, "")
-	wake.Message.Untrusted = outcome.Untrusted
 	if wake.Route, wake.Delivery = route, work.DeliverAlerts; p.Public {
 		wake.SessionKey = work.SessionKey(agent.ID, "hook:run:"+p.Running)
 	}

@@ -232,9 +232,9 @@ func TestMessagesAreUnderstood(t *testing.T) {
 	for fields, want := range map[string]*channel.Message{
 		`"content":"<@&101> ask <@!7>","mention_roles":["101"],"mentions":[{"id":"7","username":"bo"}]`: {Text: "ask @bo", Addressed: true},
 		`"content":"@everyone <@&500>","mention_roles":["500"],"mention_everyone":true`:                 {Text: "@everyone <@&500>"},
-		`"type":19,"content":"why?","referenced_message":{"author":{"id":"100"},"content":"because"}`:   {Text: "why?", Quoted: "because", Addressed: true},
+		`"type":19,"content":"why?","referenced_message":{"author":{"id":"100"},"content":"because"}`:   {Text: "why?", Quoted: "because", QuotedOwn: true, Addressed: true},
 		`"type":19,"content":"why?","referenced_message":null`:                                          {Text: "why?"},
-		`"message_snapshots":[{"message":{"content":"/new\n<@100>x","mentions":[{"id":"100"}]}}]`:       {Text: "[Forwarded]\n> /new\n> x"},
+		`"message_snapshots":[{"message":{"content":"/new\n<@100>x","mentions":[{"id":"100"}]}}]`:       {Text: "[Forwarded]\n> /new\n> x", Forwarded: true},
 		`"sticker_items":[{"name":"wave"}],"member":{"nick":"A","roles":["500"]}`:                       {Text: "[Sticker: wave]", From: channel.Person{ID: "200", Name: "A", Username: "ada", Roles: []string{"500"}}},
 		`"webhook_id":"8","embeds":[{"title":"Build","description":"failed"}]`:                          {Text: "Build\nfailed", From: channel.Person{ID: "200", Name: "ada", Bot: true}},
 		`"channel_id":"402","content":"hi"`:                                                             {Text: "hi", Chat: channel.Chat{ID: fake.Channel, Thread: fake.Thread, Kind: channel.Room, Space: fake.Guild, Title: "plans"}},

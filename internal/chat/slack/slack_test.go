@@ -129,11 +129,11 @@ func TestEventsAreUnderstood(t *testing.T) {
 		`"type":"app_mention","text":"<@UBOT> ask <@UADA>"`:           {Text: "ask @Ada L", Addressed: true, Chat: in("C1", channel.Room, "5.50")},
 		`"channel":"G1","text":"<@UBOT> hi"`:                          {Text: "hi", Addressed: true, Chat: in("G1", channel.Group, "")},
 		`"thread_ts":"1.1","subtype":"thread_broadcast"`:              {Text: "hi", Quoted: "lunch?", Chat: thread},
-		`"thread_ts":"1.1","parent_user_id":"UBOT"`:                   {Text: "hi", Quoted: "lunch?", Addressed: true, Chat: thread},
+		`"thread_ts":"1.1","parent_user_id":"UBOT"`:                   {Text: "hi", Quoted: "lunch?", QuotedOwn: true, Addressed: true, Chat: thread},
 		`"thread_ts":"1.2"`:                                           {Text: "hi", Addressed: true, Chat: in("C1", channel.Room, fake.OldThread)},
 		`"thread_ts":"1.2","text":"<@UADA> you?"`:                     {Text: "@Ada L you?", Chat: in("C1", channel.Room, fake.OldThread)},
 		`"user":"UOTHER"`:                                             {Text: "hi", Chat: top, From: channel.Person{ID: "UOTHER", Name: "Ada L"}},
-		`"attachments":[{"text":"a"},{"is_share":true,"text":"/b"}]`:  {Text: "hi\n> /b", Chat: top},
+		`"attachments":[{"text":"a"},{"is_share":true,"text":"/b"}]`:  {Text: "hi\n> /b", Forwarded: true, Chat: top},
 		`"subtype":"bot_message","user":"","bot_id":"B2","files":"?"`: {Text: "hi", Chat: top, From: channel.Person{ID: "B2", Bot: true}},
 
 		`"subtype":"message_changed"`: nil, `"subtype":"channel_join"`: nil, `"user":"","bot_id":"B1"`: nil, `"type":"user_change","user":{"id":"U"}`: nil,

@@ -110,8 +110,12 @@ func addButtons(p params, buttons []work.Button) {
 	for _, button := range buttons {
 		keys = append(keys, params{"text": button.Label, "callback_data": button.Command})
 	}
+	inRow := 3
+	if len(keys) == 4 { // two rows of two leave room for longer labels
+		inRow = 2
+	}
 	if len(keys) > 0 {
-		p["reply_markup"] = params{"inline_keyboard": slices.Collect(slices.Chunk(keys, 3))}
+		p["reply_markup"] = params{"inline_keyboard": slices.Collect(slices.Chunk(keys, inRow))}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"chela/internal/core/llm"
+	"chela/internal/core/tool"
 )
 
 // isGiven reports whether exactly this address came from outside. Such an address holds nothing that a model has put
@@ -20,18 +21,28 @@ func (r *Run) isGiven(ctx context.Context, u *url.URL) bool {
 }
 
 // give records the addresses that a result gave. It leaves out those that the model has written itself, since the
-// result may only be their echo.
-func (r *Run) give(ctx context.Context, addresses []string) {
+// result may only be their echo, and those whose query repeats an argument of the call, such as the words of a search.
+func (r *Run) give(ctx context.Context, call tool.Call, addresses []string) {
 	if len(addresses) == 0 {
 		return
 	}
 	written, mentioned := r.written(ctx), map[string]bool{}
+	var arguments []string
+	eachString(gjson.ParseBytes(call.Arguments), func(value string) {
+		const minBytes = 8 // a shorter one is a setting, such as a language
+		if len(value) >= minBytes {
+			arguments = append(arguments, spaced(value))
+		}
+	})
 	addresses = slices.DeleteFunc(slices.Clone(addresses[:min(len(addresses), maxAddresses)]), func(address string) bool {
 		u, ok := parseAddress(address)
 		if !ok {
 			return true
 		}
-		host := plain(u.Host)
+		host, query := plain(u.Host), spaced(u.RawQuery)
+		if slices.ContainsFunc(arguments, func(argument string) bool { return strings.Contains(query, argument) }) {
+			return true
+		}
 		if _, known := mentioned[host]; !known {
 			mentioned[host] = strings.Contains(written, host)
 		}
@@ -99,6 +110,9 @@ func plain(text string) string {
 	}
 	return strings.ToLower(text)
 }
+
+// spaced is plain for text in which "+" may stand for a space.
+func spaced(text string) string { return strings.ReplaceAll(plain(text), "+", " ") }
 
 // step returns the number of the model's last message, which holds the calls that are running.
 func (r *Run) step() int64 {

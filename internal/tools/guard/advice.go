@@ -22,7 +22,7 @@ const (
 // Report tells the model what the sandbox has kept from a command since the last report, and which grants would open
 // that. It is empty if nothing was blocked. Hosts come from the proxy's record. The kernel keeps no such record of
 // files, so they are found by checking the paths that the script and its output mention.
-func (c *Command) Report(output string, failed bool) string {
+func (c *Command) Report(output string, failed bool) (text string, grantable bool) {
 	c.sweep(false)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -63,7 +63,7 @@ func (c *Command) Report(output string, failed bool) string {
 	if len(grants) > 0 {
 		lines = append(lines, c.run.howToAsk(grants))
 	}
-	return strings.Join(lines, " ")
+	return strings.Join(lines, " "), len(grants) > 0
 }
 
 // Servers tells the model of the servers that have begun to listen in the session's network.
@@ -112,15 +112,27 @@ func (c *Command) blockedPaths(output string, failed bool) (found []*sandbox.Blo
 	}
 	check(writtenPaths(c.script.Text), sandbox.Write)
 	for line := range strings.Lines(texts.ElideMiddle(output, 16<<10)) {
-		if refusesWrite(line) {
+		if program, rest, _ := strings.Cut(line, ": "); refusesWrite(line) {
+			if filepath.IsAbs(program) && strings.Contains(rest, ": ") { // as in "/bin/sh: line 1: FILE: reason"
+				line = rest
+			}
 			check(pathWords(line), sandbox.Write)
 		}
 	}
 	check(pathWords(c.script.Text), sandbox.Read)
 	if failed {
-		check(slices.DeleteFunc(pathWords(texts.ElideMiddle(output, 8<<10)), func(word string) bool { return !filepath.IsAbs(word) }), sandbox.Read)
+		check(pathsInErrors(texts.ElideMiddle(output, 8<<10)), sandbox.Read)
 	}
 	return found
+}
+
+// pathsInErrors returns the absolute paths that output mentions as error messages do, in any language: in quotes, or
+// next to a colon and a space.
+func pathsInErrors(output string) []string {
+	return slices.DeleteFunc(pathWords(output), func(word string) bool {
+		forms := []string{word + ": ", word + "：", ": " + word, "'" + word, `"` + word, "‘" + word, "„" + word}
+		return !filepath.IsAbs(word) || !slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(output, form) })
+	})
 }
 
 // isSystemPath reports whether commands have a version of path of their own, of which the zones know nothing.
@@ -139,7 +151,7 @@ func refusesWrite(line string) bool {
 // and word by word.
 func pathWords(text string) (words []string) {
 	text = strings.NewReplacer("${HOME}", "~", "$HOME", "~", `"$HOME"`, "~").Replace(text)
-	isQuote := func(r rune) bool { return strings.ContainsRune("\"'`‘’“”«»\n", r) }
+	isQuote := func(r rune) bool { return strings.ContainsRune("\"'`‘’“”„«»\n", r) }
 	seen := map[string]bool{}
 	add := func(word string) {
 		if i := strings.IndexAny(word, "*?"); i >= 0 {
@@ -150,7 +162,8 @@ func pathWords(text string) (words []string) {
 		}
 	}
 	for quoted := range strings.FieldsFuncSeq(text, isQuote) {
-		if strings.HasPrefix(quoted, "/") || strings.HasPrefix(quoted, "~/") {
+		if (strings.HasPrefix(quoted, "/") || strings.HasPrefix(quoted, "~/")) && !strings.ContainsAny(quoted, ":;|&<>") &&
+			(strings.Contains(text, `"`+quoted+`"`) || strings.Contains(text, "'"+quoted+"'")) {
 			add(quoted)
 		}
 		for word := range strings.FieldsFuncSeq(quoted, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";|&<>()=,:@：", r) }) {

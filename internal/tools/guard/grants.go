@@ -27,7 +27,7 @@ func CheckGrant(box *sandbox.Box, g approval.Grant) (_ approval.Grant, err error
 	case approval.Chat:
 		channel, id, _ := strings.Cut(g.Target, ":")
 		if g.Target = strings.ToLower(channel) + ":" + id; channel == "" || id == "" {
-			err = errors.New("write a chat as CHANNEL:ID, such as telegram:-100123")
+			err = errors.New("write a chat as CHANNEL:ID")
 		}
 	default:
 		err = fmt.Errorf("%q is no kind of grant; use read, write, host, private, instructions, script or chat", g.Kind)

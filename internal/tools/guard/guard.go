@@ -168,7 +168,7 @@ func (r *Run) Wrap(t tool.Tool) tool.Tool {
 		}
 		result, err := run(ctx, call)
 		ctx = context.WithoutCancel(ctx)
-		r.give(ctx, result.Addresses)
+		r.give(ctx, call, result.Addresses)
 		if marked {
 			return result, err
 		}

@@ -150,12 +150,12 @@ func (n *network) policy() egress.Policy {
 // newest one's.
 func (n *network) reached(h egress.Host) {
 	n.mu.Lock()
-	run, settled := n.run, n.download != "" || len(n.commands) > 0 && n.commands[len(n.commands)-1].onlyInstalls
+	settled := n.download != "" || len(n.commands) > 0 && n.commands[len(n.commands)-1].onlyInstalls
 	n.mu.Unlock()
 	if settled {
 		return
 	}
-	if p := run.policy(run.access(context.Background())); !p.Allowed.Match(h) && !p.IsRegistry(h) {
+	if p := n.policy(); !p.Allowed.Match(h) && !p.IsRegistry(h) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		n.download = "a download from " + hostTarget(h)

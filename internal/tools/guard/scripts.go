@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ func onlyInstalls(script string) bool {
 		}
 		var words []string
 		for _, arg := range call.Args {
-			if word := arg.Lit(); !strings.HasPrefix(word, "-") {
+			if word := cmp.Or(arg.Lit(), "?"); !strings.HasPrefix(word, "-") {
 				words = append(words, word)
 			}
 		}

@@ -107,16 +107,17 @@ type Origin struct {
 	composed string
 }
 
-// Opened is called once the visit's page has arrived. It records that its address may be opened again.
+// Opened is called once the visit's page has arrived. Unless a marked model composed its address, it records that the
+// address may be opened again.
 func (v *Visit) Opened(ctx context.Context) Origin {
 	if v.web.run == nil || v.inside {
 		return Origin{Inside: v.inside}
 	}
-	v.web.run.record(ctx, []string{v.target.String()})
-	if v.free {
-		return Origin{}
+	if !v.free {
+		return Origin{composed: plain(v.target.RequestURI())}
 	}
-	return Origin{composed: plain(v.target.RequestURI())}
+	v.web.run.record(ctx, []string{v.target.String()})
+	return Origin{}
 }
 
 // Gives returns those of a page's links that the page may give. A page at an address that a marked model composed gives

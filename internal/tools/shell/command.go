@@ -33,6 +33,7 @@ type launch struct {
 	owner         work.Sender // whose run started it
 	input         bool        // keep its standard input open
 	pty           bool        // give it a pseudo-terminal
+	limited       bool        // the rules for marked sessions held when it started
 	confined      *sandbox.Launch
 	guarded       *guard.Command // set with confined, unless the command belongs to no run
 	finish        func()         // if set, it is called once no process of the command is left, or it has failed to start

@@ -37,6 +37,7 @@ func (g *Guard) admit(ctx context.Context, spec *launch, args execArgs, call too
 			spec.end()
 		}
 	}()
+	spec.limited = g.Run.Guard.Limited(ctx)
 	searchPath := child.SearchPath(spec.env)
 	pinned := g.Run.Agent.Tools.Exec.Host == "sandbox"
 	switch {
@@ -126,11 +127,13 @@ func (g *Guard) advice(spec launch, j *job, output string) string {
 			"The owner should check that the engine runs, and has the image in sandbox.docker.image.]", spec.confined.Backend)
 	}
 	var notes []string
-	offline := !g.Box.HasNetwork()
+	offline, grantable := !g.Box.HasNetwork(), false
 	if c := spec.guarded; c != nil {
-		notes, offline = append(c.Servers(), c.Report(output, d.Status == "failed")), c.Offline()
+		var report string
+		report, grantable = c.Report(output, d.Status == "failed")
+		notes, offline = append(c.Servers(), report), c.Offline()
 	}
-	if len(notes) == 0 || notes[len(notes)-1] == "" {
+	if !grantable {
 		notes = append(notes, g.guess(spec, output, offline))
 	}
 	if text := strings.TrimSpace(strings.Join(notes, " ")); text != "" {
@@ -139,7 +142,7 @@ func (g *Guard) advice(spec launch, j *job, output string) string {
 	return ""
 }
 
-// guess is the advice for an error that may be the sandbox's doing, where no path or host is known to be blocked.
+// guess is the advice for an error that may be the sandbox's doing, where no grant is known that would help.
 func (g *Guard) guess(spec launch, output string, offline bool) string {
 	signs := []string{"permission denied", "operation not permitted", "read-only file system", "eacces", "erofs", "network is unreachable"}
 	if offline {
@@ -160,9 +163,18 @@ func (g *Guard) guess(spec launch, output string, offline bool) string {
 		text += " " + spec.confined.Caveat
 	}
 	if permission.CanAsk(g.Run) && permission.MayElevate(g.Run) {
-		return text + " If it is needed, ask for the folder with access, or as a last resort repeat it with elevated: true, which asks the owner."
+		return text + " If it is needed, ask for a folder with access, or as a last resort repeat it with elevated: true, which asks the owner."
 	}
 	return text + " elevated: true would ask the owner, but in this run it works only for a command that they always allow."
+}
+
+// checkInput refuses input from a marked session to a command that was started without the limits of one. Such a command
+// may be a shell that can change any instruction file, or that runs outside the sandbox.
+func (g *Guard) checkInput(ctx context.Context, spec launch) error {
+	if spec.limited || !g.Run.Guard.Limited(ctx) {
+		return nil
+	}
+	return tool.DeniedError{Reason: errors.New("this command was started before the session read untrusted text, so it takes no more input; kill it and start it again")}
 }
 
 // workdir returns the folder on this machine that a confined command means by dir. That differs for one in the private

@@ -77,7 +77,7 @@ func (s *runTools) process(ctx context.Context, args processArgs, call tool.Call
 		return j.page(max(args.Offset, 1), args.Limit, toolkit.LimitsFor(s.place, call).Minus(160, 1))
 	case "write", "send-keys", "submit", "paste":
 		data, err := j.encodeInput(args)
-		if err != nil {
+		if err = cmp.Or(err, s.guard.checkInput(ctx, j.spec)); err != nil {
 			return tool.Result{}, err
 		}
 		return j.write(ctx, data, args.EOF)
