@@ -63,7 +63,7 @@ func (r *rig) run(script string) string {
 
 // leaveRunning starts a process that outlives its command, and returns a function that says whether it still runs.
 func (r *rig) leaveRunning() func() bool {
-	r.run(`exec 4>lock; flock 4; trap '' TERM; env -i setsid sleep 60 >/dev/null 2>&1 &`)
+	r.run(`exec 4>lock; flock 4; trap '' TERM; env -i setsid sleep 60 >/dev/null 2>&1 & echo $! >pid`)
 	return r.locked
 }
 
@@ -104,6 +104,9 @@ func TestCommandsOfASessionSeeOnlyEachOther(t *testing.T) {
 func TestACommandCannotTouchInit(t *testing.T) {
 	r := newRig(t)
 	running := r.leaveRunning()
+	if name := r.run("cat /proc/1/comm"); name != keeper.InitName+"\n" {
+		t.Fatalf("process 1 is %q", name)
+	}
 	r.run("for s in HUP INT QUIT TERM USR1 KILL STOP; do kill -s $s 1; done; ! ls /proc/1/root/ && ! cat /proc/1/environ")
 	r.run("true")
 	check.Equal(t, running(), true, "the session's other processes")
@@ -123,7 +126,7 @@ func TestAnIdleSessionHoldsNoProcess(t *testing.T) {
 	process := r.keeperProcess()
 	time.Sleep(5 * r.idleTime)
 	check.Equal(t, running(), true, "a process that was left running")
-	r.run("kill -9 -1")
+	r.run("kill -9 $(cat pid)")
 	<-served
 	check.Equal(t, len(r.current()), 0)
 	check.ErrorIs(t, process.Signal(syscall.Signal(0)), os.ErrProcessDone)

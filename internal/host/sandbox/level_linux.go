@@ -6,25 +6,48 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"chela/internal/base/fspath"
 	"chela/internal/host/jail"
 	"chela/internal/host/jail/restrict"
 )
 
-// namespacesWork is asked once, since each run would otherwise start a process to find out.
-var namespacesWork = sync.OnceValue(jail.Probe)
+// What the kernel allows is remembered, since finding it out starts a process or a thread.
+var (
+	namespaceTrial trial
+	landlockTrial  = sync.OnceValue(func() error { return landlockProblem(restrict.LandlockABI()) })
+)
 
-func (b *Box) linuxEnforcement() (Enforcement, error) {
-	forced, fullErr := b.settings.Backend, error(nil)
-	if forced != "bubblewrap" && forced != "landlock" {
-		if forced, fullErr = "", namespacesWork(); fullErr == nil {
-			return Enforcement{Level: LevelFull, Backend: "namespaces"}, nil
+// trial is the outcome of an attempt to make namespaces.
+type trial struct {
+	mu    sync.Mutex
+	at    time.Time
+	err   error
+	raise string
+}
+
+// outcome returns why namespaces fail, if they do, and what to do about it. A failure is tried again after a minute,
+// since the user may have mended it, or the machine may only have been short of something.
+func (t *trial) outcome() (raise string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.at.IsZero() || t.err != nil && time.Since(t.at) > time.Minute {
+		if t.err, t.at = jail.Probe(), time.Now(); t.err != nil {
+			t.raise = howToAllowNamespaces(readSetting, t.err)
 		}
 	}
-	raise := "set sandbox.backend to auto"
-	if forced == "" {
-		raise = howToAllowNamespaces(readSetting, fullErr)
+	return t.raise, t.err
+}
+
+func (b *Box) linuxEnforcement() (Enforcement, error) {
+	forced, raise := b.settings.Backend, "set sandbox.backend to auto"
+	var fullErr error
+	if forced != "bubblewrap" && forced != "landlock" {
+		forced = ""
+		if raise, fullErr = namespaceTrial.outcome(); fullErr == nil {
+			return Enforcement{Level: LevelFull, Backend: "namespaces"}, nil
+		}
 	}
 	var bubblewrapErr error
 	if forced != "landlock" {
@@ -35,16 +58,15 @@ func (b *Box) linuxEnforcement() (Enforcement, error) {
 			return Enforcement{Raise: raise}, fmt.Errorf("%w: %w", ErrUnavailable, bubblewrapErr)
 		}
 	}
-	abi := restrict.LandlockABI()
-	if err := landlockProblem(abi); err != nil {
+	if err := landlockTrial(); err != nil {
 		if forced == "" {
 			err = fmt.Errorf("%w; %w; %w", fullErr, bubblewrapErr, err)
 		}
 		return Enforcement{Raise: raise}, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	caveat := "Commands have no network and cannot open terminals. They see the names of hidden files, and the list of processes."
-	if abi < restrict.ABIScopes {
-		caveat += " Before Linux 6.12 they can also signal those processes."
+	caveat := "Commands have no network and cannot open terminals. They can list processes and hidden files, and change files' modes."
+	if restrict.LandlockABI() < restrict.ABIScopes {
+		caveat += " Before Linux 6.12 they can also signal your other processes."
 	}
 	return Enforcement{Level: LevelLandlock, Backend: "landlock", Caveat: caveat, Raise: raise}, nil
 }
@@ -67,12 +89,11 @@ func readSetting(name string) string {
 
 // howToAllowNamespaces tells the user what to change so that chela can make namespaces. setting reads a kernel setting.
 func howToAllowNamespaces(setting func(name string) string, cause error) string {
-	const restart = ", then restart chela"
 	switch {
 	case setting("user/max_user_namespaces") == "0":
-		return "allow user namespaces with `sudo sysctl user.max_user_namespaces=15000`" + restart
+		return "allow user namespaces with `sudo sysctl user.max_user_namespaces=15000`"
 	case setting("kernel/unprivileged_userns_clone") == "0":
-		return "allow user namespaces with `sudo sysctl kernel.unprivileged_userns_clone=1`" + restart
+		return "allow user namespaces with `sudo sysctl kernel.unprivileged_userns_clone=1`"
 	case setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
 		// The profile names a path that only root can write to, since any program put there would get its rights.
 		program, _ := os.Executable()
@@ -84,7 +105,7 @@ func howToAllowNamespaces(setting func(name string) string, cause error) string 
 			"`echo 'abi <abi/4.0>, profile chela /usr/local/bin/chela flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/chela`" +
 			" and `sudo apparmor_parser -r /etc/apparmor.d/chela`, and start chela from /usr/local/bin"
 	case fspath.Exists("/.dockerenv") || fspath.Exists("/run/.containerenv"):
-		return "let chela's container make namespaces and mount /proc; with Docker, that takes " +
+		return "let chela's container make namespaces and mount /proc, which loosens that container; with Docker, it takes " +
 			"`--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`"
 	}
 	return fmt.Sprintf("use Linux 5.12 or later with user namespaces allowed (here, %v)", cause)

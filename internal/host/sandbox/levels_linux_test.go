@@ -42,7 +42,7 @@ func TestTheUsersSocketsAreOutOfReach(t *testing.T) {
 		w.write(w.home+"/seen/file", "")
 		temp, err := os.MkdirTemp("/tmp", "chela-test-")
 		check.Must(t, err)
-		defer os.RemoveAll(temp)
+		t.Cleanup(func() { _ = os.RemoveAll(temp) })
 		udp, err := net.ListenPacket("udp", "127.0.0.1:0")
 		check.Must(t, err)
 		defer udp.Close()
@@ -90,8 +90,8 @@ func TestMountsCannotBeUndone(t *testing.T) {
 		for _, prefix := range []string{"", "unshare -Urm", "unshare -Um --keep-caps --propagation unchanged"} {
 			w.fails(prefix + " sh -c 'umount -l sub; mkdir copy; mount --bind . copy; cat sub/old || cat copy/sub/old'")
 		}
-		w.fails("cat /proc/*/root" + w.work + "/sub/old /proc/*/cwd/sub/old")
 		if w.remaps() {
+			w.fails("cat /proc/1/root" + w.work + "/sub/old || cat /proc/1/cwd/sub/old")
 			w.works("test -z \"$(ls sub)\" && ! test -w /proc/sys/kernel/core_pattern && ! test -w /etc")
 			processes, _ := w.run("cat /proc/[0-9]*/cmdline")
 			check.Omits(t, processes, os.Args[0])

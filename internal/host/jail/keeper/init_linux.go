@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/signal"
@@ -15,6 +16,9 @@ const termGrace = 500 * time.Millisecond
 // beInit is process 1 of a session's commands. It mounts their /proc, which only a process among them can do, and
 // ends them all when the keeper closes its standard input.
 func beInit() error {
+	if os.Getpid() != 1 { // it would signal every process of the user
+		return errors.New(InitName + " must be the first process of its namespace")
+	}
 	// The kernel drops a signal that a command sends to process 1 only if that has no handler for it, and Go
 	// installs one for each. Ignoring SIGCHLD also has the kernel reap the orphans.
 	signal.Ignore()
