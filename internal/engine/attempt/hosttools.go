@@ -12,14 +12,15 @@ import (
 	"chela/internal/tools/guard"
 	"chela/internal/tools/permission"
 	"chela/internal/tools/shell"
+	"chela/internal/tools/skill"
 	"chela/internal/tools/toolpool"
 )
 
 // newGuard returns the guard of the run. tools lists what its finished pool holds.
-func (a *attempt) newGuard(run toolpool.Scope, tools func() []tool.Tool) *guard.Run {
+func (a *attempt) newGuard(run toolpool.Scope, skills *skill.Set, tools func() []tool.Tool) *guard.Run {
 	return a.Guard.For(guard.Options{
 		Config: a.Config, Agent: a.Agent, Input: a.in, Session: a.sessionInfo, Place: run.Place, Watches: a.watches,
-		Preview: a.Run == nil, CanAsk: permission.CanAsk(run), Tools: tools,
+		Preview: a.Run == nil, CanAsk: permission.CanAsk(run), Tools: tools, SkillKeys: skills.KeysWithHosts(),
 		Ask: func(ctx context.Context, call tool.Call, r approval.Request) (bool, tool.Result) {
 			return permission.Ask(ctx, call, run, r)
 		},

@@ -11,6 +11,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/engine/prompt"
+	"chela/internal/host/egress"
 	"chela/internal/host/sandbox"
 	"chela/internal/host/workspace"
 	"chela/internal/model/provider"
@@ -42,6 +43,9 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 	}
 	if !llm.Off(model.Compat.SupportsTools) { // such a model is sent none, so the prompt must not speak of them
 		facts.Tools, facts.OnDemand, facts.ToolBytes = s.pool.Names(), s.pool.Unlisted(), toolpool.SpecBytes(s.request.Tools...)
+	}
+	if box != nil && box.HasNetwork() {
+		facts.Secrets = egress.Summarize(a.guard.StoredSecrets(ctx))
 	}
 	readable := func(box *sandbox.Box) func(string) error {
 		return func(path string) error { return cmp.Or(box.CheckPromptFile(path), a.guard.CheckPromptFile(ctx, path)) }

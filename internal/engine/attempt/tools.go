@@ -76,7 +76,7 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 		scope.RunID = a.Run.ID
 	}
 	var all toolpool.Offer
-	a.guard = a.newGuard(scope, func() []tool.Tool {
+	a.guard = a.newGuard(scope, s.skills, func() []tool.Tool {
 		if pool == nil { // no call can run before it is made
 			return nil
 		}

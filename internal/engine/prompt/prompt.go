@@ -22,6 +22,7 @@ type Facts struct {
 	Workspace  string // where the tools start
 	Scratch    bool   // the sandbox keeps the tools in a scratch folder, away from the workspace's files
 	Sandbox    string // what confines the tools, in a sentence or two for the model
+	Secrets    string // the variables that hold placeholders for secrets, with their hosts
 	MayElevate bool   // the run can ask the owner to let a command leave the sandbox
 	TimeZone   string
 	// HomeWorkspace is where the agent's own files are, if that is not Workspace.

@@ -100,10 +100,14 @@ func sandbox(f Facts) string {
 	if f.Sandbox == "" || !f.worksOnFiles() {
 		return ""
 	}
+	text := sentences(f.Sandbox, prose("blocked"))
 	if f.MayElevate && f.has("exec") {
-		return sentences(f.Sandbox, prose("elevate"))
+		text = sentences(f.Sandbox, prose("elevate"))
 	}
-	return sentences(f.Sandbox, prose("blocked"))
+	if f.Secrets != "" && f.has("exec") {
+		text = sentences(text, prose("secrets"), f.Secrets+".")
+	}
+	return text
 }
 
 func user(f Facts) string {

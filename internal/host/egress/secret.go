@@ -69,6 +69,30 @@ func (s Secret) String() string { return s.Name }
 // Placeholder returns what a command sees in place of the value.
 func (s Secret) Placeholder() string { return "chela-secret-" + s.Name + "-placeholder" }
 
+// Merge returns the secrets of both lists. Of two with the same name, the first list's is kept.
+func Merge(first, second []Secret) []Secret {
+	return slices.Concat(first, slices.DeleteFunc(slices.Clone(second), func(s Secret) bool {
+		return slices.ContainsFunc(first, func(other Secret) bool { return other.Name == s.Name })
+	}))
+}
+
+// Summarize lists secrets for a model, in a bounded text. It gives their hosts while there is room.
+func Summarize(secrets []Secret) string {
+	const roomForHosts, room = 300, 600
+	var text string
+	for i, s := range secrets {
+		entry := "$" + s.Name
+		if withHosts := entry + " (" + strings.Join(s.Hosts.Strings(), " ") + ")"; len(text)+len(withHosts) <= roomForHosts {
+			entry = withHosts
+		}
+		if len(text)+len(entry) > room {
+			return fmt.Sprintf("%sand %d more that env lists", text, len(secrets)-i)
+		}
+		text += entry + ", "
+	}
+	return strings.TrimSuffix(text, ", ")
+}
+
 // substitute puts the values of secrets in a request's headers, and in a query parameter that is meant for a key. It
 // reports whether it found a placeholder. Bodies and paths are left alone, since a server may store or publish them.
 func substitute(req *http.Request, secrets []Secret) (found bool) {

@@ -50,6 +50,8 @@ type Options struct {
 	Input   work.Input
 	Session store.Session
 	Place   tool.Place
+	// SkillKeys are the keys of the run's skills for which commands get placeholders.
+	SkillKeys []egress.Secret
 	// Preview says that the tools are only listed, so that nothing may be changed.
 	Preview bool
 	// CanAsk says that the owner is there to answer.

@@ -181,14 +181,14 @@ func (r *Run) policy(a access) egress.Policy {
 	p := egress.Policy{
 		Offline: !box.HasNetwork(), Marked: a.limited, Named: egress.ParseHosts(a.targets(approval.Host)),
 		AllowBenchmarkRange: agent.Tools.Web.Fetch.SSRFPolicy.AllowBenchmarkRange, AllowUniqueLocal: agent.Tools.Web.Fetch.SSRFPolicy.AllowUniqueLocal,
-		Upstream: proxy.FromEnv(r.opts.Config.Env.Get),
+		Upstream: proxy.FromEnv(r.opts.Config.Env.Get), Secrets: r.opts.SkillKeys,
 	}
-	if !r.opts.Input.From.Owner { // a guest reaches no private address, and uses no secret
+	if !r.opts.Input.From.Owner { // a guest reaches no private address, and uses no stored secret
 		p.Named = egress.ParseHosts(agent.Sandbox.AllowedHosts)
 		return p
 	}
 	p.Allowed, p.Registries = r.allowed(a), box.Registries()
-	p.Secrets, _ = r.service.Egress.Secrets(context.Background()) // if they cannot be read, none is used
+	p.Secrets = egress.Merge(r.StoredSecrets(context.Background()), p.Secrets)
 	return p
 }
 
