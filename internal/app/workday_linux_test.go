@@ -151,6 +151,7 @@ func TestADaysWorkNeedsNoApproval(t *testing.T) {
 	})
 	r := startOnline(t, "", routes)
 	check.WriteFile(t, filepath.Join(r.Env["HOME"], ".gitconfig"), "[user]\nname = Ada\nemail = ada@example.com\n")
+	check.WriteFile(t, filepath.Join(r.Env["HOME"], ".npmrc"), "registry=https://registry.npmjs.org/\n") // whatever this machine uses
 	storeSecret(r, "GIT_TOKEN", "git.example")
 
 	check.Contains(t, execute(r, "git clone -q https://git.example/site.git && cat site/page.txt"), "hello crabs")

@@ -16,7 +16,7 @@ const BlockedHeader = "X-Chela-Blocked"
 // forwardOpened forwards a request that arrived in a tunnel which the proxy reads, or without the proxy's protocol.
 func (p *Proxy) forwardOpened(w http.ResponseWriter, r *http.Request, t target) {
 	named := HostOf(&url.URL{Host: r.Host})
-	if t.host.Name == "" {
+	if t.host.Name == "" || t.host.IsLocalhost() && named.IsLocalhost() { // a certificate may hold only the name that was used
 		t.host.Name = named.Name
 	}
 	if named.Port = t.host.Port; r.Method == http.MethodConnect || r.Host != "" && !t.host.Covers(named) {

@@ -69,9 +69,7 @@ func (p *Proxy) accept(serve func(net.Conn)) func(net.Listener) {
 			if err != nil {
 				return
 			}
-			if !p.start(func() { serve(conn) }) {
-				_ = conn.Close()
-			}
+			p.startTunnel(conn, func() { serve(conn) })
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -49,6 +50,8 @@ type Proxy struct {
 	ctx     context.Context // ends when the proxy is closed
 	stop    context.CancelFunc
 	working sync.WaitGroup
+	// conns counts the HTTP server's connections, and tunnels those that it has handed over.
+	conns, tunnels atomic.Int64
 
 	mu       sync.Mutex
 	open     map[*flow]bool
@@ -73,12 +76,35 @@ type refusal struct {
 
 const maxRefusals = 100
 
+// maxConns bounds a proxy's HTTP connections, and again its tunnels, so that a command cannot use up chela's files.
+const maxConns = 1024
+
+func (p *Proxy) countConn(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		if p.conns.Add(1) > maxConns {
+			_ = conn.Close()
+		}
+	case http.StateHijacked, http.StateClosed:
+		p.conns.Add(-1)
+	default:
+	}
+}
+
+// startTunnel is start for the work of one connection. It closes the connection if the proxy is closed or full.
+func (p *Proxy) startTunnel(conn net.Conn, work func()) {
+	if p.tunnels.Add(1) > maxConns || !p.start(func() { defer p.tunnels.Add(-1); work() }) {
+		p.tunnels.Add(-1)
+		_ = conn.Close()
+	}
+}
+
 // NewProxy returns a proxy that serves no listener yet.
 func (s *Service) NewProxy(opts ProxyOptions) *Proxy {
 	p := &Proxy{service: s, opts: opts, open: map[*flow]bool{}}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	p.server = &http.Server{
-		Handler: http.HandlerFunc(p.handle), ConnContext: withTarget, ErrorLog: log.New(io.Discard, "", 0),
+		Handler: http.HandlerFunc(p.handle), ConnContext: withTarget, ConnState: p.countConn, ErrorLog: log.New(io.Discard, "", 0),
 		ReadHeaderTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10, DisableGeneralOptionsHandler: true,
 	}
 	return p

@@ -123,6 +123,21 @@ func TestTheMarkClosesTunnelsThatAreNoLongerAllowed(t *testing.T) {
 	check.Eventually(t, "the tunnel closes without a call of Recheck", func() bool { return !alive(friend) })
 }
 
+func TestConnectionsAreBoundedAndGivenBack(t *testing.T) {
+	r := newRig(t, Policy{}, nil)
+	r.tunnels.Add(maxConns)
+	check.Omits(t, r.do("GET https://site.test/"), "reached")
+	r.tunnels.Add(-maxConns)
+	r.conns.Add(maxConns + 1)
+	check.Omits(t, r.do("GET http://site.test/"), "reached")
+	r.conns.Add(-maxConns - 1)
+	r.change(func(p *Policy) { p.Secrets = []Secret{shopKey} })
+	for _, address := range []string{"http://site.test/", "https://site.test/", "https://shop.test/", "https://shop.test:9443/"} {
+		check.Contains(t, r.do("GET "+address), "reached")
+	}
+	check.Eventually(t, "every connection is given back", func() bool { return r.conns.Load() == 0 && r.tunnels.Load() == 0 })
+}
+
 func TestRegistriesAreForDownloadsOnly(t *testing.T) {
 	r := newRig(t, Policy{Marked: true, Registries: []string{"inner.registry.test:8443"}, Named: hosts("named.test")}, func(w http.ResponseWriter, req *http.Request) {
 		switch {

@@ -26,7 +26,7 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 	}
 	h := HostOf(&url.URL{Scheme: "https", Host: r.URL.Host})
 	client = unread(client, buffered(pending.Reader))
-	started := p.start(func() {
+	p.startTunnel(client, func() {
 		p.tunnel(client, h, func(err error) {
 			if err == nil {
 				fmt.Fprint(client, "HTTP/1.1 200 OK\r\n\r\n")
@@ -41,9 +41,6 @@ func (p *Proxy) connect(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprintf(client, "HTTP/1.1 %d %s\r\n%sContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n", status, text, header, len(text)+1)
 		})
 	})
-	if !started {
-		_ = client.Close()
-	}
 }
 
 // tunnel joins a client to a host, and closes the client when it is done. It first tells answer whether the host can
