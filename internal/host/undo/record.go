@@ -75,7 +75,7 @@ func (s *Store) Begin(ctx context.Context, call Call) (*Recording, error) {
 	r := &Recording{store: s, id: rand.Text(), rules: call.Rules, done: make(chan struct{})}
 	r.lock = flock.New(s.path("calls", r.id))
 	var roots []string
-	for _, path := range outermost(call.Folders) {
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(call.Folders))) {
 		if now, _ := lstat(path); now.kind == kindFolder {
 			roots = append(roots, path)
 		} else { // a grant may be for a single file
@@ -154,16 +154,6 @@ func (r *Recording) End(ctx context.Context, uncovered ...string) error {
 		_ = os.Remove(r.lock.Path()) // another process may have removed it
 	}
 	return err
-}
-
-// outermost returns the folders that are not inside another of the list.
-func outermost(dirs []string) (kept []string) {
-	for _, dir := range slices.Sorted(slices.Values(dirs)) {
-		if !slices.ContainsFunc(kept, func(outer string) bool { return fspath.Within(outer, dir) }) {
-			kept = append(kept, dir)
-		}
-	}
-	return slices.Clip(kept)
 }
 
 // turnFor returns the id of the record of a turn. A run that goes on after it was undone gets a new one.
@@ -287,7 +277,11 @@ func (t *tx) credit(root string, found findings) {
 		UNION SELECT path FROM call_paths JOIN calls ON calls.id = call WHERE turn != ?2`, last.beganAt, last.turn) {
 		others[path] = true
 	}
-	changes := slices.DeleteFunc(found.changes, func(c change) bool { return others[c.path] })
+	// A root inside another has a scan of its own, since the outer scan may not reach it.
+	inner := slices.DeleteFunc(slices.Clone(last.roots), func(dir string) bool { return dir == root || !fspath.Within(root, dir) })
+	changes := slices.DeleteFunc(found.changes, func(c change) bool {
+		return others[c.path] || slices.ContainsFunc(inner, func(dir string) bool { return fspath.Within(dir, c.path) })
+	})
 	for _, c := range changes {
 		t.addChange(last, c, 0)
 	}

@@ -2,6 +2,8 @@ package undo
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -83,8 +85,11 @@ func (t *tx) scanTree(root string, rules Rules, fill bool) (found findings) {
 			s.all = true
 			visits, unreached = s.walk(t.budget)
 		}
-	case before.kind == kindFolder && err == nil:
+	case before.kind != kindFolder:
+	case err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotFolder):
 		found.compareEntry(tr, root, before, now)
+	default:
+		found.addGap(root, kindUnreadable, true)
 	}
 	t.copyFiles(visits, rules.Limits, first, fill)
 	for _, v := range visits {

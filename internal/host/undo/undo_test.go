@@ -229,6 +229,17 @@ func TestAFileToolIsCoveredOutsideTheWorkspace(t *testing.T) {
 	check.Equal(t, r.sh(`ls `+other), "")
 }
 
+func TestAFolderInsideAnotherIsCoveredOnce(t *testing.T) {
+	r := newRig(t, sample+`; mkdir -p node_modules/own; echo 1 > node_modules/own/f`)
+	before := r.tree()
+	recording, err := r.store.Begin(t.Context(), Call{Turn: r.turn, Rules: r.rules(), Folders: []string{r.dir + "/d/e", r.dir, r.dir + "/node_modules/own"}})
+	check.Must(t, err)
+	r.sh(`rm -r d node_modules/own/f`)
+	check.Must(t, recording.End(t.Context()))
+	check.Omits(t, r.undo(), reasonInterleaved)
+	check.Equal(t, r.tree(), before)
+}
+
 func TestNoLinkIsWrittenThrough(t *testing.T) {
 	r, outside := newRig(t, sample), t.TempDir()
 	r.sh(`echo precious > ` + outside + `/b; echo precious > ` + outside + `/hard`)
