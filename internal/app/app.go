@@ -142,6 +142,7 @@ func (a *App) buildServices(opts Options) {
 	shared, db, index := a.Shared, a.store, a.builtin.Memory
 	a.Background = a.newBackground(opts)
 	a.Waits = waits.New(db, a.runner)
+	a.Undo.runner = a.runner
 	a.Approvals = &Approvals{Shared: shared, store: db, waits: a.Waits}
 	a.Sandbox = &Sandbox{Shared: shared, store: db, guard: a.builtin.Guard}
 	a.Network = &Network{Shared: shared, store: db}

@@ -12,6 +12,7 @@ import (
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/engine/attempt"
+	"chela/internal/engine/runner"
 	"chela/internal/host/sandbox"
 	"chela/internal/host/trust"
 	"chela/internal/host/undo"
@@ -24,6 +25,7 @@ type Undo struct {
 	*Shared
 	store  undoStore
 	record *undo.Store
+	runner *runner.Runner
 }
 
 // undoStore is the part of the database that Undo uses.
@@ -77,6 +79,9 @@ func (s *Undo) Undo(ctx context.Context, q undo.Request) (report undo.Report, er
 		func(done undo.Report) error { return s.tellModel(context.WithoutCancel(ctx), done) })
 	if errors.Is(err, undo.ErrNotAsShown) {
 		err = errs.Invalid("%w", err)
+	}
+	if err == nil && report.Applied { // a run that a crash cut off would otherwise be resumed, and do its work again
+		_, err = s.runner.Stop(ctx, report.Turn.SessionKey, report.Turn.RunID)
 	}
 	s.inUsersZone(report.Turn)
 	return report.Masked(s.Secrets.Mask), err

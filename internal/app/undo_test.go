@@ -65,6 +65,17 @@ func TestUndoWaitsForTheTurnAndLeavesWhatChangedMeanwhile(t *testing.T) {
 	check.Equal(t, r.Read("a")+r.Read("b")+r.Read("mine"), "by hand")
 }
 
+func TestATurnThatWasCutOffAndUndoneIsNotResumed(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{toolCall("exec", `{"command": "echo 1 > a"}`)}}, fakemodel.Reply{Hang: true})
+	id := r.Send(apptest.Input("go"))
+	r.Must(r.Model.AwaitRequests(t.Context(), 2))
+	r.Must(r.App.Close())
+	r.App, r.DB = r.Open()
+	check.Contains(t, r.Say("/undo yes").Reply, "remove    a")
+	check.Equal(t, r.Wait(id).Status, work.Aborted)
+}
+
 func TestUndoSaysThatABackgroundCommandIsNotCovered(t *testing.T) {
 	p := newProject(t, "", nil)
 	p.work("serve", toolCall("exec", `{"command": "sleep 60", "background": true}`))
