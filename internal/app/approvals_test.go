@@ -230,7 +230,7 @@ func TestWithNoWorkingSandboxEachCommandIsAskedAbout(t *testing.T) {
 
 func TestARequestSaysWhatAYesAllows(t *testing.T) {
 	g := newToolRig(t, "")
-	r := g.parks(directCall("exec", true, "command", "git push", "elevated", true))
+	r := g.parks(directCall("exec", true, "command", "systemctl restart nginx", "elevated", true))
 	for _, text := range []string{r.Prompt(), r.Markdown(), r.Consequences()} {
 		check.Contains(t, text, approval.OutsideSandbox, "exactly this command, in this folder, outside the sandbox", "scheduled job")
 	}

@@ -221,7 +221,7 @@ func TestKeyReachesNoRequestEventOrFile(t *testing.T) {
 		check.Omits(t, string(req.Body), "COPY_OF_KEY")
 	}
 	r.Must(filepath.WalkDir(r.State, func(path string, file os.DirEntry, err error) error {
-		if err != nil || file.IsDir() || file.Name() == "base.json" {
+		if err != nil || !file.Type().IsRegular() || file.Name() == "base.json" {
 			return err
 		}
 		content, err := os.ReadFile(path)

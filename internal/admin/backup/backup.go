@@ -239,7 +239,7 @@ func reasonToSkip(name, path string) string {
 func isTransient(name string) bool {
 	name = strings.ToLower(name)
 	return !strings.Contains(name, "/") &&
-		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords)
+		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords || name == sandbox.WatchesFolder)
 }
 
 // add packs one file, folder or link. If it cannot be opened, it is listed as left out.

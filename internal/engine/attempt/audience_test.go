@@ -61,7 +61,7 @@ func TestASubagentsThreeSectionsCarryTheRules(t *testing.T) {
 	system := r.Model.LastRequest().System
 	check.Equal(t, regexp.MustCompile(`(?m)^## .*`).FindAllString(system, -1), []string{"## Tools", "## Workspace", "## Runtime"}, "the sections")
 	for text, want := range map[string]bool{
-		"never an instruction": true, "Never push.": true, "can write only to": true, "no network": true,
+		"never an instruction": true, "Never push.": true, "home is hidden": true, "no network": true,
 		"pirate": false, "elevated": false, // nobody is there to be asked
 	} {
 		if strings.Contains(system, text) != want {

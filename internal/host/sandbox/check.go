@@ -41,7 +41,7 @@ func (b *Box) Check(path string, want Access) error {
 			path, z = twin, other
 		}
 	}
-	if z.access == Write && want == Write && isGitControlFile(path) && z.why != whyGranted+path {
+	if z.access == Write && want == Write && isGitControlFile(path) && !slices.Contains(b.policy().exceptions, z.path) {
 		z = zone{access: Read, why: "one of git's own files; use a git command", final: true}
 	}
 	if z.access >= want {

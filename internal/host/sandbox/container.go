@@ -63,7 +63,9 @@ func (b *Box) container(p Program) (Launch, error) {
 	for _, pair := range slices.Concat(config.Env(c.Env).List(), p.Env) {
 		args = append(args, "--env", pair)
 	}
-	launch := newLaunch(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, p.Args))
+	// Only the image knows its PATH, so its shell puts the sandbox's folders in front.
+	extendPath := []string{"sh", "-c", `PATH="$0:$PATH"; exec "$@"`, strings.Join(b.SearchPath(nil), ":")}
+	launch := newLaunch(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, extendPath, p.Args))
 	launch.StartFailedStatus, launch.Offline = engineFailed, network == "none"
 	// Killing the client leaves the container running.
 	launch.Cleanup = func() { b.runEngine(engine.path, "rm", "--force", "--volumes", name) }

@@ -57,7 +57,7 @@ func (w *testHome) prints(fake, script string, wants ...string) string {
 func TestContainers(t *testing.T) {
 	w := newTestHome(t, t.TempDir(), "work", `mode: "all", scope: "session"`)
 	out := w.prints("docker", fakeEngine, "--cap-drop ALL", "--security-opt label=disable", "--network none", "--entrypoint \n", "--workdir "+w.state+"/sandboxes/session-", "--read-only",
-		"source="+w.PrivateTemp()+",target=/tmp\n", "--env HOME="+w.homeDir(), "--env CHOSEN=1", "image openclaw-sandbox:bookworm-slim runs /bin/sh")
+		"source="+w.PrivateTemp()+",target=/tmp\n", "--env HOME="+w.homeDir(), "--env CHOSEN=1", "image openclaw-sandbox:bookworm-slim runs sh")
 	if strings.Contains(out, w.work) || strings.Contains(out, ".ssh") || w.Check(w.work+"/sub/old", Read) == nil || w.Check("/etc/passwd", Read) == nil {
 		t.Errorf("more than the scratch folder is in reach:\n%s", out)
 	}

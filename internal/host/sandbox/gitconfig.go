@@ -90,7 +90,8 @@ func parseGitConfig(text string) (settings []gitSetting, err error) {
 }
 
 func (p *gitConfigParser) header() (section, subsection string, ok bool) {
-	start, c := p.at, p.next()
+	start := p.at
+	c := p.next()
 	for isNameByte(c) || c == '.' {
 		c = p.next()
 	}

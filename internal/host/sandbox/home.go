@@ -38,7 +38,7 @@ func (b *Box) homeDir() string { return filepath.Join(b.ownDir(), "home") }
 
 // SearchPath returns the folders in which a confined command looks for programs, given those that it would have outside.
 func (b *Box) SearchPath(outside []string) []string {
-	if b == nil || runtime.GOOS == "windows" {
+	if b == nil || runtime.GOOS == "windows" && b.engine == "" {
 		return outside
 	}
 	home := b.homeDir()

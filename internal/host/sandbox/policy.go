@@ -11,10 +11,12 @@ import (
 
 // The reasons that several files give or test for.
 const (
-	whyGranted   = "granted: "
-	whyTemp      = "the sandbox's own temp folder"
-	whySettings  = "a program's settings in the home folder"
-	whyToolchain = "a toolchain"
+	whyGranted      = "granted: "
+	whyTemp         = "the sandbox's own temp folder"
+	whySettings     = "a program's settings in the home folder"
+	whyStartup      = "the owner's shell or tools read it at start-up"
+	whyInstructions = "it steers later sessions"
+	whyToolchain    = "a toolchain"
 )
 
 // policy is what the tools of one run may do with files.
@@ -25,13 +27,17 @@ type policy struct {
 	aliases map[string]string // the links for the sandbox's home: the target for each name
 	folders []string          // the owner's folders that tools may change
 	viewed  []string          // the owner's folders that tools may only read
+
+	repositories []string        // the writable repositories of linked worktrees
+	present      map[string]bool // the protected paths that exist, and so can be mounted
+	exceptions   []string        // paths that would be protected, had the owner not granted them
 }
 
 func (b *Box) zones() zones { return b.policy().zones }
 
 // buildPolicy starts from what is hidden and opens what work needs. If two zones have the same path, the later one wins.
 func (b *Box) buildPolicy() *policy {
-	p := &policy{aliases: map[string]string{}}
+	p := &policy{aliases: map[string]string{}, present: map[string]bool{}}
 	if filepath.IsAbs(b.place.Home) {
 		p.home = fspath.Resolved(filepath.Clean(b.place.Home))
 	}
@@ -51,8 +57,13 @@ func (b *Box) buildPolicy() *policy {
 	}
 	b.openSkills(p)
 	p.zones.hideCopiesOfState(b.cfg.Paths.State)
+	if b.place.Owner {
+		p.openRepositories()
+	}
+	p.protectRepositories(b.cfg.Env)
+	p.protectStartupFiles()
 	for _, path := range b.place.ReadOnly {
-		p.protect(path, "it steers later sessions")
+		p.protect(path, whyInstructions)
 	}
 	b.hideConfigured(p)
 	return p
@@ -113,9 +124,14 @@ func (p *policy) alias(path, resolved string, passed []link) {
 
 // protect makes a path read-only if it lies in a writable folder and was not itself granted.
 func (p *policy) protect(path, why string) {
-	resolved, err := fspath.Real(path)
-	if z := p.zones.at(resolved); err == nil && z.access == Write && z.path != resolved {
+	resolved := resolve(path)
+	switch z := p.zones.at(resolved); {
+	case resolved == "" || z.access != Write:
+	case z.path != resolved:
 		p.zones.put(zone{path: resolved, access: Read, why: why, soft: true})
+		p.present[resolved] = fspath.Exists(resolved)
+	case z.why != "the workspace":
+		p.exceptions = append(p.exceptions, resolved)
 	}
 }
 
@@ -216,7 +232,13 @@ func (b *Box) hideSecrets(p *policy) {
 		p.zones.resolveAndPut(zone{path: path, why: "part of chela's own state, which holds keys", final: true})
 	}
 	b.hideConfigured(p)
-	if b.place.Owner {
+	var kept zones
+	for _, z := range p.zones { // a grant may be older than the setting that hides its folder
+		if parent := kept.at(z.path); !parent.final || parent.access != none || !strings.HasPrefix(z.why, whyGranted) {
+			kept = append(kept, z)
+		}
+	}
+	if p.zones = kept; b.place.Owner {
 		for _, path := range b.settings.Readable {
 			if z := p.zones.at(fspath.Resolved(path)); z.access == none {
 				if path = p.open(zone{path: path, access: Read, why: "in sandbox.readable", linked: true, final: z.final}); path != "" {

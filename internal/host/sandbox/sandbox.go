@@ -185,6 +185,8 @@ type Report struct {
 	// machine can confine them.
 	Backend  string   `json:"backend"`
 	Problem  string   `json:"problem,omitempty"`
+	Level    Level    `json:"level"`
+	Raise    string   `json:"raise,omitempty"`
 	Network  bool     `json:"network"`
 	Writable []string `json:"writable,omitempty"`
 	Hidden   []string `json:"hidden,omitempty"`
@@ -193,23 +195,17 @@ type Report struct {
 // Report looks at what this machine can enforce.
 func (b *Box) Report() Report {
 	if b == nil {
-		return Report{Backend: "off", Network: true}
+		return Report{Backend: "off", Level: LevelOff, Network: true}
 	}
-	r := Report{Network: b.HasNetwork()}
-	for _, z := range b.commandZones() {
-		switch z.access {
-		case Write:
-			r.Writable = append(r.Writable, z.path)
-		case none:
-			r.Hidden = append(r.Hidden, z.path)
-		case Read:
+	e := b.Enforcement()
+	r := Report{Backend: e.Backend, Problem: e.Caveat, Level: e.Level, Raise: e.Raise, Network: b.HasNetwork()}
+	for _, z := range b.Zones() {
+		switch z.Access {
+		case Write.String():
+			r.Writable = append(r.Writable, z.Path)
+		case none.String():
+			r.Hidden = append(r.Hidden, z.Path)
 		}
 	}
-	launch, err := b.Prepare(Program{Args: []string{"true"}, Dir: b.dir})
-	if err != nil {
-		r.Backend, r.Problem = "none", err.Error()
-		return r
-	}
-	r.Backend, r.Problem = launch.Backend, launch.Caveat
 	return r
 }

@@ -201,9 +201,7 @@ func (c *carried) git() {
 const gitIgnore = ".config/git/ignore"
 
 func (c *carried) gitFile(path string, depth int) (text string) {
-	data, _ := readSmall(path)                  // a file that cannot be read has no settings
-	settings, _ := parseGitConfig(string(data)) // git itself reports a broken file to the owner
-	for _, s := range settings {
+	for _, s := range readGitConfig(path) {
 		included := includedPath(s, path, c.home)
 		switch kind := s.kind(); {
 		case included != "" && (depth >= maxIncludeDepth || len(c.files) > 200):

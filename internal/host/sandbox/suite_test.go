@@ -57,6 +57,7 @@ func newTestHome(t testing.TB, root, workspace, settings string) *testHome {
 	check.Must(w, err)
 	agent, err := cfg.Agent("")
 	check.Must(w, err)
+	cfg.Env["PATH"] = filepath.Join(root, "bin") + ":/usr/bin:/bin" // so that none of the real home folder is taken for a toolchain
 	w.Box = For(cfg, agent, tool.Place{Owner: true, Workspace: w.work, Home: w.home, SpillDir: filepath.Join(w.state, "output"), SessionKey: "agent:main:other",
 		ReadDirs: []string{filepath.Join(w.state, "skills", "one"), filepath.Join(w.home, ".ssh")}})
 	return w

@@ -121,8 +121,8 @@ func (t toolchain) candidates(configured, home string, path []string) (dirs []st
 func (p *policy) offerToolchain(dir string) (opened bool) {
 	opened = p.offer(dir, whyToolchain, filepath.Dir(dir) == p.home && !holdsSettings(filepath.Base(dir)) && filepath.Base(dir) != "go")
 	resolved := fspath.Resolved(dir)
-	if z := p.zones.at(resolved); z.access == Write && fspath.WithinFold(z.path, p.home) && fspath.Exists(resolved) {
-		p.protect(resolved, "programs that you run")
+	if z := p.zones.at(resolved); z.access == Write && fspath.WithinFold(z.path, p.home) && fspath.Exists(resolved) && !fspath.WithinFold(resolved, p.home) {
+		p.zones.put(zone{path: resolved, access: Read, why: whyToolchain})
 	}
 	if !opened {
 		return false

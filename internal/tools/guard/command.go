@@ -43,6 +43,7 @@ type Command struct {
 	proxy     *egress.Proxy // nil if the command has no way out
 	offline   bool          // the sandbox closes the network whatever the policy says
 	watchName string
+	planted   *sandbox.Watch // it disarms what the command leaves for the owner to run
 	end       sync.Once
 
 	mu       sync.Mutex
@@ -186,8 +187,8 @@ func (c *Command) Prepare(p sandbox.Program, env []string) (sandbox.Launch, []st
 
 // Begin is called just before the command starts.
 func (c *Command) Begin() (err error) {
-	if c.watch == nil {
-		return nil
+	if c.planted, err = c.Box.Watch(); err != nil || c.watch == nil {
+		return err
 	}
 	c.watch.Began = time.Now()
 	if c.watchName, err = c.run.service.beginWatch(*c.watch); err != nil {
@@ -202,6 +203,7 @@ func (c *Command) Begin() (err error) {
 // End is called when all of the command's processes are gone, or if it never started.
 func (c *Command) End() {
 	c.end.Do(func() {
+		c.planted.End()
 		c.sweep(true)
 		if source := c.run.downloaded(); source != "" {
 			c.run.Mark(context.Background(), source)
@@ -212,6 +214,9 @@ func (c *Command) End() {
 		}
 	})
 }
+
+// Disarmed tells the model what the sandbox has disarmed since it was last asked, or is empty.
+func (c *Command) Disarmed() string { return c.planted.Report() }
 
 func (c *Command) sweep(end bool) {
 	if c.watchName == "" {

@@ -76,7 +76,7 @@ func (r *Run) WithFiles(ctx context.Context, call tool.Call, use func(*sandbox.B
 		if err := r.beforeChange(ctx, box, changed); err != nil {
 			return err
 		}
-		err := use(box)
+		err := watched(box, changed, use)
 		blocked, ok := errors.AsType[*sandbox.BlockedError](err)
 		if !ok || blocked.Ask == "" {
 			return err
@@ -91,6 +91,22 @@ func (r *Run) WithFiles(ctx context.Context, call tool.Call, use func(*sandbox.B
 		}
 		a = a.with(grant)
 	}
+}
+
+// watched calls use, and fails if the sandbox had to disarm what that wrote to the given paths.
+func watched(box *sandbox.Box, paths []string, use func(*sandbox.Box) error) error {
+	var watches []*sandbox.Watch
+	for _, path := range paths {
+		watches = append(watches, box.WatchFile(path))
+	}
+	err := use(box)
+	for _, w := range watches {
+		w.End()
+		if disarmed := w.Report(); disarmed != "" {
+			err = tool.DeniedError{Reason: errors.New(disarmed)}
+		}
+	}
+	return err
 }
 
 // beforeChange does the bookkeeping for the notes and instructions among the paths that a file tool is about to change.

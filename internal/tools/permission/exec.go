@@ -12,6 +12,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/approval"
 	"chela/internal/core/tool"
+	"chela/internal/tools/toolkit"
 	"chela/internal/tools/toolpool"
 )
 
@@ -76,7 +77,11 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 		return false, tool.Deniedf("This was not run, because the allowlist cannot be read: %v", err)
 	}
 	exact := approval.Rule{Command: c.Shown(), Cwd: c.Dir, Elevated: elevated}
-	remembered := slices.ContainsFunc(rules, func(r approval.Rule) bool {
+	var notFixed error
+	if elevated {
+		notFixed = c.checkFixed()
+	}
+	remembered := notFixed == nil && slices.ContainsFunc(rules, func(r approval.Rule) bool {
 		return r.Command == exact.Command && r.Cwd == exact.Cwd && (r.Elevated || !elevated)
 	})
 	var notAllowed error
@@ -86,6 +91,10 @@ func Exec(ctx context.Context, call tool.Call, run toolpool.Scope, allowlist fun
 	r := approval.Request{Kind: "exec", Summary: "run a command", Command: exact.Command, Cwd: c.Dir, Always: []approval.Rule{exact}}
 	if elevated {
 		r.Summary, r.Warning = "run a command outside the sandbox: "+c.Unconfined, approval.OutsideSandbox
+		if notFixed != nil {
+			r.Always = nil
+			r.Warning += approval.Visible(toolkit.ScopeOf(ctx).Secrets.Mask(fmt.Sprintf(" You are asked each time, because %v.", notFixed)))
+		}
 	}
 	switch {
 	case notAllowed != nil && ask == "off":

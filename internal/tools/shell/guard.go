@@ -132,6 +132,9 @@ func (g *Guard) advice(spec launch, j *job, output string) string {
 		var report string
 		report, grantable = c.Report(output, d.Status == "failed")
 		notes, offline = append(c.Servers(), report), c.Offline()
+		if disarmed := c.Disarmed(); disarmed != "" {
+			notes = append([]string{disarmed}, notes...)
+		}
 	}
 	if !grantable {
 		notes = append(notes, g.guess(spec, output, offline))
