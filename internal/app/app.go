@@ -22,6 +22,7 @@ import (
 	"chela/internal/host/egress"
 	"chela/internal/model/provider"
 	"chela/internal/store"
+	"chela/internal/tools/browser"
 	"chela/internal/tools/cron"
 	"chela/internal/tools/guard"
 	"chela/internal/tools/lsp"
@@ -81,6 +82,7 @@ type App struct {
 	processes *shell.Supervisor
 	mcp       *mcp.Manager
 	lsp       lsp.Manager
+	browser   *browser.Manager
 	plugins   plugin.Host
 }
 
@@ -119,6 +121,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*App, *store.S
 	a.Chats = &Chats{Shared: a.Shared, store: db}
 	a.Jobs = a.newJobs(db)
 	a.mcp, a.plugins.Secrets = mcp.New(version.Number, a.Secrets), a.Secrets
+	a.browser = browser.New(a.Egress)
 	a.builtin.Sources = a.sources(db, opts.Restart)
 	start.done("tool sources")
 	a.runner = runner.New(runner.Options{
@@ -203,6 +206,7 @@ func (a *App) Close() error {
 	var servers sync.WaitGroup // Each kind of server may take a moment to end, so they end side by side.
 	servers.Go(a.mcp.Close)
 	servers.Go(a.lsp.Close)
+	servers.Go(a.browser.Close)
 	servers.Wait()
 	a.plugins.Close()
 	a.Undo.record.Close()

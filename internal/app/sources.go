@@ -19,6 +19,7 @@ func (a *App) sources(db *store.Store, restart func()) []toolpool.Source {
 		Sessions: func(ctx context.Context, run toolpool.Scope) toolpool.Offer {
 			return a.Turns.sessionTools(db).Source(ctx, run)
 		},
+		Browser: a.browser.Source,
 		Jobs:    a.Jobs,
 		Gateway: selfupdate.Host{Restart: restart, Status: func(ctx context.Context) (any, error) { return a.Reports.Status(ctx, struct{}{}) }},
 		LSP:     ifCallable(a.lsp.Offer),

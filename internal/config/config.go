@@ -42,6 +42,7 @@ type Config struct {
 	Channels Channels  `json:"channels" access:"true" doc:"{All}."`
 	Bindings []Binding `json:"bindings" access:"true" doc:"Which agent answers which chats."`
 	Commands Commands  `json:"commands" access:"true" doc:"Who may use chat commands."`
+	Browser  Browser   `json:"browser" doc:"The browser that the agent drives."`
 	MCP      MCP       `json:"mcp" doc:"Servers that offer more tools."`
 	LSP      LSP       `json:"lsp" doc:"Language servers."`
 	Plugins  Plugins   `json:"plugins" doc:"Which plugins are loaded."`

@@ -115,7 +115,7 @@ func TestUnknownKeysWarnOnce(t *testing.T) {
 		{"{frobnicate: {a: 1, b: 2}}", "frobnicate: unknown key", true},
 		{"{'gateway.port': 1}", "dotted key", true},
 		{"{gateway: {port: 1,\nPort: 2}}", "same key on line 2", true},
-		{"{browser: {enabled: true}}", "an OpenClaw setting that chela lacks", false},
+		{"{canvasHost: {enabled: true}}", "an OpenClaw setting that chela lacks", false},
 		{"{gateway: {auth: {allowTailscale: true}}}", "an OpenClaw setting that chela lacks", false},
 		{"{agents: {list: [{id: 'a', tools: {loopDetection: {}}}]}}", "an OpenClaw setting that chela lacks", false},
 		{"{channels: {telegram: {allowFrom: [1], accounts: {x: {linkPreview: false}}}}}", "linkPreview: an OpenClaw setting that chela lacks", false},

@@ -4,7 +4,7 @@ import "testing"
 
 func TestProblemsHaveAKind(t *testing.T) {
 	for text, want := range map[string]ProblemKind{
-		`{browser: {headless: true}}`:                         Unsupported,
+		`{browser: {attachOnly: true}}`:                       Unsupported,
 		`{channels: {whatsapp: {}}}`:                          Unsupported,
 		`{gateway: {remote: {tlsFingerprint: "ab"}}}`:         UnsupportedRestriction,
 		`{gateway: {port: "${NONE}"}}`:                        UnsetVariable,

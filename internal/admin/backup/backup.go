@@ -223,6 +223,8 @@ func reasonToSkip(name, path string) string {
 		return "what chela makes again when it needs it"
 	case name == "logs":
 		return "logs"
+	case name == "browser":
+		return "the browser's profile, with its logins"
 	case name == "output":
 		return "the overflow of long tool results"
 	case name == sandbox.HomesFolder:
@@ -239,7 +241,7 @@ func reasonToSkip(name, path string) string {
 func isTransient(name string) bool {
 	name = strings.ToLower(name)
 	return !strings.Contains(name, "/") &&
-		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords || name == sandbox.WatchesFolder)
+		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == "browser" || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords || name == sandbox.WatchesFolder)
 }
 
 // add packs one file, folder or link. If it cannot be opened, it is listed as left out.

@@ -93,6 +93,7 @@ func Check(ctx context.Context, opts Options) Report {
 		{"workspace", e.checkWorkspaces, true},
 		{"skills", e.checkSkills, true},
 		{"tools", e.checkPrograms, true},
+		{"browser", e.checkBrowser, true},
 		{"channels", e.checkChannels, true},
 		{"outbox", e.checkOutbox, false},
 		{"cron", e.checkJobs, false},

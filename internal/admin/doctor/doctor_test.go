@@ -134,7 +134,7 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 		"a wild guess":         {members(`frobnicate: 1`), "config", Problem, "frobnicate"},
 		"an older name":        {members(`tools: {exec: {timeoutSec: 5}}`), "config", Warning, "timeoutSeconds"},
 		"a variable":           {members(`cron: {webhookToken: "${NOT_THERE}"}`), "config", Problem, "NOT_THERE"},
-		"OpenClaw's":           {members(`browser: {enabled: true}`), "config", Warning, "browser"},
+		"OpenClaw's":           {members(`discovery: {mdns: {mode: "off"}}`), "config", Warning, "discovery"},
 		"no provider":          {members(`agents: {defaults: {model: {primary: "fak/a"}}}`), "model", Problem, `did you mean "fake"`},
 		"no such model":        {members(`agents: {defaults: {model: {primary: "fake/nothing"}}}`), "model", Warning, "--live"},
 		"a bad fallback":       {members(`agents: {defaults: {model: {fallbacks: ["no/such"]}}}`), "model", Warning, "no/such"},

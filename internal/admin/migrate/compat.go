@@ -216,7 +216,7 @@ var (
 		return regexp.MustCompile(`\b(openclaw|clawdbot|moltbot) (agent|browser|channels|config|cron|doctor|gateway|memory|message|models|nodes|sessions|skills|status|system)\b`)
 	})
 	openClawTool = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile("\\b(browser|canvas|nodes|tts|image_generate)`? tool\\b")
+		return regexp.MustCompile("\\b(canvas|nodes|tts|image_generate)`? tool\\b")
 	})
 )
 

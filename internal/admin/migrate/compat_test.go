@@ -81,7 +81,7 @@ func TestTheReportNamesWhatWillNotWork(t *testing.T) {
 		r.theirs(dir+"/SKILL.md", "---\ndescription: d\nmetadata: {openclaw: {requires: {"+requires+"}}}\n---\n"+body)
 	}
 	skill("workspace/skills/fine", `env: ["TIDE_KEY"]`, "Use $TIDE_KEY.")
-	skill("workspace/skills/surfer", `config: ["browser.enabled"]`, "")
+	skill("workspace/skills/surfer", `config: ["canvasHost.enabled"]`, "")
 	skill("workspace/skills/shopper", ``, "Send $SHOP_TOKEN.")
 	skill("skills/homesick", ``, "Run ~/.openclaw/skills/homesick/go.sh, then openclaw message send.")
 	skill("skills/latin", ``, "Gr\xfc\xdfe")

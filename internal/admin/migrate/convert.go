@@ -33,6 +33,7 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 	c.pointPathsAtSource()
 	c.convertStores()
 	c.convertVoice()
+	c.convertBrowser()
 	c.convertPlugins()
 	c.convertChannels()
 	c.convertSandboxTools()
@@ -231,7 +232,7 @@ func (c *converter) convertPlugins() {
 	}
 	named = slices.DeleteFunc(named, func(name string) bool {
 		return textAt(plugins, "entries", name, "enabled") == "false" ||
-			slices.Contains(append(platforms.ForConfig().IDs(), "memory-core", "brave", "searxng", "tavily", "perplexity", "openai", "anthropic", "google", "ollama"), name)
+			slices.Contains(append(platforms.ForConfig().IDs(), "memory-core", "browser", "brave", "searxng", "tavily", "perplexity", "openai", "anthropic", "google", "ollama"), name)
 	})
 	why := "OpenClaw's plugins do not run in chela, and these lists would keep chela's own from loading"
 	if slices.Sort(named); len(named) > 0 {

@@ -24,7 +24,7 @@ import (
 func TestTheConfigComesWithItsCommentsKeysAndFiles(t *testing.T) {
 	r := newRig(t, `// my own words
 	{
-		$include: "parts/models.json5", meta: {lastTouchedVersion: "1"}, browser: {enabled: true}, auth: {order: {p: ["p:b", "p:a"]}},
+		$include: "parts/models.json5", meta: {lastTouchedVersion: "1"}, canvasHost: {enabled: true}, auth: {order: {p: ["p:b", "p:a"]}},
 		agents: {list: [{id: "main", workspace: "/home/gone/.openclaw/workspace"}, {id: "work"}, {id: "away", workspace: "~/elsewhere"}]},
 		channels: {telegram: {tokenFile: "bot.txt"}, discord: {token: {source: "file", provider: "vault", id: "/discord"}}},
 		secrets: {providers: {vault: {source: "file", path: "~/.openclaw/vault.json"}}}, // and these
@@ -43,7 +43,7 @@ func TestTheConfigComesWithItsCommentsKeysAndFiles(t *testing.T) {
 	report := r.move()
 	cfg := r.config()
 	check.EqualText(r, cfg.Warnings, "[]", "warnings")
-	check.Matches(r, r.read("chela.json"), "// my own words", "// and these", "${P_KEY}", "/usr/bin:/x/.openclaw/bin", "!browser", "!$include")
+	check.Matches(r, r.read("chela.json"), "// my own words", "// and these", "${P_KEY}", "/usr/bin:/x/.openclaw/bin", "!canvasHost", "!$include")
 	check.EqualText(r, cfg.Models.Providers["p"].APIKey, `key with "quotes" and $igns`, "the key")
 	check.EqualText(r, cfg.ChannelKeys("discord").Credentials["token"], "discord-token-123456", "the token")
 	check.EqualText(r, []string{cfg.ChannelKeys("telegram").TokenFile, cfg.MCP.Servers["s"].Args[0], cfg.Agents.List[0].Workspace, cfg.Agents.List[2].Workspace},
@@ -54,7 +54,7 @@ func TestTheConfigComesWithItsCommentsKeysAndFiles(t *testing.T) {
 	check.EqualText(r, []any{report.Files.Added, report.Skills, r.read("workspace-work/SOUL.md"), r.read("identity/device.json")}, "[6 1 workspace-work/SOUL.md ]", "files")
 	check.Matches(r, r.read("agents/main/agent/auth-profiles.json"), "profile-key-123456", `"p:b"`)
 	check.Matches(r, r.read(".env"), "!GATEWAY_URL")
-	check.Matches(r, report, "lacks: browser", "The sandbox is on", "elsewhere lies outside", "port 18789", "!123456", "!quotes")
+	check.Matches(r, report, "lacks: canvasHost", "The sandbox is on", "elsewhere lies outside", "port 18789", "!123456", "!quotes")
 	check.Matches(r, counts(r.move()), fmt.Sprint(Count{Found: report.Settings.Found, Unchanged: report.Settings.Found}))
 }
 

@@ -30,6 +30,8 @@ type Traits struct {
 	// Priority decides which tools a request lists when the model's window is too small for all of
 	// them. Higher values come first, up to AlwaysListed. The other tools load on demand.
 	Priority int
+	// OnDemand keeps the schema out of requests, whatever the window, until the model asks for it with tool_search.
+	OnDemand bool
 	// Keywords are words that people use to ask for the tool. They serve searches and are not sent to a model.
 	Keywords string
 
@@ -67,6 +69,7 @@ const (
 	GroupSessions   Group = "sessions"
 	GroupMessaging  Group = "messaging"
 	GroupAutomation Group = "automation"
+	GroupUI         Group = "ui"
 	// GroupOpenClaw contains all other groups. A tool that fits none of them declares this one.
 	GroupOpenClaw Group = "openclaw"
 )

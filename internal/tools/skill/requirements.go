@@ -104,7 +104,7 @@ func (c *checker) missingSettings(skill *Skill) []Reason {
 	for _, key := range skill.Requires.Config {
 		if c.set.cfg.IsUnsupported(key) {
 			reasons = append(reasons, Reason{Kind: "config", Text: "it needs " + key + ", a part of OpenClaw that chela lacks"})
-		} else if !c.set.cfg.IsOn(key) {
+		} else if !c.set.cfg.IsOn(key) && (key != "browser.enabled" || !c.set.cfg.Browser.Enabled) { // that key is on by default
 			reasons = append(reasons, Reason{"config", "the setting " + key + " is off or absent", "set it in " + c.set.cfg.Paths.Config})
 		}
 	}
@@ -139,6 +139,6 @@ func (c *checker) runsCommands() bool {
 
 // IsOpenClawTool reports whether a tool is built into OpenClaw and not into chela.
 func IsOpenClawTool(name string) bool {
-	const names = "code_execution x_search browser canvas nodes tts image image_generate music_generate video_generate pdf"
+	const names = "code_execution x_search canvas nodes tts image image_generate music_generate video_generate pdf"
 	return containsFold(strings.Fields(names), name)
 }

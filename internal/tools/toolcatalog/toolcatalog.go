@@ -10,6 +10,7 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/host/egress"
+	"chela/internal/tools/browser"
 	"chela/internal/tools/cron"
 	"chela/internal/tools/files"
 	"chela/internal/tools/lsp"
@@ -31,6 +32,7 @@ type Services struct {
 	Jobs     *cron.Jobs
 	Gateway  selfupdate.Host
 	LSP      toolpool.Source
+	Browser  toolpool.Source
 	Dialer   egress.Dialer
 }
 
@@ -46,6 +48,7 @@ func toolsets(s Services) []toolset {
 		// These have no source, because the attempt makes them from the run's sandbox, skills, memory and log.
 		{declared: slices.Concat(files.Declared, shell.Declared, memory.Declared, skill.Declared, results.Declared)},
 		{web.Declared, web.New(s.Dialer).Source},
+		{browser.Declared, s.Browser},
 		{sessions.Declared, s.Sessions},
 		{message.Declared, message.Source(s.Messages)},
 		{cron.Declared, cron.Source(s.Jobs)},
@@ -83,6 +86,6 @@ var catalog = sync.OnceValue(func() (all tool.Catalog) {
 	absent(tool.GroupRuntime, tool.MediumRisk, "code_execution")
 	absent(tool.GroupWeb, tool.MediumRisk, "x_search")
 	absent(tool.GroupSessions, tool.MediumRisk, "sessions_yield", "sessions_search", "subagents")
-	absent("ui", tool.MediumRisk, "browser", "canvas")
+	absent(tool.GroupUI, tool.MediumRisk, "canvas")
 	return slices.Clip(all)
 })

@@ -36,7 +36,7 @@ func (p *Pool) FitWindow(window int) {
 		}
 	}
 	for i, m := range p.tools {
-		p.tools[i].onDemand = m.external() && external > p.opts.ListBytes
+		p.tools[i].onDemand = m.OnDemand || m.external() && external > p.opts.ListBytes
 	}
 	if room := window * llm.BytesPerToken / 5; window > 0 && SpecBytes(p.Specs()...) > room {
 		p.listWithin(room - onDemandToolBytes)
@@ -67,10 +67,10 @@ func (m member) priority() int {
 	return m.Priority
 }
 
-// Unlisted names the built-in tools that load on demand. There are some only when the window is small.
+// Unlisted names the built-in tools that load on demand because the window is small.
 func (p *Pool) Unlisted() (names []string) {
 	for _, m := range p.tools {
-		if m.onDemand && !m.external() {
+		if m.onDemand && !m.external() && !m.OnDemand {
 			names = append(names, m.Name)
 		}
 	}

@@ -23,7 +23,7 @@ func TestConfigCommands(t *testing.T) {
 		{args: "set gateway.auth.token private-token --json", stdout: `"key": "gateway.auth.token"`},
 		{args: "get", stdout: `"token": "[secret hidden]"`},
 		{args: "set gateway.port many", status: exitUsage, stderr: "Nothing was changed"},
-		{args: "set browser.enabled true", stdout: "Set", stderr: "chela lacks"},
+		{args: "set canvasHost.enabled true", stdout: "Set", stderr: "chela lacks"},
 		{args: "validate", stdout: "is valid", stderr: "warning: "},
 		{args: "unset browser", stdout: "Removed browser"},
 		{args: "unset gateway.port", stdout: "needed no change"},
