@@ -9,8 +9,8 @@ import (
 	"chela/internal/testkit/check"
 )
 
-// BenchmarkCommand times a command that does nothing. The difference from "off" is what the sandbox adds. Each
-// command is the first of a run, so its zones are computed anew. In "first of a session" the namespaces are new too.
+// BenchmarkCommand times a command that does nothing. The difference from "off" is what the sandbox adds. A new
+// run computes its zones and carries the owner's settings over, and a new session makes its namespaces too.
 func BenchmarkCommand(b *testing.B) {
 	b.Run("off", func(b *testing.B) {
 		for b.Loop() {
@@ -18,9 +18,12 @@ func BenchmarkCommand(b *testing.B) {
 		}
 	})
 	for _, c := range []struct {
-		name, backend string
-		newSession    bool
-	}{{"full", "auto", false}, {"first of a session", "auto", true}, {"bubblewrap", "bubblewrap", false}, {"landlock", "landlock", false}} {
+		name, backend      string
+		newRun, newSession bool
+	}{
+		{name: "full", backend: "auto"}, {"first of a run", "auto", true, false}, {"first of a session", "auto", true, true},
+		{name: "bubblewrap", backend: "bubblewrap"}, {name: "landlock", backend: "landlock"},
+	} {
 		b.Run(c.name, func(b *testing.B) {
 			w := newTestHome(b, outsideTemp(b), "work", fmt.Sprintf("backend: %q", c.backend))
 			agent, _ := w.cfg.Agent("")
@@ -31,7 +34,9 @@ func BenchmarkCommand(b *testing.B) {
 					w.network.Close()
 					b.StartTimer()
 				}
-				w.Box = For(w.cfg, agent, w.place)
+				if c.newRun {
+					w.Box = For(w.cfg, agent, w.place)
+				}
 				w.works("true")
 				w.network.Publish()
 			}
