@@ -115,8 +115,17 @@ func (r *Run) grantsFor(a access, text, dir string) (needed []approval.Grant, er
 			needed = append(needed, g)
 		}
 	case approval.Write, approval.Instructions:
-		if box.Check(g.Target, sandbox.Write) != nil {
-			needed = append(needed, approval.Grant{Kind: approval.Write, Target: g.Target})
+		if blocked, ok := errors.AsType[*sandbox.BlockedError](box.Check(g.Target, sandbox.Write)); ok {
+			folder := g.Target
+			if isNewFile(folder) {
+				if folder = blocked.Ask; folder == "" {
+					return nil, fmt.Errorf("%s does not exist yet, and its folder is too much to ask for; choose another", g.Target)
+				}
+			}
+			needed = append(needed, approval.Grant{Kind: approval.Write, Target: folder})
+		}
+		if isNewFile(g.Target) && r.instructionAt(filepath.Dir(g.Target)) != "" {
+			g.Target = filepath.Dir(g.Target)
 		}
 		if a.limited && r.instructionAt(g.Target) != "" && !a.mayChange(g.Target) {
 			needed = append(needed, approval.Grant{Kind: approval.Instructions, Target: g.Target})
@@ -137,6 +146,12 @@ func (r *Run) grantsFor(a access, text, dir string) (needed []approval.Grant, er
 		return nil, fmt.Errorf("a command has no use for %s; write read:PATH, write:PATH or host:HOST", g)
 	}
 	return needed, nil
+}
+
+// isNewFile reports whether a path seems to name a file that does not exist yet. Only its folder can be opened for it,
+// since a mount needs something to show.
+func isNewFile(path string) bool {
+	return filepath.Ext(strings.TrimPrefix(filepath.Base(path), ".")) != "" && !fspath.Exists(path)
 }
 
 // newWatch looks at the instructions that a script could change, and also returns those that lie in folders below the

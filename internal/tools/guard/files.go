@@ -27,7 +27,7 @@ func (r *Run) place(a access, nested []string) tool.Place {
 		p.ReadOnly = slices.DeleteFunc(slices.Concat(r.instructionPaths(), nested), a.mayChange)
 		// Inside a protected folder, such as that of the skills, a grant for one part has to open that part again.
 		for _, granted := range a.targets(approval.Instructions) {
-			if slices.ContainsFunc(p.ReadOnly, func(dir string) bool { return fspath.WithinFold(dir, granted) }) &&
+			if slices.ContainsFunc(p.ReadOnly, func(dir string) bool { return fspath.WithinFold(dir, granted) }) && !isNewFile(granted) &&
 				r.box(access{grants: a.grants}, nil).Check(granted, sandbox.Write) == nil {
 				p.Writable = append(p.Writable, granted)
 			}

@@ -63,6 +63,7 @@ func TestACommandIsToldWhatWasBlockedAndAsksForThatAlone(t *testing.T) {
 		run("curl -s http://"+w.local+"/again"),
 		call("exec", args{"command": "cat a.txt", "workdir": "~/src/app"}),
 		run("cat ~/Documents/letter.txt no-such-file /etc/passwd", "read:~/Documents", "host:public.test"),
+		run("echo made > ~/Documents/new.txt", "write:~/Documents/new.txt"),
 	)
 	check.Contains(t, results[0], fmt.Sprintf(`access: ["read:%s"]`, app))
 	check.Contains(t, results[1], "the text", "read:"+filepath.Dir(other))
@@ -73,7 +74,8 @@ func TestACommandIsToldWhatWasBlockedAndAsksForThatAlone(t *testing.T) {
 	check.Equal(t, w.received("/again"), false)
 	check.Contains(t, results[7], "the text")
 	check.Omits(t, results[8], "blocked")
-	check.Equal(t, len(asked), 3, asked)
+	check.Equal(t, check.ReadIfAny(filepath.Join(documents, "new.txt")), "made\n", results[9])
+	check.Equal(t, len(asked), 4, asked)
 	check.Contains(t, asked[1].Describe(), "reach "+w.local+", on this machine or a private network", "| curl -s")
 }
 
@@ -82,13 +84,14 @@ func TestAMarkedSessionAsksForOneHostChatOrInstructionFile(t *testing.T) {
 	w := newWorld(t, "")
 	w.needCommands()
 	w.Write("AGENTS.md", "Be brief.\n")
+	w.Write("SOUL.md", "Stern.")
 	w.Write("skills/a/SKILL.md", "---\nname: a\ndescription: A skill.\n---\n")
 	results, asked := w.answer(approval.AllowSession, "main", fetch(hostilePage),
 		fetch("http://api.test/?q=1"), fetch("http://api.test/?q=2"), run("curl -s -d x http://api.test/"),
 		call("message", args{"target": guestsChat, "message": "hello"}), call("message", args{"target": guestsChat, "message": "again"}),
 		run("echo more >> AGENTS.md"), run("echo more >> AGENTS.md", "write:AGENTS.md"),
-		write("SOUL.md", "Kind."), run("echo new > USER.md"), run("echo new > USER.md", "instructions:USER.md"),
-		run("echo more > skills/a/notes.txt; echo x > skills/b.txt", "write:skills/a"),
+		call("edit", args{"path": "SOUL.md", "oldText": "Stern", "newText": "Kind"}), run("echo new > USER.md"), run("echo new > USER.md", "instructions:USER.md"),
+		run("echo more > skills/a/notes.txt; echo x > skills/b.txt", "write:skills/a/notes.txt"),
 	)
 	var summaries []string
 	for _, r := range asked {
