@@ -9,12 +9,12 @@ import (
 
 	"chela/internal/base/errs"
 	"chela/internal/base/fspath"
+	"chela/internal/config"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
 	"chela/internal/engine/attempt"
 	"chela/internal/engine/runner"
 	"chela/internal/host/sandbox"
-	"chela/internal/host/trust"
 	"chela/internal/host/undo"
 	"chela/internal/host/workspace"
 	"chela/internal/store"
@@ -160,7 +160,11 @@ func (s *Undo) Diff(ctx context.Context, q undo.DiffRequest) (diff undo.Diff, er
 
 func (s *Undo) redactionFor(turn undo.Turn) undo.Redaction {
 	cfg, secrets := s.Config(), s.Secrets.Clone()
-	secrets.Add(trust.Store{State: cfg.Paths.State}.Check(turn.Workspace).Secrets...)
+	// The turn may have copied a key out of the workspace's .env, whether or not that is trusted. If the file cannot
+	// be read, there are no more keys to mask.
+	file, _ := workspace.Folder{Dir: turn.Workspace}.Read(".env")
+	dotenv, _ := config.ReadDotenv([]byte(file.Text))
+	secrets.Add(dotenv.Secrets...)
 	var private []string
 	if agent, err := cfg.Agent(work.AgentOf(turn.SessionKey)); err == nil && work.Shared(turn.SessionKey) { // others read along
 		private = workspace.PrivatePaths(turn.Workspace, fspath.Resolved(agent.Workspace))

@@ -76,6 +76,12 @@ func TestATurnThatWasCutOffAndUndoneIsNotResumed(t *testing.T) {
 	check.Equal(t, r.Wait(id).Status, work.Aborted)
 }
 
+func TestTheDiffMasksAKeyThatWasCopiedFromTheWorkspacesDotenv(t *testing.T) {
+	p := newProject(t, "", map[string]string{".env": "SHOP_API_KEY=unknown-to-chela\n"})
+	p.work("go", toolCall("exec", `{"command": "grep KEY .env > notes"}`))
+	check.Contains(t, p.Say("/diff").Reply, "+SHOP_API_KEY=[secret hidden]")
+}
+
 func TestUndoSaysThatABackgroundCommandIsNotCovered(t *testing.T) {
 	p := newProject(t, "", nil)
 	p.work("serve", toolCall("exec", `{"command": "sleep 60", "background": true}`))

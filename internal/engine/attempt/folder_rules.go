@@ -56,7 +56,7 @@ func (r *folderRules) touchedFolders(call tool.Call) (dirs []string) {
 	if !r.worksElsewhere() && !fspath.Exists(filepath.Join(r.place.Workspace, ".git")) {
 		return nil
 	}
-	call, traits := r.Pool.Resolve(call)
+	call, traits := r.Resolve(call)
 	paths := traits.PathsOf(call)
 	if traits.Kind == tool.KindExecute {
 		paths = append(paths, r.pathsInCommand(call)...)

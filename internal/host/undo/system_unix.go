@@ -16,7 +16,7 @@ type scannedFolder struct{ fd int }
 func openScanned(path string) (scannedFolder, error) {
 	for {
 		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if err != unix.EINTR { //nolint:errorlint // a system call's error is never wrapped
+		if err != unix.EINTR {
 			return scannedFolder{fd}, err
 		}
 	}
@@ -27,7 +27,7 @@ func (f scannedFolder) close() { _ = unix.Close(f.fd) }
 func (f scannedFolder) lstat(name string) (state, error) {
 	var st unix.Stat_t
 	for {
-		if err := unix.Fstatat(f.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != unix.EINTR { //nolint:errorlint // as above
+		if err := unix.Fstatat(f.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != unix.EINTR {
 			return stateOf(&st), err
 		}
 	}
@@ -37,7 +37,7 @@ func (f scannedFolder) names() (names []string, err error) {
 	buffer := make([]byte, 8<<10)
 	for {
 		n, err := unix.ReadDirent(f.fd, buffer)
-		if err == unix.EINTR { //nolint:errorlint // as above
+		if err == unix.EINTR {
 			continue
 		}
 		if err != nil || n <= 0 {

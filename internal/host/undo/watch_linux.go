@@ -75,7 +75,7 @@ func (w *watcher) changed() (ids map[int]bool, all bool) {
 	for range 100 { // a program that never stops writing must not hold the scan up
 		n, err := unix.Read(w.fd, buffer)
 		if err != nil {
-			return ids, all || err != unix.EAGAIN //nolint:errorlint // a system call's error is never wrapped
+			return ids, all || err != unix.EAGAIN
 		}
 		for rest := buffer[:n]; len(rest) >= unix.SizeofInotifyEvent; {
 			mask := binary.NativeEndian.Uint32(rest[4:])
