@@ -80,7 +80,7 @@ func TestAFileThatCannotBeReadSaysWhy(t *testing.T) {
 		"old":          {fixture(t, "old.xls"), "old Office format"},
 		"cut off":      {word[:len(word)/2], "damaged"},
 		"no PDF":       {[]byte("%PDF-1.7"), "damaged"},
-		"bomb":         {declaring(8<<30, "<document/>"), "unpacks to more than"},
+		"bomb":         {declaring(8<<30, "<document/>"), "too large once unpacked"},
 		"lying bomb":   {declaring(20, "<document>"+strings.Repeat(" ", 1<<20)+"</document>"), "damaged"},
 		"deep":         {declaring(uint64(len(nested)), nested), "damaged"},
 		"missing part": {withPart(t, fixture(t, "libreoffice.xlsx"), "xl/worksheets/sheet1.xml", nil), "damaged"},

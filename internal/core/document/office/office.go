@@ -19,7 +19,8 @@ const maxUnpacked = 256 << 20
 
 var (
 	errDamaged  = errors.New("it is a damaged or incomplete Office file; get a new copy")
-	errUnpacked = fmt.Errorf("it unpacks to more than the limit of %d MiB; split it, or use a program that reads it", maxUnpacked>>20)
+	errUnpacked = fmt.Errorf("it is too large once unpacked (the limits are %d MiB of text, %d MiB of cells and %d million elements); split it, or use a program that reads it",
+		maxTreeBytes>>20, maxUnpacked>>20, maxElements/1_000_000)
 )
 
 // Read writes the selected part of a docx, xlsx or pptx file.

@@ -1,7 +1,6 @@
 package office
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -271,7 +270,9 @@ func (b *workbook) extras(s *sheet, within formula.Area) (lines []string) {
 		}
 	}
 	for _, data := range drawing.all("graphicData") {
-		lines = append(lines, cmp.Or(append(graphic(b.pack, own, data), "")...)) // a chart's values are in the cells
+		if found := graphic(b.pack, own, data); len(found) > 0 {
+			lines = append(lines, found[0]) // a chart's values are in the cells
+		}
 	}
 	return lines
 }

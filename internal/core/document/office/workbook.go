@@ -32,6 +32,9 @@ func readWorkbook(w *excerpt.Writer, p *pack, root *node, all links) error {
 		s := &sheet{name: n.attr("name"), part: all.target(n), hidden: strings.HasSuffix(strings.ToLower(n.attr("state")), "hidden")}
 		b.sheets, names = append(b.sheets, s), append(names, s.label())
 	}
+	if len(b.sheets) == 0 {
+		return errDamaged
+	}
 	selected, within, err := b.selectCells(w.Selection)
 	if err != nil {
 		return fmt.Errorf("%w. Its sheets are %s", err, texts.Line(strings.Join(names, ", "), 2000))
@@ -66,8 +69,6 @@ func (b *workbook) selectCells(s excerpt.Selection) (sheets []*sheet, within for
 	}
 	number, _ := strconv.Atoi(name)
 	switch named := b.sheetNamed(name); {
-	case len(b.sheets) == 0:
-		return nil, within, errDamaged
 	case name == "" && cells == "":
 		return b.sheets, within, nil
 	case name == "":

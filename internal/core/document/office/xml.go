@@ -11,6 +11,9 @@ import (
 
 const (
 	maxDepth = 500
+	// These bound what is held in memory as a tree. A Word file of a thousand pages has about a third of each.
+	maxTreeBytes = 64 << 20
+	maxElements  = 3_000_000
 	// linkAttribute is the name under which a node keeps an id attribute that has a prefix, since some elements have
 	// a plain one too.
 	linkAttribute = "r:id"
@@ -26,7 +29,12 @@ type node struct {
 }
 
 // tree parses a whole part. It returns nil if that fails.
-func (p *pack) tree(part string) *node { return p.stream(part, "", nil) }
+func (p *pack) tree(part string) *node {
+	if file := p.files[partKey(part)]; file != nil && file.UncompressedSize64 > maxTreeBytes {
+		p.fail(errUnpacked)
+	}
+	return p.stream(part, "", nil)
+}
 
 // stream parses a part, but hands each element with the given name to visit and does not keep it.
 func (p *pack) stream(part, name string, visit func(*node)) *node {
@@ -36,7 +44,7 @@ func (p *pack) stream(part, name string, visit func(*node)) *node {
 	}
 	decoder := xml.NewDecoder(texts.NewReader(r))
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
-	open := []*node{{}}
+	open, held, heldBefore := []*node{{}}, 0, 0
 	for {
 		token, err := decoder.RawToken()
 		top := open[len(open)-1]
@@ -49,6 +57,13 @@ func (p *pack) stream(part, name string, visit func(*node)) *node {
 		}
 		switch t := token.(type) {
 		case xml.StartElement:
+			if t.Name.Local == name {
+				heldBefore = held
+			}
+			if held++; held > maxElements {
+				p.fail(errUnpacked)
+				return nil
+			}
 			open = append(open, &node{name: t.Name.Local, attrs: t.Attr})
 		case xml.CharData:
 			if len(top.children) == 0 {
@@ -57,6 +72,7 @@ func (p *pack) stream(part, name string, visit func(*node)) *node {
 		case xml.EndElement:
 			if open = open[:len(open)-1]; top.name == name {
 				visit(top)
+				held = heldBefore
 			} else {
 				open[len(open)-1].adopt(top)
 			}

@@ -3,8 +3,10 @@ package pdf
 import (
 	"cmp"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -44,9 +46,12 @@ type span struct {
 type line []span
 
 // rules are the lines that a page draws.
-type rules struct{ vertical, horizontal []box }
+type rules struct {
+	vertical, horizontal []box
+	edges                []box // the upper and lower edges of shaded rows and other boxes
+}
 
-// add keeps a drawing if it is long and thin.
+// add keeps a drawing if it is long and thin, and otherwise its edges.
 func (r *rules) add(b box) {
 	const thin, most = 4, 2000
 	switch width := b.right - b.left; {
@@ -54,6 +59,8 @@ func (r *rules) add(b box) {
 		r.vertical = append(r.vertical, b)
 	case b.height() <= thin && width > 2*thin && len(r.horizontal) < most:
 		r.horizontal = append(r.horizontal, b)
+	case b.height() > 2*thin && width > 2*thin && len(r.edges) < most:
+		r.edges = append(r.edges, box{b.left, b.top, b.right, b.top}, box{b.left, b.bottom, b.right, b.bottom})
 	}
 }
 
@@ -69,7 +76,7 @@ func layOut(glyphs []glyph, fields []span, r rules) (out []string) {
 	var upright []span
 	var sideways []string
 	for _, s := range joinGlyphs(glyphs, r) {
-		if s.sideways {
+		if s.text = leaders().ReplaceAllString(s.text, " … "); s.sideways {
 			sideways = append(sideways, s.text)
 		} else {
 			upright = append(upright, s)
@@ -82,6 +89,9 @@ func layOut(glyphs []glyph, fields []span, r rules) (out []string) {
 	}
 	return append(out, sideways...)
 }
+
+// leaders matches the dots that lead to a page number or an amount.
+var leaders = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`( ?\.){6,} ?`) })
 
 // cellGap is the distance, in heights of a line, from which a gap is no longer a space between words.
 const cellGap = 0.75
@@ -96,7 +106,7 @@ func joinGlyphs(glyphs []glyph, r rules) (spans []span) {
 			size := max(g.height(), last.height())
 			switch {
 			case !s.sideways && last.shared(g.box) > 0.4 && last.middle()-g.middle() < size && math.Abs(g.left-last.left) > 0.01 || g.box == last.box:
-				joins = s.gap(g.box) < cellGap*size && !r.separate(last.box, g.box)
+				joins = (s.gap(g.box) < cellGap*size || isFixedSpace(last, g)) && !r.separate(last.box, g.box)
 			case !g.afterBreak && last.gap(g.box) < 0 && math.Abs(g.middle()-last.middle()) < 2*max(size, g.right-g.left):
 				joins, s.sideways = true, s.sideways || utf8.RuneCountInString(s.text) == 1 && math.Abs(g.middle()-last.middle()) > 0.1*size
 			}
@@ -111,9 +121,18 @@ func joinGlyphs(glyphs []glyph, r rules) (spans []span) {
 		}
 		s := &spans[len(spans)-1]
 		text.WriteString(tildesIf(g.struckBefore) + plain(g.r) + tildesIf(g.struckAfter))
+		if g.height() > s.height() && g.shared(s.box) > 0.9 {
+			s.top, s.bottom = g.top, g.bottom
+		}
 		s.left, s.right, s.text = min(s.left, g.left), max(s.right, g.right), text.String()
 	}
 	return spans
+}
+
+// isFixedSpace reports whether two characters of a typewriter font have one space between them, which is a wide one.
+func isFixedSpace(a, b glyph) bool {
+	width := a.right - a.left
+	return a.r < utf8.RuneSelf && math.Abs(b.right-b.left-width) < 0.02*width && math.Abs(a.gap(b.box)-width) < 0.02*width
 }
 
 // markStruck finds crossed-out text: a rule that starts and ends with characters, and passes through their middle.

@@ -92,12 +92,34 @@ func (p *page) glyphs() (glyphs []glyph, garbled bool) {
 			next.afterSpace, next.afterBreak = true, next.afterBreak || r == '\n'
 			continue
 		}
-		at := must(p.pdfium.FPDFText_GetLooseCharBox(&requests.FPDFText_GetLooseCharBox{TextPage: text, Index: i})).Rect
-		next.r, next.box = r, p.box(at.Left, at.Bottom, at.Right, at.Top)
+		next.r, next.box = r, p.glyphBox(text, i)
+		if last := len(glyphs) - 1; next.afterSpace && last >= 0 && next.shared(glyphs[last].box) > 0.9 && math.Abs(next.left-glyphs[last].right) < 0.04*next.height() {
+			// PDFium makes up spaces between characters that touch, in some fonts that the writer drew itself.
+			next.afterSpace = !must(p.pdfium.FPDFText_IsGenerated(&requests.FPDFText_IsGenerated{TextPage: text, Index: i - 1})).IsGenerated
+		}
 		glyphs, next = append(glyphs, next), glyph{afterBreak: hyphen}
 	}
 	return glyphs, garbled
 }
+
+// glyphBox returns the room that a character takes on its line. Its height comes from the baseline and the font's size,
+// because for some fonts PDFium gives only the height of the ink, which differs from one character to the next.
+func (p *page) glyphBox(text references.FPDF_TEXTPAGE, index int) box {
+	at := must(p.pdfium.FPDFText_GetLooseCharBox(&requests.FPDFText_GetLooseCharBox{TextPage: text, Index: index})).Rect
+	b := p.box(at.Left, at.Bottom, at.Right, at.Top)
+	m := must(p.pdfium.FPDFText_GetMatrix(&requests.FPDFText_GetMatrix{TextPage: text, Index: index})).Matrix
+	size := must(p.pdfium.FPDFText_GetFontSize(&requests.FPDFText_GetFontSize{TextPage: text, Index: index})).FontSize * math.Hypot(float64(m.C), float64(m.D))
+	if quarterTurns(math.Atan2(float64(-m.B), float64(m.A))) != p.turns || b.height() > 2.5*size || size > 12*max(b.height(), b.right-b.left) {
+		return b // it runs in another direction, or its font has a scale of its own
+	}
+	origin := must(p.pdfium.FPDFText_GetCharOrigin(&requests.FPDFText_GetCharOrigin{TextPage: text, Index: index}))
+	baseline := p.box(float32(origin.X), float32(origin.Y), float32(origin.X), float32(origin.Y)).top
+	b.top, b.bottom = baseline-0.88*size, baseline+0.22*size
+	return b
+}
+
+// quarterTurns rounds a clockwise angle.
+func quarterTurns(radians float64) int { return int(math.Round(radians/(math.Pi/2))) & 3 }
 
 // sample looks at some of the characters to set the page's direction, and reports whether most have no known meaning.
 func (p *page) sample(text references.FPDF_TEXTPAGE, count int) (garbled bool) {
@@ -109,7 +131,7 @@ func (p *page) sample(text references.FPDF_TEXTPAGE, count int) (garbled bool) {
 		}
 		seen++
 		if angle, err := p.pdfium.FPDFText_GetCharAngle(&requests.FPDFText_GetCharAngle{TextPage: text, Index: i}); err == nil {
-			directions[int(math.Round(float64(angle.CharAngle)/(math.Pi/2)))&3]++
+			directions[quarterTurns(float64(angle.CharAngle))]++
 		}
 		if must(p.pdfium.FPDFText_HasUnicodeMapError(&requests.FPDFText_HasUnicodeMapError{TextPage: text, Index: i})).HasUnicodeMapError {
 			// PDFium then gives the character's code, which old fonts without a map often take from ASCII.

@@ -21,6 +21,9 @@ func tableLength(lines []line, r rules) (n int) {
 		if i > 0 && !(boxed && r.joinLines(lines[i-1], l)) && (l[0].top-lines[i-1][0].bottom > 1.6*l[0].height() || boxed != r.enclose(lines[i-1][0].box)) {
 			break
 		}
+		if i > 0 && !boxed && !tight(lines[i-1], l) && startsAnew(lines[i:], widest) {
+			break
+		}
 		if len(l) > 1 {
 			if rows, n = rows+1, i+1; len(l) > len(widest) {
 				widest = l
@@ -35,6 +38,20 @@ func tableLength(lines []line, r rules) (n int) {
 		return 0
 	}
 	return n
+}
+
+// tight reports whether two lines are as close as those of one paragraph.
+func tight(above, below line) bool {
+	return below[0].top-above[0].bottom < 0.6*max(above[0].height(), below[0].height())
+}
+
+// startsAnew reports whether lines, which follow a gap, no longer belong to a table whose fullest line is widest. They
+// are then a paragraph at its left edge, or a table with many more columns.
+func startsAnew(lines []line, widest line) bool {
+	if len(lines[0]) > 1 {
+		return len(widest) <= 2 && len(lines[0]) >= 4
+	}
+	return len(lines) > 2 && len(lines[1]) == 1 && len(lines[2]) == 1 && lines[0][0].left < widest[0].right
 }
 
 // enclose reports whether b has a vertical rule on each side, as a cell does. A frame around the page is not counted.
@@ -56,10 +73,11 @@ func (r rules) joinLines(above, below line) bool {
 
 // between reports whether a horizontal rule separates two lines. An underline does not, since it starts with its text.
 func (r rules) between(above, below line) bool {
-	return slices.ContainsFunc(r.horizontal, func(h box) bool {
+	separates := func(h box) bool {
 		return h.middle() > above[0].middle() && h.middle() < below[0].middle() && h.gap(below[0].box) < 0 &&
 			!slices.ContainsFunc(above, func(s span) bool { return h.middle() < s.bottom && h.left > s.left-0.5 && h.right < s.right+0.5 })
-	})
+	}
+	return slices.ContainsFunc(r.horizontal, separates) || slices.ContainsFunc(r.edges, separates)
 }
 
 func boxesOf(l line) (boxes []box) {
@@ -112,8 +130,11 @@ func writeTable(lines []line, r rules) []string {
 			at := append(overlapping(columns, s.box), 0)[0]
 			cells[at] = joinWrapped(cells[at], s.text)
 		}
-		if i == 0 || r.between(lines[i-1], l) || !continues(rows[len(rows)-1], cells) ||
-			!ruled && lines[i-1][0].shared(l[0].box) < 0.3 && (len(l) > 1 || cells[0] != "") {
+		wraps := i > 0 && tight(lines[i-1], l) && !r.between(lines[i-1], l) && continues(rows[len(rows)-1], cells)
+		if wraps && !ruled { // only a lone line outside the first column, or a cell that is centred beside longer ones
+			wraps = len(l) == 1 && cells[0] == "" || lines[i-1][0].shared(l[0].box) > 0.3
+		}
+		if !wraps {
 			rows = append(rows, cells)
 			continue
 		}

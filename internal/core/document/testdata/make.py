@@ -58,7 +58,7 @@ def lease():
 <text:note-citation>1</text:note-citation><text:note-body><text:p>Heating is extra.</text:p></text:note-body></text:note> a month.<office:annotation><dc:creator>Mei</dc:creator><text:p>Too high?</text:p></office:annotation></text:p>
 <text:list text:style-name="L">{item("Pay on time", f"<text:list>{item('by transfer', '')}{item('or in cash', '')}</text:list>")}{item("不得转租", "")}</text:list>
 <table:table><table:table-column table:number-columns-repeated="3"/>{row("项目", "Note", "金额")}
-{row("押金", "Returned within thirty days of the end of the lease", "1,680.00")}{row("Keys", "", "25.00")}</table:table>
+{row("押金", "Returned within thirty days of the end of the lease", "1,680.00")}{row("Keys (2) j1", "", "$25.00")}</table:table>
 <text:p text:style-name="B">Signed<draw:frame text:anchor-type="paragraph" svg:y="2cm" svg:width="6cm" svg:height="1cm"><draw:text-box><text:p>Keep this copy</text:p></draw:text-box></draw:frame></text:p>
 </office:text></office:body></office:document>""")
     soffice(TEMP / "lease.fodt", "docx", "libreoffice.docx")
@@ -186,7 +186,12 @@ def article():
     prose = " ".join(f"Sentence {n} runs on for long enough to fill a line." for n in range(1, 13))
     (TEMP / "a.html").write_text(f"""<meta charset=utf-8><body style="font-family:'WenQuanYi Micro Hei'"><h1>一个月的用水</h1><div style="columns:2">{prose}</div>
 <ul><li>First point<li>Second point</ul><table border style="border-collapse:collapse"><tr><th>月份<th>Use<th>Cost
-<tr><td>一月<td>Kitchen and<br>garden<td>12.50<tr><td>二月<td><td>9.00<tr><td colspan=2>Total<td>21.50</table>""")
+<tr><td>一月<td>Kitchen and<br>garden<td>12.50<tr><td>二月<td><td>9.00<tr><td colspan=2>Total<td>21.50</table>
+<style>.bill *{{padding:8px;text-align:right}} .bill .item td{{border-bottom:1px solid}}</style>
+<div style="break-before:page;display:flex;justify-content:space-between"><div>ACME<br>Berlin</div><div>No: 114<br>Due: 14 April</div></div>
+<p>Bill to:<br>Ada Wong<br>上海市</p><table class=bill style="border-collapse:collapse"><tr style="background:#eee"><th>#<th>Description<th>Qty<th>Amount
+<tr class=item><td>1<td>Hosting for March,<br>with backups<br>and support<td>1<td><s>59.00</s> 49.00<tr class=item><td>2<td>Domain<td>12<td>18.00
+<tr><td colspan=3>Total due<td>67.00</table>""")
     subprocess.run(["chromium", "--headless", "--no-sandbox", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={TEMP}/chromium",
                     "--no-pdf-header-footer", "--print-to-pdf=chromium.pdf", TEMP / "a.html"], check=True, capture_output=True)
 
