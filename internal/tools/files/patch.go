@@ -136,11 +136,12 @@ func (fsys *fileSystem) planSection(ctx context.Context, changes *fileChanges, s
 		edited, summary, err := rewriteWith(ctx, named, file.data, func(doc document) ([]match, error) {
 			return doc.matchHunks(ctx, s.hunks, toolkit.ScopeOf(ctx).Secrets)
 		})
-		if err == nil {
+		switch {
+		case err == nil:
 			file.data, report = edited, "Updated "+s.path+": "+summary
-		} else if !errors.Is(err, errNoChange) {
+		case !errors.Is(err, errNoChange):
 			return "", err
-		} else if s.moveTo == "" {
+		case s.moveTo == "":
 			return "", errors.New("the hunks change nothing (line ends are kept; use exec to change them)")
 		}
 	}

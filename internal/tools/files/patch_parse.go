@@ -101,7 +101,7 @@ var lineNumbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompi
 func (s *filePatch) addToUpdate(line string) error {
 	if target, ok := strings.CutPrefix(line, moveTo); ok {
 		if target = strings.TrimSpace(target); target == "" || s.moveTo != "" || len(s.hunks) > 0 {
-			return errors.New("it needs a path, and must come right after " + updateFile)
+			return errors.New("it needs a path, and must come right after " + updateFile + " PATH")
 		}
 		s.moveTo = target
 		return nil

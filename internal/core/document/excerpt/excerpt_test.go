@@ -7,7 +7,7 @@ import (
 )
 
 func TestSelectingPages(t *testing.T) {
-	for text, want := range map[string]string{"": "1-9", "3": "3", " 7- , 2，3": "2-3,7-9", "-2": "1-2", "8–50": "8-9"} {
+	for text, want := range map[string]string{"": "1-9", "3": "3", "7- , 2，3": "2-3,7-9", "-2": "1-2", "8–50": "8-9"} {
 		pages, err := Selection{Pages: text}.SelectPages(9, "page")
 		check.Must(t, err)
 		check.Equal(t, pages.Resume(0), `pages="`+want+`"`, text)

@@ -29,7 +29,7 @@ func (p *parser) call(name string, args []expression) Value {
 		}
 		return held == n || name == "OR" && held > 0
 	case name == "CONCAT", name == "CONCATENATE":
-		var text Value = ""
+		text := Value("")
 		p.each(args, func(v Value, _ bool) { text = apply("&", text, raise(v)) })
 		return text
 	case name == "VLOOKUP" && n == 4:

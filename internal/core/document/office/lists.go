@@ -22,9 +22,10 @@ type lists struct {
 func newLists(numbering *node, styles map[string]*node) *lists {
 	l := &lists{map[string]*node{}, map[string]*node{}, styles, map[*node]map[int]int{}, map[string]bool{}}
 	for _, n := range numbering.kids() {
-		if n.name == "num" {
+		switch n.name {
+		case "num":
 			l.instances[n.attr("numId")] = n
-		} else if n.name == "abstractNum" {
+		case "abstractNum":
 			l.abstracts[n.attr("abstractNumId")] = n
 		}
 	}

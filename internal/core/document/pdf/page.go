@@ -3,6 +3,7 @@ package pdf
 import (
 	"bytes"
 	"fmt"
+	"image"
 	"image/jpeg"
 	"math"
 	"slices"
@@ -195,7 +196,7 @@ func (p *page) draw() []byte {
 		Page: p.page, Width: pictureSide, Height: pictureSide, RenderFlags: enums.FPDF_RENDER_FLAG_ANNOT,
 	}))
 	defer drawn.Cleanup()
-	img := drawn.Result.Image
+	img := drawn.Result.RenderedImage.(*image.RGBA) // the format that is drawn unless another is asked for
 	for i := 0; i < len(img.Pix); i += 4 { // JPEG has no transparency: lay the page over white
 		alpha := int(img.Pix[i+3])
 		for c := i; c < i+3; c++ {

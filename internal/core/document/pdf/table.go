@@ -18,7 +18,8 @@ func tableLength(lines []line, r rules) (n int) {
 	rows, widest := 0, lines[0]
 	for i, l := range lines {
 		boxed := r.enclose(l[0].box)
-		if i > 0 && !(boxed && r.joinLines(lines[i-1], l)) && (l[0].top-lines[i-1][0].bottom > 1.6*l[0].height() || boxed != r.enclose(lines[i-1][0].box)) {
+		sameGrid := i > 0 && boxed && r.joinLines(lines[i-1], l)
+		if i > 0 && !sameGrid && (l[0].top-lines[i-1][0].bottom > 1.6*l[0].height() || boxed != r.enclose(lines[i-1][0].box)) {
 			break
 		}
 		if i > 0 && !boxed && !tight(lines[i-1], l) && startsAnew(lines[i:], widest) {
@@ -28,7 +29,9 @@ func tableLength(lines []line, r rules) (n int) {
 			if rows, n = rows+1, i+1; len(l) > len(widest) {
 				widest = l
 			}
-		} else if i-n >= maxWrapped || !boxed && len(overlapping(boxesOf(widest), l[0].box)) > 1 {
+			continue
+		}
+		if i-n >= maxWrapped || !boxed && len(overlapping(boxesOf(widest), l[0].box)) > 1 {
 			break
 		} else if boxed && n == i && rows > 0 {
 			n++
