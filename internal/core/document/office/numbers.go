@@ -120,7 +120,7 @@ func formatNumber(value float64, code string, date1904 bool) string {
 // pickSection returns the part of a format that applies to a value, and whether a minus sign must be added to it.
 func pickSection(sections []formatSection, value float64) (_ []token, signed bool) {
 	marksNegative := func(s formatSection) bool {
-		return slices.ContainsFunc(s.tokens, func(t token) bool { return t.literal && strings.ContainsAny(t.text, "-−(▲△CD负") })
+		return slices.ContainsFunc(s.tokens, func(t token) bool { return t.literal && strings.ContainsAny(t.text, "-−(▲△负") })
 	}
 	if sections[0].condition != "" {
 		for _, s := range sections {

@@ -197,7 +197,7 @@ func (p *page) draw() []byte {
 	}))
 	defer drawn.Cleanup()
 	img := drawn.Result.RenderedImage.(*image.RGBA) // the format that is drawn unless another is asked for
-	for i := 0; i < len(img.Pix); i += 4 { // JPEG has no transparency: lay the page over white
+	for i := 0; i < len(img.Pix); i += 4 {          // JPEG has no transparency: lay the page over white
 		alpha := int(img.Pix[i+3])
 		for c := i; c < i+3; c++ {
 			img.Pix[c] = byte(int(img.Pix[c])*alpha/255 + 255 - alpha)
