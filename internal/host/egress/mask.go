@@ -177,7 +177,7 @@ func (r *maskedReader) Read(b []byte) (int, error) {
 		var n int
 		n, r.err = r.source.Read(r.buffer[held:])
 		r.next, r.ready, r.end = 0, held+n, held+n
-		if r.overwrite(r.buffer[:r.end]); r.err != io.EOF {
+		if r.overwrite(r.buffer[:r.end]); !errors.Is(r.err, io.EOF) {
 			r.ready -= r.undecided(r.buffer[:r.end])
 		}
 	}

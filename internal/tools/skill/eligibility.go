@@ -15,7 +15,6 @@ import (
 
 // checker decides which skills one agent can use.
 type checker struct {
-
 	set      *Set
 	agent    config.Agent
 	programs *finder
