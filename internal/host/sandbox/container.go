@@ -30,7 +30,7 @@ func (b *Box) container(p Program) (Launch, error) {
 	}
 	c, name := b.settings.Docker, "chela-"+strings.ToLower(rand.Text()[:12])
 	network := "none"
-	if b.HasNetwork() && !p.Offline {
+	if b.HasNetwork() && !p.Offline && p.Relay == nil {
 		network = cmp.Or(c.Network, "bridge")
 	}
 	// The entrypoint is cleared, because it would take the command as its own arguments. SELinux labels are disabled,
@@ -64,9 +64,19 @@ func (b *Box) container(p Program) (Launch, error) {
 		args = append(args, "--env", pair)
 	}
 	// Only the image knows its PATH, so its shell puts the sandbox's folders in front.
-	extendPath := []string{"sh", "-c", `PATH="$0:$PATH"; exec "$@"`, strings.Join(b.SearchPath(nil), ":")}
-	launch := newLaunch(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, extendPath, p.Args))
-	launch.StartFailedStatus, launch.Offline = engineFailed, network == "none"
+	script := `PATH="$0:$PATH"; exec "$@"`
+	if p.Relay != nil {
+		self, err := os.Executable()
+		if err != nil {
+			return Launch{}, err
+		}
+		args = append(args, "--mount", mountOption(zone{path: relayProgram, source: self, access: Read}, engine.podman),
+			"--mount", mountOption(zone{path: relaySocket, source: p.Relay.path, access: Write}, engine.podman))
+		script = strings.Join([]string{relayProgram, relayFlag, relaySocket, p.Relay.address}, " ") + "; " + script
+	}
+	start := []string{"sh", "-c", script, strings.Join(b.SearchPath(nil), ":")}
+	launch := newLaunch(map[bool]string{true: "podman", false: "docker"}[engine.podman], slices.Concat(args, []string{"--", c.Image}, start, p.Args))
+	launch.StartFailedStatus, launch.Proxied, launch.Offline = engineFailed, p.Relay != nil, network == "none" && p.Relay == nil
 	// Killing the client leaves the container running.
 	launch.Cleanup = func() { b.runEngine(engine.path, "rm", "--force", "--volumes", name) }
 	return launch, nil
@@ -127,7 +137,7 @@ func mountOption(z zone, podman bool) string {
 	case z.access == Write:
 		return "type=bind," + field("source", cmp.Or(z.source, z.path)) + "," + target
 	case z.access == Read:
-		return "type=bind," + field("source", z.path) + "," + target + ",readonly"
+		return "type=bind," + field("source", cmp.Or(z.source, z.path)) + "," + target + ",readonly"
 	case isDir(z.path) && podman: // by default Podman copies the hidden files into the tmpfs
 		return "type=tmpfs," + target + ",notmpcopyup"
 	case isDir(z.path):

@@ -36,6 +36,9 @@ func (b *Box) findOwnDir() string {
 
 func (b *Box) homeDir() string { return filepath.Join(b.ownDir(), "home") }
 
+// InOwnHome reports whether a resolved path is in the sandbox's own home.
+func (b *Box) InOwnHome(path string) bool { return b != nil && fspath.WithinFold(b.homeDir(), path) }
+
 // SearchPath returns the folders in which a confined command looks for programs, given those that it would have outside.
 func (b *Box) SearchPath(outside []string) []string {
 	if b == nil || runtime.GOOS == "windows" && b.engine == "" {

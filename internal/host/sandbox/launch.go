@@ -31,6 +31,8 @@ type Program struct {
 	ProxyPort int
 	// Offline closes the ways out that the proxy does not see, such as a container's network, whatever the config says.
 	Offline bool
+	// Relay, if set, is a container's only way out.
+	Relay *Relay
 }
 
 // Launch is how to start a Program: make an exec.Cmd of Args, with Dir and a trusted environment,

@@ -57,6 +57,7 @@ func (b *Box) removeOldFiles() {
 		return
 	}
 	removeOldEntries(b.PrivateTemp(), "*")
+	removeOldEntries(b.ownDir(), relayPrefix+"*")
 	removeOldEntries(filepath.Dir(b.ownDir()), guestPrefix+"*")
 }
 

@@ -77,6 +77,9 @@ func (fsys *fileSystem) write(ctx context.Context, args writeArgs, _ tool.Call) 
 	if err != nil {
 		return tool.Result{}, fmt.Errorf("%s was not written: %w", args.Path, err)
 	}
+	if fsys.box.InOwnHome(path) {
+		note += " It is in the sandbox's own home, where the owner will not look for it."
+	}
 	return tool.Text(fmt.Sprintf("%s %s (%s).%s%s", done, args.Path, texts.Count(len(args.Content), "byte"), note, placeholderNote(args.Content))), nil
 }
 

@@ -43,6 +43,7 @@ type Command struct {
 	proxy     *egress.Proxy // nil if the command has no way out
 	offline   bool          // the sandbox closes the network whatever the policy says
 	watchName string
+	relay     *sandbox.Relay // nil unless a container uses the proxy
 	planted   *sandbox.Watch // it disarms what the command leaves for the owner to run
 	end       sync.Once
 
@@ -190,6 +191,12 @@ func (c *Command) Prepare(p sandbox.Program, env []string) (sandbox.Launch, []st
 		}
 		proxy, address, p.ProxyPort = outside, at.String(), at.Port
 	}
+	var err error
+	if c.relay, err = c.Box.NewRelay(p, address); err != nil {
+		return sandbox.Launch{}, nil, fmt.Errorf("starting the proxy: %w", err)
+	} else if c.relay != nil {
+		return c.prepareContainer(p, env)
+	}
 	launch, err := c.Box.Prepare(p)
 	c.offline = launch.Offline || !c.Box.HasNetwork()
 	if err != nil || !launch.Proxied && p.ProxyPort == 0 {
@@ -197,6 +204,19 @@ func (c *Command) Prepare(p sandbox.Program, env []string) (sandbox.Launch, []st
 	}
 	c.proxy, c.cursor = proxy, proxy.Cursor()
 	env, err = proxy.Env(env, address)
+	return launch, env, err
+}
+
+// prepareContainer is Prepare for a container that uses the proxy. The proxy's variables go inside, and not to the engine.
+func (c *Command) prepareContainer(p sandbox.Program, env []string) (sandbox.Launch, []string, error) {
+	c.proxy, c.cursor = c.network.proxy, c.network.proxy.Cursor()
+	c.proxy.Serve(c.relay)
+	inside, err := c.proxy.Env(nil, egress.InsideAddress)
+	if err != nil {
+		return sandbox.Launch{}, nil, err
+	}
+	p.Relay, p.Env = c.relay, slices.Concat(inside, []string{"NO_PROXY=localhost,127.0.0.1", "no_proxy=localhost,127.0.0.1"}, p.Env)
+	launch, err := c.Box.Prepare(p)
 	return launch, env, err
 }
 
@@ -219,6 +239,9 @@ func (c *Command) Begin() (err error) {
 func (c *Command) End() {
 	c.end.Do(func() {
 		c.planted.End()
+		if c.relay != nil {
+			_ = c.relay.Close() // the proxy may have closed it already
+		}
 		c.sweep(true)
 		if source := c.run.downloaded(); source != "" {
 			c.run.Mark(context.Background(), source)
