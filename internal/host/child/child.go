@@ -115,6 +115,9 @@ func (p *Process) supervise(watchdog *Watchdog, tree *ProcessTree) {
 func (p *Process) Read(b []byte) (int, error)  { return p.stdout.Read(b) }
 func (p *Process) Write(b []byte) (int, error) { return p.stdin.Write(b) }
 
+// Done is closed when the program and whatever it started have ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
 // Close ends the program's input, then asks its processes to end, then kills them, all in under
 // two seconds. It unblocks Read and Write, and may be called many times.
 func (p *Process) Close() error {

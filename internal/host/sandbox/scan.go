@@ -94,11 +94,7 @@ func (s *scanner) keeps(f finding, what string) bool {
 		return true
 	}
 	s.change(f.Path, "renamed "+f.Path+" to *"+disarmedSuffix, func(dir *os.Root, name string) error {
-		aside := name + disarmedSuffix
-		if _, err := dir.Lstat(aside); err == nil {
-			aside = name + "." + strings.ToLower(rand.Text()[:6]) + disarmedSuffix
-		}
-		if err := dir.Rename(name, aside); err != nil {
+		if err := dir.Rename(name, asideName(dir, name)); err != nil {
 			return err
 		}
 		for _, old := range s.Known {
@@ -113,6 +109,13 @@ func (s *scanner) keeps(f finding, what string) bool {
 		return nil
 	})
 	return false
+}
+
+func asideName(dir *os.Root, name string) string {
+	if _, err := dir.Lstat(name + disarmedSuffix); err == nil {
+		name += "." + strings.ToLower(rand.Text()[:6])
+	}
+	return name + disarmedSuffix
 }
 
 // change runs do in the folder of a resolved path, and notes the outcome. A command that swaps a folder for a link

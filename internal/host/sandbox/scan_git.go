@@ -2,12 +2,10 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"chela/internal/base/fspath"
@@ -98,7 +96,7 @@ func (s *scanner) gitFolder(dir, worktree string) {
 	}
 }
 
-// config turns each new setting that is not known to be harmless into a comment, and follows the others.
+// config moves each new setting that is not known to be harmless to another file, and follows the others.
 func (s *scanner) config(written, worktree string, depth int) {
 	path := s.follow(written)
 	if path == "" || depth > maxIncludeDepth || !s.once("config", path, worktree) {
@@ -114,12 +112,13 @@ func (s *scanner) config(written, worktree string, depth int) {
 		s.file(path, func(string) bool { return true })
 		return
 	}
-	var kept strings.Builder
+	var kept, removed strings.Builder
 	var keys []string
 	done := 0
 	for _, setting := range settings {
 		if !s.harmless(setting, filepath.Dir(path), worktree) && !s.accepts(finding{Path: path}, setting.String()) {
-			fmt.Fprintf(&kept, "%s# disarmed by chela: %s", text[done:setting.start], strconv.Quote(text[setting.start:setting.end]))
+			kept.WriteString(text[done:setting.start])
+			removed.WriteString(setting.String())
 			if done = setting.end; len(keys) < 10 {
 				keys = append(keys, setting.key())
 			}
@@ -130,11 +129,12 @@ func (s *scanner) config(written, worktree string, depth int) {
 		}
 	}
 	if len(keys) > 0 {
-		s.change(path, "commented out "+strings.Join(keys, ", ")+" in "+path, func(dir *os.Root, name string) error {
+		s.change(path, "moved "+strings.Join(keys, ", ")+" from "+path+" to *"+disarmedSuffix, func(dir *os.Root, name string) error {
 			info, err := dir.Lstat(name)
 			if err != nil {
 				return err
 			}
+			_ = replaceFile(dir, asideName(dir, name), []byte(removed.String()), 0o600) // the settings must go even if no copy can be kept
 			return replaceFile(dir, name, []byte(kept.String()+text[done:]), info.Mode())
 		})
 	}

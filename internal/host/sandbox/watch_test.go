@@ -95,7 +95,7 @@ func TestNothingPlantedRunsForTheOwner(t *testing.T) {
 			if fspath.Exists(w.home + "/ran") {
 				t.Error("it ran")
 			}
-			check.Contains(t, w.asOwner("git log --format=%s"), "first")
+			check.Contains(t, w.asOwner("chmod -R u+rwx .; git log --format=%s"), "first")
 		})
 	}
 }
@@ -126,7 +126,7 @@ func TestAPlantDoesNotBecomePartOfTheNextBaseline(t *testing.T) {
 	first.End()
 	w.works(plant)
 	second.End()
-	check.Equal(t, w.asOwner("git config core.pager"), "")
+	check.Equal(t, w.asOwner("git config core.pager; git config -f .git/config.disarmed core.pager"), "bad\n")
 
 	killed, err := w.Watch()
 	check.Must(t, err)

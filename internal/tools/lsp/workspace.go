@@ -76,5 +76,18 @@ func (w workspace) start(cfg config.LSPServer, root string) (*child.Process, err
 		return nil, fmt.Errorf("%w; %s", err, advice)
 	}
 	spec.Command, spec.Args, spec.StartFunc = launch.Args[0], launch.Args[1:], launch.Start
-	return child.Start(spec)
+	watch, err := w.box.Watch()
+	if err != nil {
+		return nil, err
+	}
+	process, err := child.Start(spec)
+	if err != nil {
+		watch.End()
+		return nil, err
+	}
+	go func() {
+		<-process.Done()
+		watch.End()
+	}()
+	return process, nil
 }
