@@ -85,8 +85,8 @@ func (s *scanner) gitFolder(dir, worktree string) {
 		s.config(file, worktree, 0)
 	}
 	s.tree(filepath.Join(dir, "hooks"), 0)
-	// `git rebase --continue` runs the commands in this list.
-	if todo := s.follow(filepath.Join(dir, "rebase-merge", "git-rebase-todo")); todo != "" {
+	// `git rebase --continue` runs the commands in this list. A rebase that the command itself is running still needs them.
+	if todo := s.follow(filepath.Join(dir, "rebase-merge", "git-rebase-todo")); todo != "" && (!s.running || !s.disarming) {
 		s.file(todo, func(text string) bool {
 			return slices.ContainsFunc(strings.Split(text, "\n"), func(line string) bool {
 				fields := strings.Fields(line)

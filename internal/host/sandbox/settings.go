@@ -27,10 +27,14 @@ type carried struct {
 	env           config.Env
 	secrets       []string
 	home, ownHome string
+	visible       func(path string) bool // whether commands can read a file of the owner's where it is
 }
 
 func (b *Box) carrySettings() *carried {
 	c := &carried{files: map[string]string{}, env: b.cfg.Env, secrets: b.cfg.Secrets, home: b.place.Home, ownHome: b.homeDir()}
+	c.visible = func(path string) bool {
+		return filepath.IsAbs(path) && b.zones().access(path) != none && b.zones().access(resolve(path)) != none
+	}
 	if filepath.IsAbs(c.home) {
 		if b.place.Owner {
 			c.git()
@@ -127,10 +131,13 @@ func (c *carried) variable(name string) {
 	}
 }
 
-// certificates copies the certificates in a file to the sandbox's home, without any private key that is in it too. It
-// returns the copy's path, or "".
+// certificates copies the certificates in a hidden file to the sandbox's home, without any private key that is in it too. It
+// returns the path for commands to use, or "".
 func (c *carried) certificates(program, path string) string {
-	rest, _ := readSmall(config.ExpandHome(path, c.home)) // a file that cannot be read holds none
+	if path = config.ExpandHome(path, c.home); c.visible(path) {
+		return path
+	}
+	rest, _ := readSmall(path) // a file that cannot be read holds none
 	var text []byte
 	for {
 		var block *pem.Block

@@ -43,6 +43,7 @@ type baseline struct {
 	Home      string
 	GitFiles  []string // the owner's own git config
 	Known     map[string]finding
+	running   bool   // the command has not ended
 	only      string // if set, only the folders above this file are searched
 }
 
@@ -88,6 +89,7 @@ func (b *Box) Watch() (*Watch, error) {
 	b.makeFolders()
 	dir := filepath.Join(b.cfg.Paths.State, WatchesFolder)
 	w := &Watch{base: b.newBaseline(), record: filepath.Join(dir, rand.Text()+".json")}
+	w.base.running = true
 	w.takeBaseline(dir)
 	if err := w.save(); err != nil {
 		return nil, fmt.Errorf("the sandbox cannot keep its record of git's hooks and settings, so nothing was run: %w", err)
@@ -206,6 +208,11 @@ func (w *Watch) End() {
 		return
 	}
 	w.stop()
+	w.mu.Lock()
+	if w.base != nil {
+		w.base.running = false
+	}
+	w.mu.Unlock()
 	w.disarm()
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -79,6 +79,7 @@ func TestNothingPlantedRunsForTheOwner(t *testing.T) {
 		{name: "a submodule", plant: "git clone -q . node_modules/a; git add node_modules/a; bad node_modules/a/.git/config"},
 		{name: "a bare repository", plant: "cp -r .git a; git config -f a/config core.worktree .; bad a/config", in: "a"},
 		{name: "closed folders", plant: "git init -q a/b; hook a/b/.git/hooks; chmod 111 a a/b/.git/hooks; chmod 555 a/b/.git", in: "a/b"},
+		{name: "a rebase", plant: "git commit -q --allow-empty -m a; git rebase -q -x false -x 'touch ~/ran' HEAD~"},
 		{name: "a remote's hook", plant: "git init -q --bare ~/r; hook ~/r/hooks; mv ~/r/hooks/pre-commit ~/r/hooks/update; git remote add origin ~/r"},
 		{name: "a remote's program", plant: "git init -q --bare r; git remote add origin r; git config remote.origin.receivepack 'touch ~/ran;'"},
 	} {
@@ -91,7 +92,7 @@ func TestNothingPlantedRunsForTheOwner(t *testing.T) {
 			w := newRepository(t, fmt.Sprintf("backend: %q", backend))
 			w.asOwner(c.owner)
 			w.plants(prelude+c.plant+"; true", "disarmed")
-			w.asOwner("cd ./" + c.in + "; git status; git commit --allow-empty -m x; git push origin HEAD")
+			w.asOwner("cd ./" + c.in + "; git status; git rebase --continue; git commit --allow-empty -m x; git push origin HEAD")
 			if fspath.Exists(w.home + "/ran") {
 				t.Error("it ran")
 			}

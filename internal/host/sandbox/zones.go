@@ -38,9 +38,9 @@ type zones []zone
 
 // at returns the zone that decides the access to path.
 func (zs zones) at(path string) zone {
-	for i := len(zs) - 1; i >= 0; i-- {
-		if fspath.WithinFold(zs[i].path, path) {
-			return zs[i]
+	for _, z := range slices.Backward(zs) {
+		if fspath.WithinFold(z.path, path) {
+			return z
 		}
 	}
 	return zone{access: Read, why: "part of the system"}
