@@ -89,11 +89,16 @@ func TestAnErrandFromLoginToDownload(t *testing.T) {
 	check.Contains(t, r.do(`"action":"download","url":"http://files.example/receipt"`), "may not write files")
 	check.Contains(t, r.do(`"action":"upload","paths":["proof.txt"]`), "may not read files")
 
+	r.do(`"action":"close"`)
+
 	r.input = owner
+	r.do(`"action":"close"`) // closing the last tab must not end the login
+	check.Contains(t, r.open("http://shop.example/claim"), "Claim of ada")
 	r.Restart()
 	check.Contains(t, r.open("http://shop.example/claim"), "Claim of ada")
 	lookups, requests := r.traffic()
-	check.Equal(t, strings.Count(requests, "shop.example/proof"), 1, "loads of a page that was open before the restart")
+	check.Equal(t, strings.Count(requests, "shop.example/proof"), 1, "loads of a page that was closed")
+	check.Equal(t, strings.Count(requests, "shop.example/claim"), 6, "loads of a page that was open before the restart")
 	for name := range strings.FieldsSeq(lookups) {
 		if !strings.HasSuffix(name, ".example") {
 			t.Errorf("the browser looked up %s by itself", name)

@@ -144,6 +144,7 @@ func (a *action) showChanges(ctx context.Context, settle bool) error {
 		return nil
 	}
 	a.awaitDownloads(ctx)
+	tab.SaveCookies(ctx) // a new login must outlast a crash
 	snapshot, err := a.read(ctx, tab, nil)
 	if chrome.IsGone(err) || errors.Is(err, errHangs) {
 		a.report.say("Done, but the page could not be read afterwards (%v).", err)

@@ -19,7 +19,7 @@ const (
 )
 
 // ErrNoTab says that a group has no tabs.
-var ErrNoTab = errors.New("no page is open (tabs close when the browser has been idle or chela restarts); use open")
+var ErrNoTab = errors.New("no page is open; use open (tabs do not outlast a long pause or a restart)")
 
 // Group is the tabs of one conversation, with the pop-ups and downloads that they start. One caller uses it at a time.
 type Group struct {

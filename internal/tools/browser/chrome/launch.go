@@ -29,10 +29,11 @@ const (
 
 // preferences are those of a new profile. They switch off what has no flag and would tell the browser's maker about
 // passwords, addresses or downloads. A PDF is downloaded, since the built-in viewer shows a snapshot nothing.
+// Restoring the last session keeps logins with no expiry date when the last window closes.
 const preferences = `{"credentials_enable_service": false, "profile": {"password_manager_leak_detection": false},
 "autofill": {"profile_enabled": false, "credit_card_enabled": false}, "safebrowsing": {"enabled": false},
 "search": {"suggest_enabled": false}, "alternate_error_pages": {"enabled": false}, "net": {"network_prediction_options": 2},
-"plugins": {"always_open_pdf_externally": true}}`
+"plugins": {"always_open_pdf_externally": true}, "session": {"restore_on_startup": 1}}`
 
 // Program says which browser to run, and on which profile.
 type Program struct {

@@ -183,6 +183,14 @@ func (t *Tab) Close(ctx context.Context) error {
 	return t.browser.until(ctx, func() bool { return t.closed })
 }
 
+// SaveCookies has the browser write its cookies to disk now, which it otherwise does only twice a minute. The protocol
+// has no command for that, but deleting cookies does it, even if there are none to delete.
+func (t *Tab) SaveCookies(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, _ = t.call(ctx, "Storage.clearDataForOrigin", object{"origin": nowhere, "storageTypes": "cookies"}) // the browser saves them later anyway
+}
+
 // Resize sets the size of the page's viewport.
 func (t *Tab) Resize(ctx context.Context, width, height int) error {
 	_, err := t.call(ctx, "Emulation.setDeviceMetricsOverride", object{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
