@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"chela/internal/core/llm"
 )
 
 // Traits is what a tool declares about itself. Policy, scheduling and the user interfaces read it,
@@ -30,8 +32,9 @@ type Traits struct {
 	// Priority decides which tools a request lists when the model's window is too small for all of
 	// them. Higher values come first, up to AlwaysListed. The other tools load on demand.
 	Priority int
-	// OnDemand keeps the schema out of requests, whatever the window, until the model asks for it with tool_search.
-	OnDemand bool
+	// Brief, if set, is what requests list in place of the tool's long description and schema. It must tell the model
+	// how to get those. Arguments are still checked against the whole schema.
+	Brief *llm.ToolSpec
 	// Keywords are words that people use to ask for the tool. They serve searches and are not sent to a model.
 	Keywords string
 

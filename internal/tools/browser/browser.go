@@ -7,7 +7,9 @@ import (
 	_ "embed" // the prose
 	"encoding/json"
 	"fmt"
+	"strings"
 
+	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/tools/toolkit"
 	"chela/internal/tools/toolpool"
@@ -16,6 +18,8 @@ import (
 var (
 	//go:embed browser.md
 	description string
+	//go:embed brief.md
+	brief string
 	//go:embed untrusted.md
 	warning string
 )
@@ -24,10 +28,12 @@ const (
 	stringType, boolType, countType = `{"type":"string"}`, `{"type":"boolean"}`, `{"type":"integer","minimum":0}`
 	listType                        = `{"type":"array","items":{"type":"string"}}`
 
-	schema = `{"type":"object","properties":{"action":{"type":"string","enum":["open","navigate","snapshot","text","act","upload","download",` +
+	briefSchema = `{"type":"object","properties":{"action":{"type":"string"},"request":{"type":"object","additionalProperties":true}},"required":["action"]}`
+
+	schema = `{"type":"object","properties":{"action":{"type":"string","enum":["help","open","navigate","snapshot","text","act","upload","download",` +
 		`"waitfordownload","dialog","screenshot","pdf","console","errors","tabs","focus","close","status","start","stop"]},` +
 		`"kind":{"type":"string","enum":["click","type","fill","select","press","hover","scrollIntoView","drag","clickCoords","resize","wait",` +
-		`"evaluate","close"]},"request":{"type":"object","additionalProperties":true,"description":"The arguments of act may also go here"},` +
+		`"evaluate","close"]},"request":{"type":"object","additionalProperties":true,"description":"Any of these but action may go here"},` +
 		`"url":` + stringType + `,"targetUrl":` + stringType + `,"targetId":` + stringType + `,"ref":` + stringType + `,"selector":` + stringType +
 		`,"text":` + stringType + `,"submit":` + boolType + `,"slowly":` + boolType + `,"key":` + stringType + `,"values":` + listType +
 		`,"fields":{"type":"array","items":{"type":"object","additionalProperties":true}},"doubleClick":` + boolType +
@@ -40,7 +46,8 @@ const (
 )
 
 var browserTool = toolkit.Declare("browser", description, schema, tool.Traits{
-	Group: tool.GroupUI, Risk: tool.MediumRisk, OnDemand: true, Kind: tool.KindFetch, MainArgument: "action", Icon: "globe",
+	Group: tool.GroupUI, Risk: tool.MediumRisk, Kind: tool.KindFetch, MainArgument: "action", Icon: "globe",
+	Brief:    &llm.ToolSpec{Name: "browser", Description: strings.TrimSpace(brief), Schema: json.RawMessage(briefSchema)},
 	Keywords: "chrome chromium click form fill login sign in screenshot javascript tab upload book order checkout 浏览器 点击 表单 填写 登录 截图",
 })
 
@@ -90,6 +97,9 @@ func (m *Manager) Source(ctx context.Context, run toolpool.Scope) (offer toolpoo
 	}
 	if run.Config.Browser.Enabled {
 		offer.Tools = append(offer.Tools, toolkit.Bind(browserTool, func(ctx context.Context, args arguments, call tool.Call) (tool.Result, error) {
+			if args.Action == "help" {
+				return tool.Text(description + "Parameters: " + schema), nil
+			}
 			if action := args.Action; len(args.Request) > 0 {
 				if err := json.Unmarshal(args.Request, &args); err != nil {
 					return tool.Result{}, fmt.Errorf("request does not fit the schema: %w", err)

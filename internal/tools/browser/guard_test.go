@@ -111,7 +111,7 @@ func (r *rig) approve(arguments string) string {
 	r.t.Helper()
 	r.input.CanAsk = true
 	defer func() { r.input.CanAsk = false }()
-	id, conn := r.send("tool_call", `{"id":"browser","args":{`+arguments+`}}`), api.AsOwner(r.App.Operations...)
+	id, conn := r.send("browser", "{"+arguments+"}"), api.AsOwner(r.App.Operations...)
 	var asked []approval.Request
 	check.Eventually(r.t, "a request for approval", func() bool {
 		asked, _ = api.ListApprovals.Call(r.t.Context(), conn, "")

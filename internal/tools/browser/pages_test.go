@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -121,4 +122,15 @@ func testFiles(t *testing.T, r *rig) {
 	r.do(`"action":"download","url":"http://shop.example/notes.txt"`)
 	check.Equal(t, r.Read("downloads/notes.txt"), "plain notes")
 	check.Matches(t, r.do(`"action":"download","url":"http://shop.example/huge"`), "larger than 1 MB", "!Saved")
+}
+
+func TestTheSchemaLoadsOnDemand(t *testing.T) {
+	r := newRig(t, "")
+	check.Contains(t, r.do(`"action":"help"`), "act {kind", `"promptText"`)
+	check.Contains(t, r.do(`"action":"clik"`), "was not run", `"promptText"`)
+	check.Contains(t, r.do(`"action":"open","request":{"url":"chrome://version"}`), "only http and https")
+	listed := r.tools[slices.IndexFunc(r.tools, func(spec llm.ToolSpec) bool { return spec.Name == "browser" })]
+	if size := len(listed.Description) + len(listed.Schema); size > 400 {
+		t.Errorf("the tool takes %d bytes of each request", size)
+	}
 }

@@ -35,6 +35,7 @@ type rig struct {
 	mu      sync.Mutex
 	next    llm.Message
 	result  llm.Message
+	tools   []llm.ToolSpec
 	lookups []string
 	arrived []string
 }
@@ -80,6 +81,7 @@ func (r *rig) resolve(_ context.Context, _, host string) ([]netip.Addr, error) {
 func (r *rig) answer(_ context.Context, req llm.Request) (llm.Message, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.tools = req.Tools
 	if last := req.Messages[len(req.Messages)-1]; last.Role != llm.User {
 		r.result = last
 		return apptest.Text("ok"), nil
@@ -117,7 +119,7 @@ func (r *rig) resultOf(id string) string {
 func (r *rig) do(format string, args ...any) string {
 	r.t.Helper()
 	r.t.Logf(format, args...)
-	return r.resultOf(r.send("tool_call", `{"id":"browser","args":{`+fmt.Sprintf(format, args...)+`}}`))
+	return r.resultOf(r.send("browser", "{"+fmt.Sprintf(format, args...)+"}"))
 }
 
 func (r *rig) open(address string) string {

@@ -49,16 +49,14 @@ func (m member) external() bool { return m.Source == tool.FromMCP || m.Source ==
 // model has looked up, so the request's cached prefix stays valid. These two tools give access to nothing that the
 // pool lacks, so only a deny rule removes them. In that case every tool is listed.
 func (p *Pool) addOnDemandTools() {
-	var origins, unlisted []string
+	var origins []string
 	for _, m := range p.tools {
 		if m.onDemand && m.external() {
 			origins = append(origins, m.Origin)
-		} else if m.onDemand {
-			unlisted = append(unlisted, m.Name)
 		}
 	}
 	slices.Sort(origins)
-	search := toolkit.Bind(searchTool, p.search)
+	search, unlisted := toolkit.Bind(searchTool, p.search), p.Unlisted()
 	if len(origins)+len(unlisted) == 0 {
 		return
 	}

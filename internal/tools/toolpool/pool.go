@@ -97,7 +97,7 @@ func (p *Pool) Specs() []llm.ToolSpec {
 	var specs []llm.ToolSpec
 	for _, m := range p.tools {
 		if !m.onDemand {
-			specs = append(specs, m.ToolSpec)
+			specs = append(specs, m.listedSpec())
 		}
 	}
 	return specs
@@ -158,7 +158,7 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 		}
 	}()
 	args, notes, err := checkArguments(t.ToolSpec, call.Arguments)
-	if err != nil && t.onDemand { // the model may never have seen this tool's parameters
+	if err != nil && (t.onDemand || t.Brief != nil) { // the model may never have seen this tool's parameters
 		return tool.Errorf("%s was not run: %v\nParameters: %s", t.Name, err, t.Schema)
 	} else if err != nil {
 		return tool.Errorf("%s was not run: %v", t.Name, err)

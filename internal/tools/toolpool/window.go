@@ -36,7 +36,7 @@ func (p *Pool) FitWindow(window int) {
 		}
 	}
 	for i, m := range p.tools {
-		p.tools[i].onDemand = m.OnDemand || m.external() && external > p.opts.ListBytes
+		p.tools[i].onDemand = m.external() && external > p.opts.ListBytes
 	}
 	if room := window * llm.BytesPerToken / 5; window > 0 && SpecBytes(p.Specs()...) > room {
 		p.listWithin(room - onDemandToolBytes)
@@ -53,10 +53,18 @@ func (p *Pool) listWithin(room int) {
 	slices.SortStableFunc(order, func(a, b *member) int { return cmp.Compare(b.priority(), a.priority()) })
 	for _, m := range order {
 		if !m.onDemand {
-			room -= SpecBytes(m.ToolSpec)
+			room -= SpecBytes(m.listedSpec())
 			m.onDemand = m.priority() < tool.AlwaysListed && room < 0
 		}
 	}
+}
+
+// listedSpec returns what a request says of the tool.
+func (m member) listedSpec() llm.ToolSpec {
+	if m.Brief != nil {
+		return *m.Brief
+	}
+	return m.ToolSpec
 }
 
 // priority puts the tools of servers and plugins behind all of chela's own.
@@ -67,10 +75,10 @@ func (m member) priority() int {
 	return m.Priority
 }
 
-// Unlisted names the built-in tools that load on demand because the window is small.
+// Unlisted names the built-in tools that load on demand. There are some only when the window is small.
 func (p *Pool) Unlisted() (names []string) {
 	for _, m := range p.tools {
-		if m.onDemand && !m.external() && !m.OnDemand {
+		if m.onDemand && !m.external() {
 			names = append(names, m.Name)
 		}
 	}
