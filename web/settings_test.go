@@ -83,6 +83,7 @@ func TestSetUpSavesTheZoneAndWhetherAServersModelSeesPictures(t *testing.T) {
 	page.Fill("[name=baseUrl]", r.Model.URL+"/v1")
 	page.Fill("[name=model]", "llava")
 	page.Do(`await page.locator("[name=images]").selectOption("yes")`)
+	page.Do(`await page.locator("[name=search]").selectOption("parallel-free")`)
 	page.Fill("[name=timezone]", "Mars/Base")
 	page.Press("Check and start chatting")
 	page.See("[name=timezone][aria-invalid=true]:focus")
@@ -92,6 +93,9 @@ func TestSetUpSavesTheZoneAndWhetherAServersModelSeesPictures(t *testing.T) {
 	page.See("text=Connected to custom/llava")
 	page.See("form textarea") // The chat page has loaded, so stopping the gateway cuts off no request.
 	agent := r.App.Config().DefaultAgent()
+	if service := agent.Tools.Web.Search.Service(); service != "parallel-free" {
+		t.Errorf("the search service is %q", service)
+	}
 	if entry := r.App.Snapshot().Models.Inspect(t.Context(), agent, ""); !entry.Model.Images || agent.UserTimezone != "Asia/Tokyo" {
 		t.Errorf("images is %t, and the zone is %q", entry.Model.Images, agent.UserTimezone)
 	}
