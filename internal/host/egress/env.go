@@ -2,6 +2,7 @@ package egress
 
 import (
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"slices"
@@ -12,7 +13,7 @@ import (
 // Env returns env with the variables that send a command through the proxy at address, have it trust the proxy's
 // certificates, and give it the placeholders of its secrets. The user's own proxy and its password are taken out.
 func (p *Proxy) Env(env []string, address string) ([]string, error) {
-	pemFile, javaFile, err := p.service.trust.bundles()
+	host, port, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +23,7 @@ func (p *Proxy) Env(env []string, address string) ([]string, error) {
 	}
 	vars := variables(slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 		name, _, _ := strings.Cut(strings.ToLower(pair), "=")
-		return listed("ftp_proxy npm_config_proxy npm_config_https_proxy npm_config_noproxy npm_config_cafile pip_proxy cargo_http_proxy", name)
+		return listed("ftp_proxy npm_config_proxy npm_config_https_proxy npm_config_noproxy pip_proxy cargo_http_proxy", name)
 	}))
 	for name := range strings.FieldsSeq("HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy") {
 		vars.set(name, via.String())
@@ -30,17 +31,16 @@ func (p *Proxy) Env(env []string, address string) ([]string, error) {
 	vars.set("NO_PROXY", "")
 	vars.set("no_proxy", "")
 	vars.set("NODE_USE_ENV_PROXY", "1")
-	for name := range strings.FieldsSeq(certVariables) {
-		vars.set(name, pemFile)
-	}
-	host, port, _ := net.SplitHostPort(address)
-	// Java splits this variable at spaces, unless they are quoted.
-	if strings.Contains(javaFile, " ") {
-		javaFile = `"` + javaFile + `"`
-	}
 	vars.set("JAVA_TOOL_OPTIONS", strings.TrimSpace(fmt.Sprintf(
-		"%s -Dhttp.proxyHost=%s -Dhttp.proxyPort=%s -Dhttps.proxyHost=%[2]s -Dhttps.proxyPort=%[3]s -Djavax.net.ssl.trustStore=%s",
-		withoutJavaProxy(vars.get("JAVA_TOOL_OPTIONS")), host, port, javaFile)))
+		"%s -Dhttp.proxyHost=%s -Dhttp.proxyPort=%s -Dhttps.proxyHost=%[2]s -Dhttps.proxyPort=%[3]s",
+		withoutJavaProxy(vars.get("JAVA_TOOL_OPTIONS")), host, port)))
+	// A command must run even if the disk is full, since that is how it is freed. It then refuses the proxy's
+	// certificates, and the next command tries again.
+	if pemFile, javaFile, err := p.service.trust.bundles(); err != nil {
+		slog.Warn("this command cannot use HTTPS where the proxy opens it, as for secrets", "error", err)
+	} else {
+		vars.addTrust(pemFile, javaFile)
+	}
 
 	policy := p.opts.Policy()
 	if policy.Marked {
@@ -75,6 +75,17 @@ func (v *variables) get(name string) (value string) {
 
 func (v *variables) set(name, value string) {
 	*v = append(slices.DeleteFunc(*v, func(pair string) bool { return strings.HasPrefix(pair, name+"=") }), name+"="+value)
+}
+
+func (v *variables) addTrust(pemFile, javaFile string) {
+	*v = slices.DeleteFunc(*v, func(pair string) bool { return strings.HasPrefix(pair, "NPM_CONFIG_CAFILE=") })
+	for name := range strings.FieldsSeq(certVariables) {
+		v.set(name, pemFile)
+	}
+	if strings.Contains(javaFile, " ") { // Java splits this variable at spaces, unless they are quoted
+		javaFile = `"` + javaFile + `"`
+	}
+	v.set("JAVA_TOOL_OPTIONS", v.get("JAVA_TOOL_OPTIONS")+" -Djavax.net.ssl.trustStore="+javaFile)
 }
 
 func (v *variables) addGitConfig(key, value string) {

@@ -185,3 +185,15 @@ func TestTheBundleHoldsTheUsersCertificatesAndNoKey(t *testing.T) {
 	check.Must(t, err)
 	check.Equal(t, len(files), 2, "another process leaves this one's files alone, and removes its own")
 }
+
+func TestACommandRunsEvenIfTheBundleCannotBeWritten(t *testing.T) {
+	r := newRig(t, Policy{}, nil)
+	check.WriteFile(t, r.service.trust.dir, "a file where the folder belongs")
+	env, err := r.Env(nil, r.address)
+	check.Must(t, err, os.Remove(r.service.trust.dir))
+	check.Contains(t, strings.Join(env, " "), "HTTPS_PROXY=http://"+r.address)
+	check.Omits(t, strings.Join(env, " "), "SSL_CERT_FILE", "trustStore")
+	env, err = r.Env(nil, r.address)
+	check.Must(t, err)
+	check.Contains(t, strings.Join(env, " "), "SSL_CERT_FILE="+r.service.trust.dir, `trustStore="`)
+}

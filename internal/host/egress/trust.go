@@ -198,7 +198,10 @@ func (t *trust) writeBundles() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(os.WriteFile(t.files+".p12", java, 0o644), os.WriteFile(t.files+".pem", bundle.Bytes(), 0o644))
+	if err = errors.Join(os.WriteFile(t.files+".p12", java, 0o644), os.WriteFile(t.files+".pem", bundle.Bytes(), 0o644)); err != nil {
+		_, _ = os.Remove(t.files+".p12"), os.Remove(t.files+".pem") // a part of a file must not pass for the whole
+	}
+	return err
 }
 
 // claimFiles picks a name for this process's files and locks it. It removes the files of processes that have died.
