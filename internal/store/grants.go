@@ -46,9 +46,10 @@ func (tx *tx) addGrant(g Grant) {
 // addApprovedGrants stores the grants of a request for as long as its decision says.
 func (tx *tx) addApprovedGrants(r approval.Request, decision approval.Decision, sessionKey string) {
 	for _, g := range r.Grants {
-		if decision == approval.AllowSession {
+		switch decision {
+		case approval.AllowSession:
 			tx.addGrant(Grant{Grant: g, SessionKey: sessionKey})
-		} else if decision == approval.AllowAlways {
+		case approval.AllowAlways:
 			tx.addGrant(Grant{Grant: g, Agent: r.AgentID})
 		}
 	}
