@@ -202,8 +202,8 @@ func TestTheSandboxHoldsUntilTheOwnerSaysOtherwise(t *testing.T) {
 	g.Must(os.Symlink(g.State, filepath.Join(g.Workspace, "link")))
 	g.gives(directCall("read", false, "path", "link/base.json"), "elevated: true")
 	g.gives(directCall("write", false, "path", "../state/.env", "content", "x"), "blocked by the sandbox")
-	g.gives(directCall("grep", false, "pattern", "baseUrl", "path", ".."), "No matches")
-	g.gives(directCall("glob", false, "pattern", "*.json", "path", ".."), "No files match")
+	g.gives(directCall("grep", false, "pattern", "baseUrl", "path", ".."), "blocked by the sandbox")
+	g.gives(directCall("glob", false, "pattern", "*.json", "path", ".."), "blocked by the sandbox")
 	if p, _ := g.App.Approvals.ExecPolicy(t.Context(), ""); p.Sandbox.Backend == "none" {
 		t.Skip(p.Sandbox.Problem)
 	}
