@@ -98,7 +98,7 @@ func TestAnErrandFromLoginToDownload(t *testing.T) {
 	check.Contains(t, r.open("http://shop.example/claim"), "Claim of ada")
 	lookups, requests := r.traffic()
 	check.Equal(t, strings.Count(requests, "shop.example/proof"), 1, "loads of a page that was closed")
-	check.Equal(t, strings.Count(requests, "shop.example/claim"), 6, "loads of a page that was open before the restart")
+	check.Equal(t, strings.Count(requests, "shop.example/claim"), 5, "loads of a page that was open before the restart")
 	for name := range strings.FieldsSeq(lookups) {
 		if !strings.HasSuffix(name, ".example") {
 			t.Errorf("the browser looked up %s by itself", name)
