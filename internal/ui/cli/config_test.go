@@ -25,7 +25,7 @@ func TestConfigCommands(t *testing.T) {
 		{args: "set gateway.port many", status: exitUsage, stderr: "Nothing was changed"},
 		{args: "set canvasHost.enabled true", stdout: "Set", stderr: "chela lacks"},
 		{args: "validate", stdout: "is valid", stderr: "warning: "},
-		{args: "unset browser", stdout: "Removed browser"},
+		{args: "unset canvasHost", stdout: "Removed canvasHost"},
 		{args: "unset gateway.port", stdout: "needed no change"},
 		{args: "get gateway.prot", status: exitUsage, stderr: "did you mean port?"},
 		{args: "schema", stdout: `"$schema"`},
