@@ -111,7 +111,7 @@ func (to *destination) mayLoad(address string) bool {
 }
 
 // site returns the address by which the guard judges a frame.
-func (a *action) site(ctx context.Context, origin string) (*url.URL, error) {
+func (a *action) site(origin string) (*url.URL, error) {
 	u, err := url.Parse(origin)
 	if err != nil || origin == "" {
 		return nil, tool.DeniedError{Reason: errors.New("this frame belongs to no site, so a session that holds untrusted text sends it nothing")}
@@ -128,7 +128,7 @@ func (a *action) maySend(ctx context.Context, origin string) error {
 	if !a.run.Guard.Limited(ctx) {
 		return nil
 	}
-	u, err := a.site(ctx, origin)
+	u, err := a.site(origin)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (a *action) runScript(ctx context.Context, tab *chrome.Tab, e *chrome.Eleme
 		return "", tool.DeniedError{Reason: errors.New("scripts are switched off (browser.evaluateEnabled)")}
 	}
 	if a.run.Guard.Limited(ctx) {
-		u, err := a.site(ctx, e.Origin)
+		u, err := a.site(e.Origin)
 		if err != nil {
 			return "", err
 		}

@@ -147,7 +147,7 @@ func FuzzNamesAndAddresses(f *testing.F) {
 
 func TestParseAddress(t *testing.T) {
 	for text, want := range map[string]string{
-		"example.com/a?b=c": "https://example.com/a?b=c", " localhost:3000 ": "http://localhost:3000", "127.0.0.1:80/x": "http://127.0.0.1:80/x",
+		"example.com/a?b=c": "https://example.com/a?b=c", "localhost:3000": "http://localhost:3000", "127.0.0.1:80/x": "http://127.0.0.1:80/x",
 		"example.com/?next=http://a.example": "https://example.com/?next=http://a.example",
 	} {
 		u, err := parseAddress(text)

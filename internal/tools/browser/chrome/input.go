@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,9 +28,7 @@ type pointer struct {
 
 func (p pointer) event(ctx context.Context, kind string, more object) error {
 	params := object{"type": kind, "x": p.x, "y": p.y}
-	for name, value := range more {
-		params[name] = value
-	}
+	maps.Copy(params, more)
 	_, err := p.conn.call(ctx, p.session, "Input.dispatchMouseEvent", params)
 	return err
 }
