@@ -81,7 +81,7 @@ func (t *tx) saveContent(path string, s *state) (grown int64, err error) {
 		var last []byte
 		hash, err := t.eachPart(content, func(_ int64, data []byte) { last = data })
 		insert := func(part int64, data []byte) {
-			grown += t.exec(`INSERT OR IGNORE INTO contents VALUES (?, ?, ?)`, hash[:], part, data) * int64(len(data)+rowBytes)
+			grown += t.exec(`INSERT OR IGNORE INTO contents VALUES (?, ?, ?)`, hash[:], part, t.key.Seal(nil, nil, data, nil)) * int64(len(data)+rowBytes)
 		}
 		switch {
 		case err != nil:
@@ -109,8 +109,12 @@ func (t *tx) copyContent(w io.Writer, want digest) (err error) {
 	var data []byte
 	hash := sha256.New()
 	t.each(`SELECT data FROM contents WHERE hash = ? ORDER BY part`, []any{want[:]}, []any{&data}, func() {
-		if hash.Write(data); err == nil {
-			_, err = w.Write(data)
+		plain, unreadable := t.key.Open(nil, nil, data, nil)
+		if unreadable != nil {
+			err = errDamaged
+		}
+		if hash.Write(plain); err == nil {
+			_, err = w.Write(plain)
 		}
 	})
 	if err == nil && digest(hash.Sum(nil)) != want {

@@ -2,7 +2,7 @@ PRAGMA page_size = 8192;
 PRAGMA auto_vacuum = FULL;
 BEGIN;
 
--- The contents of files and the targets of links, by their SHA-256, in parts of up to 1 MiB.
+-- The contents of files and the targets of links, by their SHA-256, in encrypted parts of up to 1 MiB.
 CREATE TABLE contents (
     hash BLOB NOT NULL,
     part INTEGER NOT NULL,

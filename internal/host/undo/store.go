@@ -126,8 +126,7 @@ func (s *Store) transact(ctx context.Context, use func(*tx) error) error {
 		s.dropTrees() // they may be ahead of the database
 	}
 	if e, ok := errors.AsType[*sqlite.Error](err); ok && (e.Code()&0xff == codes.SQLITE_CORRUPT || e.Code()&0xff == codes.SQLITE_NOTADB) {
-		_ = os.Remove(s.path("undo.db-journal")) // there may be none
-		return errors.Join(fmt.Errorf("the record for undo was damaged, and starts afresh: %w", err), os.Remove(s.path("undo.db")))
+		return errors.Join(fmt.Errorf("the record for undo was damaged, and starts afresh: %w", err), s.discard())
 	}
 	if s.idle != nil {
 		s.idle.Stop()
@@ -138,7 +137,16 @@ func (s *Store) transact(ctx context.Context, use func(*tx) error) error {
 	return err
 }
 
+// discard deletes the database, if there is one.
+func (s *Store) discard() error {
+	return errors.Join(os.RemoveAll(s.path("undo.db-journal")), os.RemoveAll(s.path("undo.db")))
+}
+
 func (s *Store) transactLocked(ctx context.Context, use func(*tx) error) error {
+	key, err := s.loadKey()
+	if err != nil {
+		return err
+	}
 	file := s.path("undo.db")
 	made, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE, 0o600) // so that SQLite does not choose the mode
 	if err != nil {
@@ -155,7 +163,7 @@ func (s *Store) transactLocked(ctx context.Context, use func(*tx) error) error {
 	}
 	defer db.Close() // this rolls back a transaction that is still open
 	db.SetMaxOpenConns(1)
-	t := &tx{Store: s, ctx: ctx, db: db, statements: map[string]*sql.Stmt{}, realFolder: fspath.Resolved(s.path()), cutOff: map[string]int64{}}
+	t := &tx{Store: s, ctx: ctx, db: db, key: key, statements: map[string]*sql.Stmt{}, realFolder: fspath.Resolved(s.path()), cutOff: map[string]int64{}}
 	defer t.close()
 	switch version := t.number(`PRAGMA user_version`); {
 	case t.err != nil:

@@ -2,6 +2,7 @@ package undo
 
 import (
 	"context"
+	"crypto/cipher"
 	"database/sql"
 )
 
@@ -11,6 +12,7 @@ type tx struct {
 	*Store
 	ctx        context.Context // ends the copying of files early, but never a statement
 	db         *sql.DB
+	key        cipher.AEAD
 	err        error
 	statements map[string]*sql.Stmt
 

@@ -3,6 +3,7 @@
 package undo
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -261,7 +262,7 @@ func TestHiddenFilesAreNeitherCopiedNorRestored(t *testing.T) {
 	r := newRig(t, `mkdir vault1; echo mark-one > vault1/f; echo mark-two > vault2; echo 1 > later`)
 	r.hidden = "vault"
 	r.run(`echo 2 > vault1/f; echo 2 > vault2; echo 2 > later`)
-	check.Omits(t, check.ReadFile(t, r.store.path("undo.db")), "mark-")
+	check.Equal(t, r.hasCopy("mark-one\n") || r.hasCopy("mark-two\n"), false)
 	r.hidden = "later"
 	check.Omits(t, r.diff(DiffRequest{}), "later", "vault")
 	check.Contains(t, r.undo(), "1 path that the sandbox now hides")
@@ -355,11 +356,30 @@ func TestADamagedRecordNeverWritesWrongContent(t *testing.T) {
 func TestForgettingErasesTheCopies(t *testing.T) {
 	r := newRig(t, `echo mark-old > a`)
 	r.run(`rm a`)
-	check.Must(t, r.store.Forget(t.Context(), "s"))
+	check.Equal(t, r.hasCopy("mark-old\n"), true)
 	check.Omits(t, check.ReadFile(t, r.store.path("undo.db")), "mark-old")
+	check.Must(t, r.store.Forget(t.Context(), "s"))
+	check.Equal(t, r.hasCopy("mark-old\n"), false)
 	r.run(`echo mark-new > a`)
 	check.Must(t, r.store.Prune(t.Context(), time.Now().Add(time.Second)))
-	check.Omits(t, check.ReadFile(t, r.store.path("undo.db")), "mark-new")
+	check.Equal(t, r.hasCopy("mark-new\n"), false)
+}
+
+func (r *rig) hasCopy(content string) (found bool) {
+	check.Must(r, r.store.transact(r.Context(), func(tx *tx) error {
+		found = tx.hasContent(sha256.Sum256([]byte(content)))
+		return nil
+	}))
+	return found
+}
+
+func TestTheRecordStartsAfreshWithoutItsKey(t *testing.T) {
+	r := newRig(t, sample)
+	r.run(`true`)
+	check.Must(t, os.Remove(r.store.path("undo.key")))
+	r.run(`rm a`)
+	r.undo()
+	check.Equal(t, r.sh(`cat a`), "a")
 }
 
 func (r *rig) diff(q DiffRequest) string {
