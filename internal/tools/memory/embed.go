@@ -22,26 +22,22 @@ import (
 
 const maxAnswerBytes = 32 << 20
 
-// embedder is a client of an OpenAI-compatible embeddings endpoint.
-type embedder struct {
-	url, model string
-	id         string // identifies the url and the model; vectors with different ids cannot be compared
-	key        string
-	headers    map[string]string
-	client     *http.Client
-	secrets    *secret.Set
+// remoteEmbedder is a client of an OpenAI-compatible embeddings endpoint.
+type remoteEmbedder struct {
+	url     string
+	model   string
+	key     string
+	headers map[string]string
+	client  *http.Client
+	secrets *secret.Set
 }
 
-// embedder returns the client that the config asks for, or nil if it asks for none. A key in the
-// environment is never enough: notes leave the machine only when the user has said where to.
-func (s *Service) embedder(scope Scope) (*embedder, error) {
+// remoteEmbedder returns the endpoint that the config names. A key in the environment is never enough: notes leave
+// the machine only when the user has said where to.
+func (s *Service) remoteEmbedder(scope Scope, provider string) (*embedder, error) {
 	settings := scope.Agent.MemorySearch
-	provider := strings.ToLower(strings.TrimSpace(settings.Provider))
 	base, model := strings.TrimSpace(settings.Remote.BaseURL), settings.Model
-	if provider == "none" || base == "" && (provider == "" || provider == "auto") {
-		return nil, nil
-	}
-	e := &embedder{key: settings.Remote.APIKey, headers: map[string]string{}, secrets: s.secrets}
+	e := &remoteEmbedder{key: settings.Remote.APIKey, headers: map[string]string{}, secrets: s.secrets}
 	if base == "" { // a provider's key goes only to the provider's address
 		var known config.Provider
 		for id, p := range scope.Config.Models.Providers {
@@ -63,24 +59,25 @@ func (s *Service) embedder(scope Scope) (*embedder, error) {
 	address, err := url.Parse(base)
 	switch {
 	case base == "":
-		return nil, fmt.Errorf("the embedding provider %q has no address; set memory.search.remote.baseUrl to an OpenAI-compatible API, or the provider to none", provider)
+		return nil, fmt.Errorf("the embedding provider %q has no address; set memory.search.remote.baseUrl to an OpenAI-compatible API, or the provider to local or none", provider)
 	case err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https":
 		return nil, errors.New("the address for embeddings is not an http or https URL; correct memory.search.remote.baseUrl")
 	case model == "":
 		return nil, errors.New("no embedding model is named; set memory.search.model")
 	}
 	address.Path = cmp.Or(strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/embeddings"), "/v1") + "/embeddings"
-	e.url, e.model, e.id = address.String(), model, toolkit.Fingerprint(address.Host+address.Path+" "+model)
+	e.url, e.model = address.String(), model
 	e.client = &http.Client{
 		Timeout:       s.embedTimeout,
 		Transport:     &http.Transport{Proxy: proxy.From(scope.Config.Env.Get)},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return e, nil
+	id := toolkit.Fingerprint(address.Host + address.Path + " " + model)
+	return &embedder{model: model, id: id, embed: e.embed, close: e.client.CloseIdleConnections}, nil
 }
 
 // embed returns a vector for each input, in one request.
-func (e *embedder) embed(ctx context.Context, inputs []string) ([][]byte, error) {
+func (e *remoteEmbedder) embed(ctx context.Context, inputs []string) ([][]byte, error) {
 	masked := make([]string, len(inputs))
 	for i, input := range inputs {
 		masked[i] = e.secrets.Mask(input)
@@ -97,7 +94,7 @@ func (e *embedder) embed(ctx context.Context, inputs []string) ([][]byte, error)
 	return vectors, nil
 }
 
-func (e *embedder) post(ctx context.Context, body []byte) ([]byte, error) {
+func (e *remoteEmbedder) post(ctx context.Context, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
 	if err != nil {
 		return nil, err

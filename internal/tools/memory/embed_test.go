@@ -115,7 +115,8 @@ func TestABrokenEndpointFallsBackToKeywordsAndSaysSo(t *testing.T) {
 		"not one embedding for each":   answer(200, "<html>"),
 		"misnumbered":                  answer(200, `{"data":[{"index":7,"embedding":[1]}]}`),
 		"no answer in":                 answer(0, ""),
-		`"local" has no address`:       `memory:{search:{provider:"local"}}`,
+		`"voyage" has no address`:      `memory:{search:{provider:"voyage"}}`,
+		"run `chela memory setup`":     `memory:{search:{provider:"local"}}`,
 		"not an http":                  remote("nowhere", ""),
 	} {
 		if r.embedTimeout = time.Minute; want == "no answer in" {

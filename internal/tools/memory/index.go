@@ -27,7 +27,7 @@ import (
 var schema string
 
 // indexVersion changes with the schema, and with how text is split into passages and tokens.
-const indexVersion = 1
+const indexVersion = 2
 
 var errOtherVersion = errors.New("the index is of another version")
 

@@ -38,7 +38,7 @@ type Store interface {
 
 // Service is the memory of every agent. It is safe for concurrent use, by several processes too.
 type Service struct {
-	dir           string
+	state, dir    string
 	conversations Store
 	secrets       *secret.Set
 	embedTimeout  time.Duration // the time limit for one request to an embeddings endpoint
@@ -47,15 +47,21 @@ type Service struct {
 	lastStamps *stampCache // the file stamps of the notes index that was used last
 
 	folders folderCache
+	local   localModel
+	vectors vectorCaches
+	indexer indexer
 }
 
 // New makes a service that keeps its index under stateDir. It touches nothing until it is used.
 func New(stateDir string, conversations Store, secrets *secret.Set) *Service {
-	return &Service{dir: filepath.Join(stateDir, "memory-index"), conversations: conversations, secrets: secrets, embedTimeout: 15 * time.Second}
+	return &Service{state: stateDir, dir: filepath.Join(stateDir, "memory-index"), conversations: conversations, secrets: secrets, embedTimeout: 15 * time.Second}
 }
 
-// Close drops what the service remembers and stops its watching of folders.
+// Close drops what the service remembers and stops its watching of folders and its indexing.
 func (s *Service) Close() error {
+	s.indexer.stop()
+	s.local.close()
+	s.vectors.clear()
 	s.swapStamps(nil)
 	s.folders.close()
 	return nil

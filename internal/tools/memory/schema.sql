@@ -11,7 +11,7 @@ CREATE INDEX sources_by_session ON sources (session) WHERE session != '';
 
 -- first and last are lines of a file, or the number of an entry.
 CREATE TABLE passages (
-    id     INTEGER PRIMARY KEY,
+    id     INTEGER PRIMARY KEY AUTOINCREMENT,
     source TEXT NOT NULL,
     first  INTEGER NOT NULL,
     last   INTEGER NOT NULL,
@@ -27,5 +27,6 @@ CREATE INDEX passages_by_hash ON passages (hash);
 CREATE VIRTUAL TABLE words USING fts5 (tokens, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '+'");
 INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
 
--- maker stands for the endpoint and the model.
-CREATE TABLE vectors (hash TEXT PRIMARY KEY, maker TEXT NOT NULL, vector BLOB NOT NULL);
+-- maker stands for the model, and for its endpoint if it has one. No id is used twice, here or in passages, so a
+-- cache needs to read only the rows after its last.
+CREATE TABLE vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL, maker TEXT NOT NULL, vector BLOB NOT NULL, UNIQUE (hash, maker));

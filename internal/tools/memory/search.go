@@ -81,9 +81,7 @@ func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, er
 		return found, err
 	}
 	run := search{Service: s, scope: scope, found: &found, terms: parseQuestion(s.secrets.Mask(q.Text))}
-	if slices.ContainsFunc(corpora, func(c corpus) bool { return c.embedded }) {
-		defer run.embedQuery(ctx, q.Text)()
-	}
+	defer run.embedQuery(ctx, q.Text, corpora)()
 	var failure error
 	for _, c := range corpora {
 		if err := run.in(ctx, c); err != nil {
@@ -105,51 +103,29 @@ func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, er
 // search is the state of one call of Search.
 type search struct {
 	*Service
-	scope    Scope
-	terms    []term
-	endpoint *embedder
-	vector   []byte // the query's embedding, or nil to search by keywords alone
-	found    *Results
-}
-
-func (s *search) embedQuery(ctx context.Context, text string) (done func()) {
-	e, err := s.embedder(s.scope)
-	done = func() {}
-	if e != nil {
-		var vectors [][]byte
-		if vectors, err = e.embed(ctx, []string{text}); err == nil {
-			s.endpoint, s.vector, s.found.Hybrid = e, vectors[0], true
-		}
-		done = e.client.CloseIdleConnections
-	}
-	if err != nil {
-		s.found.Problems = append(s.found.Problems, s.keywordsOnly(err))
-	}
-	return done
+	scope  Scope
+	terms  []term
+	maker  *embedder
+	vector []byte // the query's embedding, or nil to search by keywords alone
+	found  *Results
 }
 
 func (s *search) in(ctx context.Context, c corpus) error {
-	hybrid := s.vector != nil && c.embedded
-	if hybrid {
-		if err := s.embedNew(ctx, c); err != nil {
-			return err
-		}
+	similar, err := s.compare(ctx, c)
+	if err != nil {
+		return err
 	}
 	var hits []Hit
 	var problems []string
-	err := withIndex(ctx, c.file, func(ix *index) (err error) {
+	err = withIndex(ctx, c.file, func(ix *index) (err error) {
 		var v view
-		var near map[int64]float64
 		if problems, err = c.sync(ctx, ix); err == nil && c.name == corpusSessions {
 			v, err = s.viewOf(ctx, ix, s.scope)
 		}
 		if err != nil {
 			return err
 		}
-		if hybrid {
-			near = ix.nearest(v, s.endpoint.id, s.vector)
-		}
-		hits = ix.rank(v, s.terms, near)
+		hits = ix.rank(v, s.terms, s.nearest(v, similar))
 		return nil
 	})
 	if err != nil {
@@ -166,32 +142,6 @@ func (s *search) in(ctx context.Context, c corpus) error {
 		s.found.Hits = append(s.found.Hits, h)
 	}
 	return nil
-}
-
-// embedNew embeds as many new passages as a search can wait for.
-func (s *search) embedNew(ctx context.Context, c corpus) error {
-	err := withIndex(ctx, c.file, func(ix *index) error {
-		_, err := c.sync(ctx, ix)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	session := ""
-	if !s.scope.Private {
-		session = s.scope.SessionKey
-	}
-	if left, err := s.endpoint.embedMissing(ctx, c.file, session, len(s.vector)); err != nil {
-		s.found.Problems = append(s.found.Problems, s.secrets.Mask("new passages are found by keywords only, because "+err.Error()))
-	} else if left > 0 {
-		s.found.Problems = append(s.found.Problems,
-			fmt.Sprintf("%d passages are not embedded yet and are found by keywords only; later searches catch up", left))
-	}
-	return nil
-}
-
-func (s *Service) keywordsOnly(cause error) string {
-	return s.secrets.Mask("the search is by keywords only, because " + cause.Error())
 }
 
 // choose keeps the best hits. If a long line or message was split into pieces, it keeps only one of them.

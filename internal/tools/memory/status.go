@@ -1,6 +1,12 @@
 package memory
 
-import "context"
+import (
+	"cmp"
+	"context"
+
+	"chela/internal/base/secret"
+	"chela/internal/config"
+)
 
 // Status is the state of an agent's memory.
 type Status struct {
@@ -8,6 +14,7 @@ type Status struct {
 	Workspace string        `json:"workspace"`
 	Enabled   bool          `json:"enabled"`
 	Model     string        `json:"embeddingModel,omitempty"` // empty if the search is by keywords alone
+	Local     bool          `json:"localModel,omitempty"`     // the model runs on this machine, inside chela
 	Indexes   []IndexStatus `json:"indexes"`
 	Problems  []string      `json:"problems"`
 }
@@ -33,7 +40,7 @@ func (s *Service) Status(ctx context.Context, scope Scope) (Status, error) {
 	if err != nil {
 		status.Problems = append(status.Problems, s.keywordsOnly(err))
 	} else if e != nil {
-		status.Model, embedderID = e.model, e.id
+		status.Model, status.Local, embedderID = e.model, e.local, e.id
 	}
 	for _, c := range corpora {
 		one := IndexStatus{Corpus: c.name, File: c.file}
@@ -64,24 +71,56 @@ func (s *Service) Reindex(ctx context.Context, scope Scope) (Status, error) {
 			return Status{}, err
 		}
 	}
-	status, err := s.Status(ctx, scope)
-	if err != nil || status.Model == "" {
-		return status, err
-	}
-	e, err := s.embedder(scope)
+	return s.Complete(ctx, scope)
+}
+
+// Complete brings the agent's indexes up to date, and returns when every passage has its vector.
+func (s *Service) Complete(ctx context.Context, scope Scope) (Status, error) {
+	corpora, err := s.corpora(scope, corpusAll)
 	if err != nil {
-		return status, err
+		return Status{}, err
 	}
-	defer e.client.CloseIdleConnections()
 	var failure error
-	for _, c := range corpora {
-		for left := 1; c.embedded && left > 0 && failure == nil; {
-			left, failure = e.embedMissing(ctx, c.file, "", 0)
+	if e, _ := s.embedder(scope); e != nil { // Status reports the error
+		if e.local {
+			e = newLocalEmbedder(e.installed, false) // a process of its own, so that searches do not wait behind it
+		}
+		defer e.close()
+		for _, c := range corpora {
+			if e.reads(c) && failure == nil {
+				failure = e.embedAll(ctx, c)
+			}
 		}
 	}
-	status, err = s.Status(ctx, scope)
+	status, err := s.Status(ctx, scope)
 	if failure != nil {
 		status.Problems = append(status.Problems, s.keywordsOnly(failure))
+	}
+	return status, cmp.Or(ctx.Err(), err)
+}
+
+// Method says in a few words how a search is done.
+func (s Status) Method() string {
+	switch {
+	case !s.Enabled:
+		return "off (memory.search.enabled)"
+	case s.Local:
+		return "by keywords and by meaning, with " + s.Model + " on this machine"
+	case s.Model != "":
+		return "by keywords and embeddings from " + s.Model
+	}
+	return "by keywords"
+}
+
+// Probe says how an agent's memory is searched, without opening an index. It tries a local model, but sends nothing.
+func Probe(ctx context.Context, cfg *config.Config, agent config.Agent) (Status, error) {
+	status := Status{Agent: agent.ID, Enabled: agent.MemorySearch.Enabled}
+	e, err := New(cfg.Paths.State, nil, &secret.Set{}).embedder(Scope{Config: cfg, Agent: agent})
+	if e == nil || !status.Enabled {
+		return status, err
+	}
+	if status.Model, status.Local = e.model, e.local; e.local {
+		err = e.installed.Try(ctx)
 	}
 	return status, err
 }

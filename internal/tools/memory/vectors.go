@@ -1,106 +1,115 @@
 package memory
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 )
 
-const (
-	batchSize  = 32
-	fillLimit  = 16 * batchSize // passages embedded in one go
-	fillBudget = 5 * time.Second
-	// minNearness is how similar in meaning a passage must be in order to be returned without a keyword match.
-	minNearness = 0.25
-)
+const batchSize = 32 // texts in one request to an embedder
 
 // quantize keeps a vector's direction in one signed byte for each dimension.
-func quantize(vector []float64) []byte {
+func quantize[T float32 | float64](vector []T) []byte {
 	largest := math.SmallestNonzeroFloat64
 	for _, x := range vector {
-		largest = max(largest, math.Abs(x))
+		largest = max(largest, math.Abs(float64(x)))
 	}
 	small := make([]byte, len(vector))
 	for i, x := range vector {
-		small[i] = byte(int8(math.Round(x / largest * 127)))
+		small[i] = byte(int8(math.Round(float64(x) / largest * 127)))
 	}
 	return small
 }
 
-func cosine(a, b []byte) float64 {
-	var dot, aa, bb int64
-	for i := range a {
-		x, y := int64(int8(a[i])), int64(int8(b[i]))
-		dot, aa, bb = dot+x*y, aa+x*x, bb+y*y
+// unembedded is the text of passages that have no vector.
+type unembedded struct{ hash, text string }
+
+// lacksVector is the condition on a passage p that comes after the id ?1, and has no vector from the maker ?2.
+const lacksVector = `p.id > ?1 AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.hash = p.hash AND maker = ?2)`
+
+// embeddedUpTo returns the id up to which all passages have a vector. It saves the id, so that none of those passages
+// is looked at again.
+func (ix *index) embeddedUpTo(maker string) int64 {
+	key := "embedded " + maker
+	saved, _ := strconv.ParseInt(ix.meta(key), 10, 64) // it is 0 at first
+	upTo := one[int64](ix, `SELECT coalesce((SELECT id - 1 FROM passages p WHERE `+lacksVector+` ORDER BY id LIMIT 1), (SELECT max(id) FROM passages), 0)`, saved, maker)
+	if upTo > saved {
+		ix.setMeta(key, strconv.FormatInt(upTo, 10))
 	}
-	return float64(dot) / max(math.Sqrt(float64(aa)*float64(bb)), 1)
+	return upTo
 }
 
-// embedMissing embeds some of the passages that have no vector, newest first, and returns how many remain. If size
-// is not 0, a vector of another size counts as missing. If session is set, only that session's passages are
-// embedded. The index is not locked while the endpoint works.
-func (e *embedder) embedMissing(ctx context.Context, file, session string, size int) (left int, err error) {
-	var hashes, inputs []string
-	err = withIndex(ctx, file, func(ix *index) error {
-		var hash, text string
-		hashes, inputs = nil, nil
-		ix.each(`SELECT hash, text, missing FROM passages JOIN (
-				SELECT max(id) AS id, count(*) OVER () AS missing FROM passages p
-				WHERE (?1 = '' OR source IN (SELECT name FROM sources WHERE session = ?1))
-					AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.hash = p.hash AND maker = ?2 AND ?3 IN (0, length(vector)))
-				GROUP BY hash ORDER BY 1 DESC LIMIT ?4) USING (id) ORDER BY id DESC`,
-			[]any{session, e.id, size, fillLimit}, []any{&hash, &text, &left},
-			func() { hashes, inputs = append(hashes, hash), append(inputs, text) })
-		return nil
+// unembedded returns up to limit different texts that have no vector, in the order ASC or DESC of their passages.
+// If session is set, they come only from that session.
+func (ix *index) unembedded(maker, session, order string, limit int) (texts []unembedded) {
+	var next unembedded
+	seen := map[string]bool{}
+	ix.each(`SELECT hash, text FROM passages p WHERE `+lacksVector+` AND (?3 = '' OR source IN (SELECT name FROM sources WHERE session = ?3))
+		ORDER BY id `+order+` LIMIT ?4`, []any{ix.embeddedUpTo(maker), maker, session, limit}, []any{&next.hash, &next.text}, func() {
+		if !seen[next.hash] {
+			texts, seen[next.hash] = append(texts, next), true
+		}
 	})
+	return texts
+}
+
+// expectSize drops a maker's vectors if they are of another size, as when a server has changed the model behind a name.
+func (ix *index) expectSize(maker string, size int) {
+	if key := "size " + maker; ix.meta(key) != strconv.Itoa(size) {
+		ix.exec(`DELETE FROM vectors WHERE maker = ?`, maker)
+		ix.setMeta("embedded "+maker, "0")
+		ix.setMeta(key, strconv.Itoa(size))
+	}
+}
+
+// embedSome embeds texts in batches until the budget is spent, and saves the vectors. The index is not locked while
+// the embedder works.
+func (e *embedder) embedSome(ctx context.Context, file string, texts []unembedded, batch int, budget time.Duration) (err error) {
 	var vectors [][]byte
-	for began := time.Now(); err == nil && len(vectors) < len(inputs) && time.Since(began) < fillBudget; {
-		var batch [][]byte
-		batch, err = e.embed(ctx, inputs[len(vectors):min(len(vectors)+batchSize, len(inputs))])
-		vectors = append(vectors, batch...)
+	began := time.Now()
+	for part := range slices.Chunk(texts, batch) {
+		var inputs []string
+		for _, t := range part {
+			inputs = append(inputs, t.text)
+		}
+		var made [][]byte
+		made, err = e.embed(ctx, inputs)
+		if vectors = append(vectors, made...); err != nil || time.Since(began) > budget {
+			break
+		}
 	}
 	if len(vectors) == 0 {
-		return left, err
+		return err
 	}
-	return left - len(vectors), errors.Join(err, withIndex(ctx, file, func(ix *index) error {
+	return errors.Join(err, withIndex(ctx, file, func(ix *index) error {
+		ix.expectSize(e.id, len(vectors[0]))
 		for i, vector := range vectors {
-			ix.exec(`INSERT OR REPLACE INTO vectors SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`, hashes[i], e.id, vector)
+			ix.exec(`INSERT OR IGNORE INTO vectors (hash, maker, vector) SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT 1 FROM passages WHERE hash = ?1)`,
+				texts[i].hash, e.id, vector)
 		}
 		return nil
 	}))
 }
 
-// nearest scores, from 0 to 1, the passages that are closest in meaning to a query. Models differ in how similar
-// they rate unrelated texts, so similarity is measured relative to that of a typical passage.
-func (ix *index) nearest(v view, embedderID string, query []byte) map[int64]float64 {
-	type scored struct {
-		id     int64
-		cosine float64
-	}
-	var (
-		all    []scored
-		id     int64
-		vector sql.RawBytes
-	)
-	ix.each(`SELECT id, vector FROM vectors CROSS JOIN passages USING (hash) WHERE maker = ?`, []any{embedderID}, []any{&id, &vector}, func() {
-		if v.has(id) && len(vector) == len(query) {
-			all = append(all, scored{id, cosine(query, vector)})
-		}
+// embedAll brings a corpus's index up to date, and returns when every passage has its vector.
+func (e *embedder) embedAll(ctx context.Context, c corpus) error {
+	err := withIndex(ctx, c.file, func(ix *index) error {
+		_, err := c.sync(ctx, ix)
+		return err
 	})
-	slices.SortFunc(all, func(a, b scored) int { return cmp.Or(cmp.Compare(b.cosine, a.cosine), cmp.Compare(b.id, a.id)) })
-	typical := 0.0
-	if len(all) > 1 {
-		typical = min(max(all[len(all)*3/4].cosine, 0), 0.9)
-	}
-	near := map[int64]float64{}
-	for _, s := range all[:min(len(all), maxResults)] {
-		if nearness := (s.cosine - typical) / (1 - typical); nearness >= minNearness {
-			near[s.id] = min(nearness, 0.99) // at 1, keyword matches would no longer affect the score
+	for err == nil {
+		var texts []unembedded
+		err = withIndex(ctx, c.file, func(ix *index) error {
+			texts = ix.unembedded(e.id, "", "ASC", 4*batchSize)
+			return nil
+		})
+		if err != nil || len(texts) == 0 {
+			break
 		}
+		err = e.embedSome(ctx, c.file, texts, batchSize, time.Minute)
 	}
-	return near
+	return err
 }
