@@ -13,11 +13,11 @@ import (
 // Mark records that a transcript holds untrusted text from source. The first source stays. An entry whose message is
 // untrusted marks its transcript by itself, in the commit that appends it.
 func (s *Store) Mark(ctx context.Context, transcriptID, source string) error {
-	return s.exec(ctx, `UPDATE transcripts SET untrusted = ? WHERE id = ? AND untrusted = ''`, source, transcriptID)
+	return s.exec(ctx, `UPDATE transcripts SET untrusted = ?, untrusted_from = last_seq WHERE id = ? AND untrusted = ''`, source, transcriptID)
 }
 
 func (tx *tx) mark(session Session, source string) {
-	tx.exec(`UPDATE transcripts SET untrusted = ? WHERE n = ? AND untrusted = ''`, source, session.transcript)
+	tx.exec(`UPDATE transcripts SET untrusted = ?, untrusted_from = last_seq WHERE n = ? AND untrusted = ''`, source, session.transcript)
 }
 
 // LiftMark takes the mark off a session's current transcript.
@@ -48,7 +48,7 @@ func untrustedSource(e transcript.Entry) string {
 // wrote them.
 func (tx *tx) markImported(n int64, key string) {
 	if work.DefaultAudience(key) != work.Owner {
-		tx.exec(`UPDATE transcripts SET untrusted = ? WHERE n = ? AND untrusted = '' AND last_seq > 0`, work.FromGuest, n)
+		tx.exec(`UPDATE transcripts SET untrusted = iif(untrusted = '', ?, untrusted), untrusted_from = 0 WHERE n = ? AND last_seq > 0`, work.FromGuest, n)
 	}
 }
 

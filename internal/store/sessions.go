@@ -30,6 +30,8 @@ type Session struct {
 	Cost          float64 `json:"cost"`
 	// Untrusted is the mark: where the transcript's first untrusted text came from, or "" if it has none.
 	Untrusted string `json:"untrusted,omitempty"`
+	// UntrustedFrom is the first entry that may hold that text or be shaped by it. It is 0 if that is not known.
+	UntrustedFrom int64 `json:"-"`
 	// Prefix identifies the prompt, tools and model of the last request that was answered.
 	Prefix work.Prefix `json:"-"`
 
@@ -50,7 +52,8 @@ type Settings struct {
 
 const (
 	sessionColumns = `SELECT s.key, s.settings, s.updated_at, s.archived_at, t.n, t.id, t.created_at, t.title, t.last_seq,
-		t.live_from, t.compactions, t.context_tokens, t.provider, t.model, t.input_tokens, t.output_tokens, t.cost, t.prefix, t.untrusted `
+		t.live_from, t.compactions, t.context_tokens, t.provider, t.model, t.input_tokens, t.output_tokens, t.cost, t.prefix,
+		t.untrusted, t.untrusted_from `
 	currentSessions = sessionColumns + `FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript `
 	allTranscripts  = sessionColumns + `FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key `
 )
@@ -58,7 +61,8 @@ const (
 // columns says where the values of sessionColumns go.
 func (s *Session) columns() []any {
 	return []any{&s.Key, asJSON{&s.Settings}, asTime{&s.UpdatedAt}, asTime{&s.ArchivedAt}, &s.transcript, &s.ID, asTime{&s.CreatedAt}, &s.Title, &s.Entries,
-		&s.liveFrom, &s.Compactions, &s.ContextTokens, &s.Provider, &s.Model, &s.InputTokens, &s.OutputTokens, &s.Cost, asJSON{&s.Prefix}, &s.Untrusted}
+		&s.liveFrom, &s.Compactions, &s.ContextTokens, &s.Provider, &s.Model, &s.InputTokens, &s.OutputTokens, &s.Cost, asJSON{&s.Prefix},
+		&s.Untrusted, &s.UntrustedFrom}
 }
 
 func listSessions(q querier, query string, args ...any) ([]Session, error) {

@@ -85,7 +85,8 @@ func (a *attempt) assembleTools(ctx context.Context, s setup) (pool *toolpool.Po
 	})
 	scope.Guard, scope.Place = a.guard, a.guard.Place(ctx)
 	all.Tools = slices.Concat(a.hostTools(scope), skillTools(s.skills, model.ContextWindow), a.resultTools(),
-		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: a.Agent.Workspace, SessionKey: a.sessionInfo.Key, Private: a.private()}))
+		a.Memory.Tools(memory.Scope{Config: a.Config, Agent: *a.Agent, Workspace: a.Agent.Workspace, SessionKey: a.sessionInfo.Key,
+			Private: a.private(), Audience: a.in.Audience()}))
 	for _, source := range append(slices.Clip(a.Sources), a.plugins.Offer) {
 		offer := source(ctx, scope)
 		all.Tools, all.Hooks = append(all.Tools, offer.Tools...), append(all.Hooks, offer.Hooks...)

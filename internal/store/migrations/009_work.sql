@@ -1,6 +1,7 @@
 -- Grants and the mark of untrusted text.
 
 ALTER TABLE transcripts ADD COLUMN untrusted TEXT NOT NULL DEFAULT ''; -- where its first untrusted text came from
+ALTER TABLE transcripts ADD COLUMN untrusted_from INTEGER NOT NULL DEFAULT 0; -- the first entry that may hold it, or 0 if unknown
 ALTER TABLE asides ADD COLUMN untrusted TEXT NOT NULL DEFAULT '';
 
 -- A folder, host or chat that has been opened: for one transcript, or if that is 0, for an agent.

@@ -33,6 +33,7 @@ func newRig(tb testing.TB, settings string) *rig {
 	check.Must(r, err)
 	tb.Cleanup(func() { check.Must(r, db.Close()) })
 	r.db, r.Service = db, New(r.state, db, &secret.Set{})
+	r.patience = 0 // so that a slow machine finds the same
 	tb.Cleanup(func() { check.Must(r, r.Close()) })
 	r.scope = Scope{Workspace: tb.TempDir(), SessionKey: "agent:main:main", Private: true}
 	r.configure(settings)

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -40,6 +41,10 @@ type index struct {
 	stems      rank.Stemmer
 	pending    []byte   // JSON rows for flush, each after a comma
 	dropped    []string // hashes of removed passages, whose vectors may have no use left
+
+	patience time.Duration // how long indexing may take, or 0 for no limit
+	began    time.Time     // when indexing began
+	behind   bool          // some indexing was left for later
 }
 
 // withIndex runs use in a transaction, holding a lock that excludes all other processes. If the file is damaged or
@@ -190,6 +195,16 @@ func one[T any](ix *index, query string, args ...any) (value T) {
 	return value
 }
 
+// ids runs a query whose one value is a list from group_concat. That is much faster than a row for each id.
+func (ix *index) ids(query string, args ...any) (ids []int64) {
+	for number := range strings.SplitSeq(one[sql.NullString](ix, query, args...).String, ",") {
+		if id, err := strconv.ParseInt(number, 10, 64); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 func (ix *index) meta(key string) string {
 	return one[string](ix, `SELECT value FROM meta WHERE key = ?`, key)
 }
@@ -202,11 +217,21 @@ func (ix *index) setSource(name, session string, stamp []byte, digest string) {
 	ix.exec(`INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?)`, name, session, stamp, digest)
 }
 
+// origin says where a passage comes from.
+type origin struct {
+	source        string
+	time          int64  // when it was said or its file was saved, in Unix milliseconds
+	role          string // who said it, in a conversation
+	ownersMessage bool
+	private       bool // it is in a group's session, but the group has not seen it
+}
+
 // add indexes a passage. The words of about, such as the name of its file, find the passage too.
-func (ix *index) add(source, label, about string, p passage) {
+func (ix *index) add(o origin, about string, p passage) {
 	tokens := strings.Join(tokensOf(ix.stems, about+"\n"+p.heading+"\n"+p.text), " ")
-	ix.exec(`INSERT INTO passages (source, first, last, label, hash, text, tokens) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-		source, p.first, p.last, label, toolkit.Fingerprint(p.text), p.text, tokens)
+	ix.exec(`INSERT INTO passages (source, position, first, last, day, time, role, owners, private, heading, hash, text, tokens)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		o.source, p.position, p.first, p.last, p.day, o.time, o.role, o.ownersMessage, o.private, p.heading, toolkit.Fingerprint(p.text), p.text, tokens)
 	id := one[int64](ix, `SELECT last_insert_rowid()`)
 	// Tokens need no escaping in JSON.
 	if ix.pending = fmt.Appendf(ix.pending, `,[%d,"%s"]`, id, postings(tokens)); len(ix.pending) > 1<<18 {
@@ -243,15 +268,15 @@ func postings(tokens string) string {
 
 // stored is a passage as the index has it.
 type stored struct {
-	id           int64
-	first, last  int
+	id, time     int64
+	first        int
 	hash, tokens string
 }
 
 func (ix *index) passagesOf(source string) (all []stored) {
 	var p stored
-	ix.each(`SELECT id, first, last, hash, tokens FROM passages WHERE source = ? ORDER BY first, id`, []any{source},
-		[]any{&p.id, &p.first, &p.last, &p.hash, &p.tokens}, func() { all = append(all, p) })
+	ix.each(`SELECT id, time, first, hash, tokens FROM passages WHERE source = ? ORDER BY position`, []any{source},
+		[]any{&p.id, &p.time, &p.first, &p.hash, &p.tokens}, func() { all = append(all, p) })
 	return all
 }
 

@@ -67,7 +67,7 @@ func (s *search) embedNew(ctx context.Context, c corpus) error {
 	}
 	var texts []unembedded
 	err := withIndex(ctx, c.file, func(ix *index) error {
-		_, err := c.sync(ctx, ix)
+		_, err := s.sync(ctx, c, ix)
 		if ix.expectSize(s.maker.id, len(s.vector)); !s.maker.local || !s.indexer.busy.Load() {
 			texts = ix.unembedded(s.maker.id, session, "DESC", limit)
 		}

@@ -42,11 +42,13 @@ type Service struct {
 	conversations Store
 	secrets       *secret.Set
 	embedTimeout  time.Duration // the time limit for one request to an embeddings endpoint
+	patience      time.Duration // the time limit for indexing in a turn
 
 	mu         sync.Mutex
 	lastStamps *stampCache // the file stamps of the notes index that was used last
 
 	folders folderCache
+	backlog backlog
 	local   localModel
 	vectors vectorCaches
 	indexer indexer
@@ -54,11 +56,13 @@ type Service struct {
 
 // New makes a service that keeps its index under stateDir. It touches nothing until it is used.
 func New(stateDir string, conversations Store, secrets *secret.Set) *Service {
-	return &Service{state: stateDir, dir: filepath.Join(stateDir, "memory-index"), conversations: conversations, secrets: secrets, embedTimeout: 15 * time.Second}
+	return &Service{state: stateDir, dir: filepath.Join(stateDir, "memory-index"), conversations: conversations, secrets: secrets,
+		embedTimeout: 15 * time.Second, patience: turnPatience}
 }
 
 // Close drops what the service remembers and stops its watching of folders and its indexing.
 func (s *Service) Close() error {
+	s.backlog.stop()
 	s.indexer.stop()
 	s.local.close()
 	s.vectors.clear()
@@ -72,10 +76,12 @@ type Scope struct {
 	Config     *config.Config
 	Agent      config.Agent
 	Workspace  string
-	SessionKey string
-	// Private means the owner in a direct chat, who finds the notes and all of the agent's
-	// conversations. Anyone else finds only the conversations of SessionKey.
+	SessionKey string // of the run that asks, or "" if a person does
+	// Private means the owner in a direct chat, who finds the notes and all of the agent's conversations.
 	Private bool
+	// Audience matters only if Private is false. The owner in a group's session then finds the conversations of that
+	// session. A guest, and a run whose reply goes to other people, finds nothing.
+	Audience work.Audience
 }
 
 // checkAccess returns an error if the caller may not use a corpus.
@@ -84,6 +90,8 @@ func (scope Scope) checkAccess(corpus string) error {
 	switch {
 	case len(sources) > 0 && !slices.Contains(sources, corpus):
 		return fmt.Errorf("the corpus %q is not among memory.search.sources in the config", corpus)
+	case !scope.Private && !scope.Audience.CanRead(work.Mixed):
+		return errors.New("memory is only for the owner")
 	case corpus == corpusNotes && !scope.Private:
 		return errors.New("the notes are private to the owner's direct chat; only this session's own conversations can be used here")
 	}

@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -159,7 +160,11 @@ func (n *notesSync) walk(ctx context.Context, dir string) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := n.update(e); err != nil {
+		if _, known := n.stamps[e.name]; n.ix.outOfTime() {
+			if known {
+				n.present = append(n.present, e.name)
+			}
+		} else if err := n.update(e); err != nil {
 			return err
 		}
 	}
@@ -187,6 +192,7 @@ func (n *notesSync) update(e entry) error {
 		return nil
 	}
 	n.present = append(n.present, e.name)
+	saved := time.Unix(0, e.stamp.modified)
 	if !e.stamp.settled(n.began) {
 		e.stamp = stamp{} // so the next search reads it again
 	}
@@ -197,23 +203,30 @@ func (n *notesSync) update(e entry) error {
 	}
 	n.markChanged()
 	if indexed != digest {
-		n.replace(e.name, split(text))
+		n.replace(e.name, split(text), saved)
 	}
 	n.stamps[e.name] = e.stamp
 	n.ix.setSource(e.name, "", e.stamp.bytes(), digest)
 	return n.ix.err
 }
 
-// replace indexes a file from its first changed passage on, since most changes are at the end.
-func (n *notesSync) replace(name string, passages []passage) {
+// replace indexes a file from its first changed passage on, since most changes are at the end. A passage that
+// has only moved keeps the time at which it was first saved.
+func (n *notesSync) replace(name string, passages []passage, saved time.Time) {
 	old := n.ix.passagesOf(name)
 	for len(old) > 0 && len(passages) > 0 && old[0].first == passages[0].first && old[0].hash == toolkit.Fingerprint(passages[0].text) {
 		old, passages = old[1:], passages[1:]
 	}
 	n.ix.drop(old)
+	times := map[string]int64{}
+	for _, p := range old {
+		times[p.hash] = p.time
+	}
 	_, title, _ := strings.Cut(strings.TrimSuffix(name, path.Ext(name)), "/")
+	day := dayIn(title) // a day's note was written on that day, whatever dates it speaks of
 	for _, p := range passages {
-		n.ix.add(name, "", title, p)
+		p.day = cmp.Or(day, p.day)
+		n.ix.add(origin{source: name, time: cmp.Or(times[toolkit.Fingerprint(p.text)], saved.UnixMilli())}, title, p)
 	}
 }
 

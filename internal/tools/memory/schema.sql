@@ -9,18 +9,25 @@ CREATE TABLE sources (
 ) WITHOUT ROWID;
 CREATE INDEX sources_by_session ON sources (session) WHERE session != '';
 
--- first and last are lines of a file, or the number of an entry.
+-- An id is never used again, and a passage's text never changes.
 CREATE TABLE passages (
-    id     INTEGER PRIMARY KEY AUTOINCREMENT,
-    source TEXT NOT NULL,
-    first  INTEGER NOT NULL,
-    last   INTEGER NOT NULL,
-    label  TEXT NOT NULL,
-    hash   TEXT NOT NULL,
-    text   TEXT NOT NULL,
-    tokens TEXT NOT NULL
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
+    source   TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    first    INTEGER NOT NULL, -- first and last are lines of a file, or the number of an entry
+    last     INTEGER NOT NULL,
+    day      TEXT NOT NULL,    -- the date that a note gives, or ''
+    time     INTEGER NOT NULL, -- when it was said or its file was saved, in Unix milliseconds
+    role     TEXT NOT NULL,
+    owners   INTEGER NOT NULL, -- it is the owner's own message
+    private  INTEGER NOT NULL, -- it is in a group's session, but the group has not seen it
+    heading  TEXT NOT NULL,
+    hash     TEXT NOT NULL,
+    text     TEXT NOT NULL,
+    tokens   TEXT NOT NULL
 );
-CREATE INDEX passages_by_source ON passages (source, first);
+CREATE INDEX passages_by_source ON passages (source, position);
+CREATE INDEX passages_by_date ON passages (day, time);
 CREATE INDEX passages_by_hash ON passages (hash);
 
 -- The tokens come ready made, between spaces. secure-delete leaves no trace of deleted words.

@@ -5,17 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
 	maxQueryBytes = 4000
 	maxResults    = 50
 	maxProblems   = 5
-	// minShareOfBest is the fraction of the best score that a passage needs in order to be shown.
-	minShareOfBest = 0.4
 	// conversationWeight ranks a note above the same words in a conversation, because someone chose to keep the
 	// note.
 	conversationWeight = 0.85
@@ -27,29 +25,9 @@ type Query struct {
 	Corpus     string   `json:"corpus"` // memory, sessions or all
 	MaxResults int      `json:"maxResults"`
 	MinScore   *float64 `json:"minScore"`
-}
-
-// Hit is a passage that was found.
-type Hit struct {
-	Corpus  string  `json:"corpus"`
-	Path    string  `json:"path"`      // of a file, or a session's key, "@" and its transcript's id
-	From    int     `json:"startLine"` // in a conversation, the number of the entry
-	To      int     `json:"endLine"`
-	Speaker string  `json:"speaker,omitempty"` // who said it and on which day
-	Score   float64 `json:"score"`
-	Text    string  `json:"snippet"`
-
-	id     int64
-	tokens string
-}
-
-// Results is the answer to a search.
-type Results struct {
-	Hits        []Hit `json:"results"`
-	Hybrid      bool  `json:"hybrid"`      // embeddings took part
-	BelowCutoff int   `json:"belowCutoff"` // matches that minScore left out
-	// Problems says what could not be searched, or not fully.
-	Problems []string `json:"problems"`
+	// Since and Until limit the search to some days, both included. Each is a date in digits or words.
+	Since string `json:"since,omitempty"`
+	Until string `json:"until,omitempty"`
 }
 
 // Check refuses a query that cannot be run.
@@ -66,7 +44,10 @@ func (q Query) Check() error {
 	case !slices.Contains([]string{"", corpusAll, corpusNotes, corpusSessions}, q.Corpus):
 		return fmt.Errorf("there is no corpus %q; use memory, sessions or all", q.Corpus)
 	}
-	return nil
+	// Whether since comes before until can depend on the time zone, so only the search checks that.
+	_, since := Query{Since: q.Since}.limit(time.Now())
+	_, until := Query{Until: q.Until}.limit(time.Now())
+	return cmp.Or(since, until)
 }
 
 // Search updates the indexes and returns the best passages. It fails if one index failed and the others found
@@ -80,7 +61,13 @@ func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, er
 	if err != nil {
 		return found, err
 	}
-	run := search{Service: s, scope: scope, found: &found, terms: parseQuestion(s.secrets.Mask(q.Text))}
+	run := search{Service: s, scope: scope, found: &found, period: period{zone: scope.Agent.Location()}}
+	now := time.Now().In(run.period.zone)
+	if run.period.limit, err = q.limit(now); err != nil {
+		return found, err
+	}
+	run.terms, run.period.favored = parseQuestion(s.secrets.Mask(q.Text), now)
+	found.Dates = run.period.favored.String()
 	defer run.embedQuery(ctx, q.Text, corpora)()
 	var failure error
 	for _, c := range corpora {
@@ -89,13 +76,15 @@ func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, er
 			failure, found.Problems = errors.Join(failure, err), append(found.Problems, err.Error())
 		}
 	}
-	if failure != nil && (len(found.Hits) == 0 || ctx.Err() != nil) {
+	if failure != nil && (len(run.passages) == 0 || ctx.Err() != nil) {
 		return found, failure
 	}
 	defaults := scope.Agent.MemorySearch.Query
-	found.choose(min(cmp.Or(q.MaxResults, defaults.MaxResults), maxResults), *cmp.Or(q.MinScore, &defaults.MinScore))
-	for i, h := range found.Hits {
-		found.Hits[i].Text = s.secrets.Mask(h.Text) // some of the text may have become a secret since it was indexed
+	order(run.passages)
+	found.choose(run.passages, min(cmp.Or(q.MaxResults, defaults.MaxResults), maxResults), *cmp.Or(q.MinScore, &defaults.MinScore),
+		run.admitter(ctx, q.Corpus == corpusSessions))
+	for i, h := range found.Hits { // some of the text may have become a secret since it was indexed
+		found.Hits[i].Text, found.Hits[i].Heading = s.secrets.Mask(h.Text), s.secrets.Mask(h.Heading)
 	}
 	return found, nil
 }
@@ -103,11 +92,21 @@ func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, er
 // search is the state of one call of Search.
 type search struct {
 	*Service
-	scope  Scope
-	terms  []term
-	maker  *embedder
-	vector []byte // the query's embedding, or nil to search by keywords alone
-	found  *Results
+	scope    Scope
+	terms    []term
+	period   period
+	passages []*candidate // what the corpora have given so far
+	maker    *embedder
+	vector   []byte // the query's embedding, or nil to search by keywords alone
+	found    *Results
+}
+
+// sync brings an index up to date, or in a turn, as far as the turn can wait for.
+func (s *search) sync(ctx context.Context, c corpus, ix *index) (problems []string, err error) {
+	if s.scope.SessionKey != "" {
+		ix.patience = s.patience
+	}
+	return c.sync(ctx, ix)
 }
 
 func (s *search) in(ctx context.Context, c corpus) error {
@@ -115,17 +114,21 @@ func (s *search) in(ctx context.Context, c corpus) error {
 	if err != nil {
 		return err
 	}
-	var hits []Hit
+	var passages []*candidate
 	var problems []string
+	var behind bool
 	err = withIndex(ctx, c.file, func(ix *index) (err error) {
 		var v view
-		if problems, err = c.sync(ctx, ix); err == nil && c.name == corpusSessions {
+		if problems, err = s.sync(ctx, c, ix); err == nil && c.name == corpusSessions {
 			v, err = s.viewOf(ctx, ix, s.scope)
 		}
 		if err != nil {
 			return err
 		}
-		hits = ix.rank(v, s.terms, s.nearest(v, similar))
+		if !s.period.limit.IsZero() {
+			v.only = setOf(v.filter(ix.during(s.period.limit, s.period.zone)))
+		}
+		passages, behind = ix.rank(v, s.terms, s.nearest(v, similar), s.period), ix.behind
 		return nil
 	})
 	if err != nil {
@@ -135,58 +138,15 @@ func (s *search) in(ctx context.Context, c corpus) error {
 		problems = append(problems[:maxProblems], fmt.Sprintf("%d more were not searched; `chela memory status` lists them", more))
 	}
 	s.found.Problems = append(s.found.Problems, problems...)
-	for _, h := range hits {
-		if h.Corpus = c.name; c.name == corpusSessions {
-			h.Score *= conversationWeight
-		}
-		s.found.Hits = append(s.found.Hits, h)
+	if behind {
+		s.backlog.start(c)
+		s.found.Problems = append(s.found.Problems, fmt.Sprintf("the corpus %q is still being indexed; search again in a moment for the rest", c.name))
 	}
+	for _, p := range passages {
+		if p.corpus = c.name; c.name == corpusSessions {
+			p.score *= conversationWeight
+		}
+	}
+	s.passages = append(s.passages, passages...)
 	return nil
-}
-
-// choose keeps the best hits. If a long line or message was split into pieces, it keeps only one of them.
-func (f *Results) choose(limit int, minScore float64) {
-	all := f.Hits
-	slices.SortStableFunc(all, func(a, b Hit) int { return cmp.Compare(b.Score, a.Score) })
-	f.Hits = []Hit{}
-	for _, h := range all {
-		switch {
-		case len(f.Hits) == limit || h.Score < minShareOfBest*all[0].Score:
-			return
-		case slices.ContainsFunc(f.Hits, func(kept Hit) bool { return kept.Path == h.Path && kept.From == h.From }):
-		case h.Score < minScore:
-			f.BelowCutoff++
-		default:
-			h.Score = math.Round(100*h.Score) / 100
-			f.Hits = append(f.Hits, h)
-		}
-	}
-}
-
-// String is the answer as people and models read it.
-func (f Results) String() string {
-	var parts []string
-	for _, problem := range f.Problems {
-		parts = append(parts, "Warning: "+problem+".")
-	}
-	for _, h := range f.Hits {
-		cite := fmt.Sprintf("%s#L%d", h.Path, h.From)
-		if h.Corpus == corpusSessions {
-			cite = fmt.Sprintf("%s#%d, %s", h.Path, h.From, h.Speaker)
-		} else if h.To > h.From {
-			cite += fmt.Sprintf("-L%d", h.To)
-		}
-		// The indent prevents a passage's text from being mistaken for a citation.
-		parts = append(parts, fmt.Sprintf("%s (score %.2f)\n  %s", cite, h.Score, strings.ReplaceAll(h.Text, "\n", "\n  ")))
-	}
-	switch {
-	case len(f.Hits) > 0:
-	case f.BelowCutoff > 0:
-		parts = append(parts, fmt.Sprintf("Matches that scored under minScore: %d. Lower it to see them.", f.BelowCutoff))
-	case len(f.Problems) > 0:
-		parts = append(parts, "The search was incomplete, so memory may still hold this. What could be searched had no match.")
-	default:
-		parts = append(parts, "No matches. Other words for the same thing may find it.")
-	}
-	return strings.Join(parts, "\n\n")
 }

@@ -112,8 +112,8 @@ func TestNotesAsPeopleSaveThem(t *testing.T) {
 		}
 		r.put(name, saved)
 		r.finds("牙医", name)
-		r.call("memory_search", `{"query":"dentist"}`, name+"#L5-L7 (score")
-		r.call("memory_get", fmt.Sprintf(`{"path":"%s#L5-L7"}`, name), "lines 5-7 of 7\n# Health\n\nDentist on Monday 牙医")
+		r.call("memory_search", `{"query":"dentist"}`, name+"#L5-L7, saved 20")
+		r.call("memory_get", fmt.Sprintf(`{"path":"%s#L5-L7","lines":9}`, name), "lines 5-7 of 7\n# Health\n\nDentist on Monday 牙医")
 	}
 }
 

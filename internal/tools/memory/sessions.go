@@ -18,6 +18,8 @@ import (
 const (
 	cursorKey   = "mark"
 	entriesPage = 32 // entries can hold pictures, so few are read at a time
+	// newSubjectAfter is the pause after which a message is no longer read together with the one before it.
+	newSubjectAfter = 6 * time.Hour
 )
 
 // conversationPath names a transcript in citations. A session has a new one after each reset.
@@ -31,23 +33,23 @@ func (s *Service) syncSessions(ctx context.Context, ix *index, agent string) err
 	if err != nil {
 		return err
 	}
-	present := map[string]bool{}
-	for _, head := range changes.Transcripts {
-		if work.AgentOf(head.Key) != agent {
-			continue
-		}
-		if err := s.syncTranscript(ctx, ix, head); errors.Is(err, store.ErrNotFound) {
-			continue // deleted just now
-		} else if err != nil {
-			return err
-		}
-		present[conversationPath(head.Key, head.ID)] = true
-	}
+	heads := slices.DeleteFunc(changes.Transcripts, func(head store.TranscriptHead) bool { return work.AgentOf(head.Key) != agent })
 	if changes.Complete {
+		present := map[string]bool{}
+		for _, head := range heads {
+			present[conversationPath(head.Key, head.ID)] = true
+		}
 		for _, name := range column[string](ix, `SELECT name FROM sources`) {
 			if !present[name] {
 				ix.remove(name)
 			}
+		}
+	}
+	for _, head := range heads {
+		if err := s.syncTranscript(ctx, ix, head); errors.Is(err, store.ErrNotFound) {
+			ix.remove(conversationPath(head.Key, head.ID)) // deleted just now
+		} else if err != nil || ix.behind {
+			return err
 		}
 	}
 	if changes.Next == cursor {
@@ -77,7 +79,7 @@ func (s *Service) syncTranscript(ctx context.Context, ix *index, head store.Tran
 		ix.remove(name) // a restore or an import has replaced the earlier entries
 		done = 0
 	}
-	for ; err == nil && done < head.Entries; done += entriesPage {
+	for ; err == nil && done < head.Entries && !ix.outOfTime(); done += entriesPage {
 		if err = ctx.Err(); err == nil {
 			err = s.addEntries(ctx, ix, session, done+1, min(done+entriesPage, head.Entries)+1)
 		}
@@ -91,10 +93,22 @@ func (s *Service) addEntries(ctx context.Context, ix *index, session store.Sessi
 		return err
 	}
 	name := conversationPath(session.Key, session.ID)
+	next, before := 0, int64(0)
+	ix.each(`SELECT position + 1, time FROM passages WHERE source = ? ORDER BY position DESC LIMIT 1`, []any{name}, []any{&next, &before}, func() {})
 	for _, e := range entries {
-		for _, p := range split(s.messageText(e)) {
-			p.first, p.last = int(e.Seq), int(e.Seq)
-			ix.add(name, speaker(e), "", p)
+		passages := split(s.messageText(e))
+		if len(passages) == 0 {
+			continue
+		}
+		o := origin{name, e.Time.UnixMilli(), string(e.Message.Role), isOwnersMessage(e), hiddenFromGroup(session.Key, e)}
+		if o.time-before > newSubjectAfter.Milliseconds() && e.Is(llm.User) {
+			next += reach
+		}
+		start := next - passages[0].position
+		for _, p := range passages {
+			p.first, p.last, p.day, p.position = int(e.Seq), int(e.Seq), "", start+p.position
+			ix.add(o, "", p)
+			next, before = p.position+1, o.time
 		}
 	}
 	last := entries[len(entries)-1]
@@ -111,19 +125,21 @@ func (s *Service) messageText(e transcript.Entry) string {
 	return strings.TrimSpace(toLF(s.secrets.Mask(e.Message.Text())))
 }
 
-func speaker(e transcript.Entry) string {
-	return string(e.Message.Role) + " on " + e.Time.UTC().Format(time.DateOnly)
+// hiddenFromGroup reports whether an entry of a group's session is kept from the runs that answer in the group. That
+// is so if the owner wrote in that session from elsewhere, such as the web app.
+func hiddenFromGroup(key string, e transcript.Entry) bool {
+	if !work.Shared(key) {
+		return false
+	}
+	_, visible := transcript.NewView(key, "", work.Mixed).Entry(e)
+	return !visible
 }
 
 // viewOf limits a search to the conversations that the caller may see, and excludes the turn in progress.
 func (s *Service) viewOf(ctx context.Context, ix *index, scope Scope) (v view, err error) {
-	set := func(query string, args ...any) map[int64]bool {
-		ids, id := map[int64]bool{}, int64(0)
-		ix.each(query, args, []any{&id}, func() { ids[id] = true })
-		return ids
-	}
 	if !scope.Private {
-		v.only = set(`SELECT id FROM sources CROSS JOIN passages ON source = name WHERE session = ? AND session != ''`, scope.SessionKey)
+		v.only = setOf(ix.ids(`SELECT group_concat(id) FROM sources CROSS JOIN passages ON source = name
+			WHERE session = ? AND session != '' AND (? OR NOT private)`, scope.SessionKey, scope.Audience == work.Owner))
 	}
 	session, err := s.conversations.Session(ctx, scope.SessionKey)
 	if err != nil {
@@ -133,7 +149,9 @@ func (s *Service) viewOf(ctx context.Context, ix *index, scope Scope) (v view, e
 	if err != nil {
 		return v, err
 	}
-	v.hidden = set(`SELECT id FROM passages WHERE source = ? AND first >= ?`, conversationPath(session.Key, session.ID), start)
+	v.hidden = setOf(ix.ids(`SELECT group_concat(id) FROM passages WHERE source = ?1 AND position >
+		coalesce((SELECT position FROM passages WHERE source = ?1 AND first < ?2 ORDER BY position DESC LIMIT 1), -1)`,
+		conversationPath(session.Key, session.ID), start))
 	return v, nil
 }
 

@@ -19,11 +19,11 @@ func TestConversationsAreFoundWithinTheAskersRights(t *testing.T) {
 	guests := r.talk("agent:main:mail:a@b.example", "kiwi", "noted")
 	r.talk("agent:other:main", "kiwi", "noted")
 	r.finds("kiwi", "MEMORY.md", guests, owners)
-	r.call("memory_search", `{"query":"kiwi","corpus":"sessions"}`, owners+"#2, assistant on 20")
-	r.call("memory_get", `{"path":"`+owners+`#2"}`, "entries 2-2 of 2", "kiwi")
+	r.call("memory_search", `{"query":"kiwi","corpus":"sessions"}`, owners+"#1, user on 20", "hello\n  assistant: kiwi")
+	r.call("memory_get", `{"path":"`+owners+`#2"}`, "entries 1-2 of 2", "kiwi")
 	r.call("memory_get", `{"path":"agent:other:main"}`, "error: there is no conversation")
 
-	r.scope.Private, r.scope.SessionKey = false, "agent:main:mail:a@b.example"
+	r.scope.Private, r.scope.Audience, r.scope.SessionKey = false, work.Mixed, "agent:main:mail:a@b.example"
 	r.finds("kiwi", guests)
 	r.call("memory_get", `{"path":"`+guests+`"}`, "#1, user on", "#2, assistant on")
 	r.call("memory_search", `{"query":"kiwi","corpus":"memory"}`, "error: the notes are private")
@@ -33,6 +33,13 @@ func TestConversationsAreFoundWithinTheAskersRights(t *testing.T) {
 	}
 	r.scope.SessionKey = ""
 	r.finds("kiwi")
+
+	for _, r.scope.Audience = range []work.Audience{work.Guests, work.Public, ""} {
+		r.scope.SessionKey = "agent:main:main"
+		if _, err := r.Search(t.Context(), r.scope, Query{Text: "kiwi"}); err == nil || r.Tools(r.scope) != nil {
+			t.Errorf("a run for %q can search", r.scope.Audience)
+		}
+	}
 }
 
 func TestATurnIsFoundOnlyOnceItIsOver(t *testing.T) {

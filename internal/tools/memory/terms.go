@@ -3,10 +3,12 @@ package memory
 import (
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/kljensen/snowball/english"
 
+	"chela/internal/base/dates"
 	"chela/internal/base/rank"
 )
 
@@ -25,6 +27,15 @@ const (
 	koreanEnding = "은는이가을를의에"
 )
 
+// These are stop words only in a question that has a date. The English words of an occasion are stems.
+const (
+	englishOccasion = " talk discuss chat convers happen mention told ask spoke speak note wrote write done thing topic "
+	hanOccasion     = "聊天 聊 讨论 討論 谈 談 说 說 发生 發生 做 干 对话 對話 事情 事 内容 內容 些"
+	englishRelative = " today tonight yesterday last past next ago since day days week weeks weekend month months year years " +
+		"morning afternoon evening night couple "
+	hanRelative = "今昨前近去上这這本"
+)
+
 // maxTerms bounds the work of one search.
 const maxTerms = 128
 
@@ -34,14 +45,67 @@ type term struct {
 	// weak marks a term that may be only part of a word. It adds to a passage's score, but one weak term is not
 	// enough to return the passage.
 	weak bool
+	// date marks a word of a date. It counts for little, since most passages have their date and do not say it.
+	date bool
 }
 
 type question struct{ terms []term }
 
-// parseQuestion extracts the search terms from a question in natural language. If the question has only stop words,
-// it uses those.
-func parseQuestion(text string) []term {
+// parseQuestion extracts the search terms and the date from a question in natural language. If the question has only
+// stop words and no date, it uses those words.
+func parseQuestion(text string, now time.Time) ([]term, dates.Range) {
 	var q question
+	mention, dated := dates.Find(text, now)
+	if dated {
+		q.addWords(withoutOccasion(mention.Rest))
+		q.addDate(mention.Words)
+	} else if q.addWords(text); !slices.ContainsFunc(q.terms, func(t term) bool { return !t.weak }) {
+		for script, run := range runs(fold(text)) {
+			if script == spaced {
+				q.add(false, rank.Stemmer{}.Stem(run))
+			} else if script != separator {
+				q.addWholeRun(run)
+			}
+		}
+	}
+	// If there are too many terms, the weak ones are dropped first.
+	strong := slices.DeleteFunc(slices.Clone(q.terms), func(t term) bool { return t.weak })
+	terms := slices.Concat(strong, slices.DeleteFunc(q.terms, func(t term) bool { return !t.weak }))
+	return terms[:min(len(terms), maxTerms)], mention.Range
+}
+
+// withoutOccasion removes the words with which people ask about a day as a whole, as in "what did we discuss".
+func withoutOccasion(text string) string {
+	for phrase := range strings.FieldsSeq(hanOccasion) {
+		text = strings.ReplaceAll(text, phrase, " ")
+	}
+	var kept strings.Builder
+	for script, run := range runs(text) {
+		if script != spaced || !strings.Contains(englishOccasion, " "+rank.Stemmer{}.Stem(run)+" ") {
+			kept.WriteString(run)
+		}
+	}
+	return kept.String()
+}
+
+// addDate adds the words of a date that a passage about that day might use too. "Yesterday" is not one, because it
+// means another day each time.
+func (q *question) addDate(words string) {
+	before := len(q.terms)
+	var kept strings.Builder
+	for script, run := range runs(words) {
+		if script == han && strings.ContainsAny(run, hanRelative) || script == spaced && strings.Contains(englishRelative, " "+run+" ") {
+			continue
+		}
+		kept.WriteString(run)
+	}
+	q.addWords(kept.String())
+	for i := before; i < len(q.terms); i++ {
+		q.terms[i].date = true
+	}
+}
+
+func (q *question) addWords(text string) {
 	stems, bare := rank.Stemmer{}, fold(text)
 	for phrase := range strings.FieldsSeq(phraseFiller) {
 		bare = strings.ReplaceAll(bare, phrase, " ")
@@ -64,26 +128,13 @@ func parseQuestion(text string) []term {
 		}
 		before = script
 	}
-	if !slices.ContainsFunc(q.terms, func(t term) bool { return !t.weak }) {
-		for script, run := range runs(fold(text)) {
-			if script == spaced {
-				q.add(false, stems.Stem(run))
-			} else if script != separator {
-				q.addWholeRun(run)
-			}
-		}
-	}
-	// If there are too many terms, the weak ones are dropped first.
-	strong := slices.DeleteFunc(slices.Clone(q.terms), func(t term) bool { return t.weak })
-	terms := slices.Concat(strong, slices.DeleteFunc(q.terms, func(t term) bool { return !t.weak }))
-	return terms[:min(len(terms), maxTerms)]
 }
 
 func (q *question) add(weak bool, tokens ...string) {
 	if i := slices.IndexFunc(q.terms, func(t term) bool { return slices.Equal(t.tokens, tokens) }); i >= 0 {
 		q.terms[i].weak = q.terms[i].weak && weak
 	} else if tokens[0] != "" {
-		q.terms = append(q.terms, term{tokens, weak})
+		q.terms = append(q.terms, term{tokens: tokens, weak: weak})
 	}
 }
 

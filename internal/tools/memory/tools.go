@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"context"
 	_ "embed"
 
@@ -18,8 +17,8 @@ var (
 
 const (
 	corpusSchema = `"corpus":{"type":"string","enum":["memory","sessions","all"]}`
-	searchSchema = `{"type":"object","properties":{"query":{"type":"string"},"maxResults":{"type":"integer"},` +
-		`"minScore":{"type":"number"},` + corpusSchema + `},"required":["query"]}`
+	searchSchema = `{"type":"object","properties":{"query":{"type":"string"},"since":{"type":"string"},"until":{"type":"string"},` +
+		`"maxResults":{"type":"integer"},"minScore":{"type":"number"},` + corpusSchema + `},"required":["query"]}`
 	getSchema = `{"type":"object","properties":{"path":{"type":"string"},"from":{"type":"integer"},` +
 		`"lines":{"type":"integer"},` + corpusSchema + `},"required":["path"]}`
 )
@@ -52,26 +51,12 @@ func (s *Service) Tools(scope Scope) []tool.Tool {
 				return tool.Result{}, err
 			}
 			result := tool.Text(found.String())
-			for _, hit := range found.Hits {
-				result.Untrusted = cmp.Or(result.Untrusted, s.markOf(ctx, scope, hit.Path))
-			}
+			result.Untrusted = found.untrusted
 			return result, nil
 		})
 	get := toolkit.Bind(getTool,
 		func(ctx context.Context, args getArgs, call tool.Call) (tool.Result, error) {
-			text, err := s.get(ctx, scope, args, call.MaxBytes)
-			if err != nil {
-				return tool.Result{}, err
-			}
-			result := tool.Text(text)
-			result.Untrusted = s.markOf(ctx, scope, args.cited().Path)
-			return result, nil
+			return s.get(ctx, scope, args, call.MaxBytes)
 		})
 	return []tool.Tool{search, get}
-}
-
-// markOf returns the mark of the conversation at path, which passes to whoever reads from it. For a note it is "".
-func (s *Service) markOf(ctx context.Context, scope Scope, path string) string {
-	session, _ := s.findConversation(context.WithoutCancel(ctx), scope, path)
-	return session.Untrusted
 }
