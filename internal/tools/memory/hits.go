@@ -16,7 +16,7 @@ const (
 	// of its own further down, so that whoever reads only the start of the results reads the best.
 	joinedBytes = 4000
 	// closeShare is the fraction of an older passage's score at which a newer one on the same subject goes first.
-	closeShare = 0.75
+	closeShare = 0.65
 )
 
 // Hit is a passage that was found, with those next to it that also scored well.
@@ -73,7 +73,7 @@ func order(all []*candidate) {
 	var groups [][]*candidate
 	latest := map[subject]int{}
 	for _, c := range all {
-		if c.subject.terms == (termSet{}) || strings.HasSuffix(c.text, "?") || strings.HasSuffix(c.text, "？") {
+		if !c.onSubject || strings.HasSuffix(c.text, "?") || strings.HasSuffix(c.text, "？") {
 			continue
 		}
 		if at, ok := latest[c.subject]; ok && c.score >= closeShare*groups[at][0].score {

@@ -79,6 +79,7 @@ type weightedQuery struct {
 	terms   []term
 	weights []float64
 	full    float64 // the score of an average passage that has each term once
+	found   float64 // the weight of the terms that some passage has, without weak ones and dates
 	matches []match
 }
 
@@ -97,6 +98,8 @@ func (ix *index) weigh(v view, terms []term) weightedQuery {
 		}
 		if len(ids) == 0 {
 			weight *= absentWeight
+		} else if !t.weak && !t.date {
+			w.found += weight
 		}
 		w.weights, w.full = append(w.weights, weight), w.full+weight
 		if len(places) == 0 {
@@ -182,9 +185,10 @@ type candidate struct {
 	day    time.Time
 	tokens string
 
-	counts  []float64 // how often it has each term, adjusted for its length
-	subject subject
-	score   float64
+	counts    []float64 // how often it has each term, adjusted for its length
+	subject   subject
+	onSubject bool // its own words hold most of what the query asks for
+	score     float64
 }
 
 // read returns the passages ids and their neighbours in v, in the order of their sources.
@@ -208,16 +212,19 @@ func (ix *index) read(v view, ids []int64, p period) (all []*candidate) {
 func (w weightedQuery) count(c *candidate, label []string, meanBytes float64) {
 	padded, length := " "+c.tokens+" ", 1-lengthWeight+lengthWeight*float64(len(c.tokens))/meanBytes
 	c.counts = make([]float64, len(w.terms))
+	held := 0.0
 	for i, t := range w.terms {
 		count := math.MaxInt
 		for _, token := range t.tokens {
 			count = min(count, occurrences(padded, " "+token+" "))
 		}
 		if c.counts[i] = float64(count) / length; count > 0 && !t.weak && !t.date {
+			held += w.weights[i]
 			c.subject.terms[i/64] |= 1 << (i % 64)
 			c.subject.labelled = c.subject.labelled || slices.Contains(label, t.tokens[0])
 		}
 	}
+	c.onSubject = held > w.found/2
 }
 
 // score is BM25 for the passage all[at], brought between 0 and 1 so that it can be compared across indexes.
