@@ -79,8 +79,11 @@ func TestThePagesThatReportShowWhatHappenedAsText(t *testing.T) {
 	page.Go("#/memory")
 	page.See("text=Prefers trains")
 	page.Look("memory")
-	page.Fill("role=searchbox", "ferry")
+	page.Fill("role=searchbox", "ferry on 2 January 2030")
 	page.Key("Enter")
+	page.See("text=Date in your search: 2030-01-02")
+	page.See("text=line 1 · 2030-01-02")
+	page.Look("memory-search")
 	page.Click("role=link[name='memory/2030-01-02.md']")
 	page.See("pre mark:has-text('Booked the ferry')")
 

@@ -40,6 +40,8 @@ type Compaction struct {
 	FirstKept    int64       `json:"firstKept"`
 	TokensBefore int         `json:"tokensBefore"`
 	TokensAfter  int         `json:"tokensAfter,omitempty"`
+	// Searchable says that the run which made the summary could search what it replaces. Requests then say so.
+	Searchable bool `json:"searchable,omitempty"`
 }
 
 // Trim takes something out of the entries From up to but not including To, in later requests.

@@ -16,12 +16,16 @@ const (
 	// NotRun is the result of a call that never began.
 	NotRun = "This call was not run: the turn was interrupted before it began."
 
-	summaryIntro   = "The earlier part of this conversation was replaced by this summary. What it reports as done is done.\n\n"
+	summaryIntro   = "The earlier part of this conversation was replaced by this summary. What it reports as done is done."
+	searchHint     = " If you need a detail that it lacks, " + SearchTool + " finds the original words."
 	requestIntro   = "The user's request at that point, word for word:"
 	lostStart      = "(The start of this conversation is not available.)"
 	rejectedImage  = "[An image was here. The model's provider rejected it.]"
 	refusedContent = "[Left out: the model's provider declined to answer this.]"
 )
+
+// SearchTool is the tool that a summary tells the model to call for what it replaced.
+const SearchTool = "memory_search"
 
 // NoticeProvider marks the imported messages that were written by OpenClaw's gateway and not by a model.
 const NoticeProvider = "openclaw"
@@ -57,7 +61,11 @@ func Messages(entries []Entry) []llm.Message {
 
 func summaryMessage(compaction Entry, live []Entry) llm.Message {
 	c := compaction.Compaction
-	m := llm.UserText(summaryIntro + c.Summary)
+	intro := summaryIntro
+	if c.Searchable {
+		intro += searchHint
+	}
+	m := llm.UserText(intro + "\n\n" + c.Summary)
 	m.Synthetic = true
 	if len(c.Request) > 0 {
 		m.Content = append(append(m.Content, llm.Text(requestIntro)), visible(c.Request)...)

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"chela/internal/core/llm"
+	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/engine/compact"
 	"chela/internal/model/failover"
+	"chela/internal/tools/memory"
 )
 
 // models are the routes of a run, in the order that they are tried.
@@ -69,7 +71,8 @@ func (a *attempt) newChain(m models, request llm.Request, meter meter, window fa
 
 func (a *attempt) newCompactor(t *turn) *compact.Compactor {
 	writers := compact.Writers{Summarise: a.summariser(t, "", a.notify), BeforeSummary: a.memoryFlush(t.setup, t.meter)}
-	return &compact.Compactor{Log: t.session, RunID: a.Run.ID, Settings: a.Agent.Compaction, Writers: writers, Emit: a.Emit}
+	canSearch := slices.Contains(t.pool.Names(), transcript.SearchTool) && memory.SearchesConversations(a.Agent.MemorySearch)
+	return &compact.Compactor{Log: t.session, RunID: a.Run.ID, Settings: a.Agent.Compaction, Writers: writers, Emit: a.Emit, CanSearch: canSearch}
 }
 
 // summariser tries the model that is set for summaries, or else preferred if that is not empty, and then the run's own.

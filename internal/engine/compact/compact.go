@@ -104,7 +104,7 @@ func (c *Compactor) summaryEntry(ctx context.Context, w Writers, b budget, p pla
 		return transcript.Entry{}, err
 	}
 	e := transcript.New()
-	e.Compaction = &transcript.Compaction{Summary: summary, Request: c.request(older), FirstKept: nextSeq(live), TokensBefore: b.used}
+	e.Compaction = &transcript.Compaction{Summary: summary, Request: c.request(older), FirstKept: nextSeq(live), TokensBefore: b.used, Searchable: c.CanSearch}
 	if cut < len(live) {
 		e.Compaction.FirstKept = live[cut].Seq
 	}

@@ -36,6 +36,8 @@ type Compactor struct {
 	Settings config.Compaction
 	Writers  Writers
 	Emit     event.Sink
+	// CanSearch says that the run has a tool that finds what a summary replaces.
+	CanSearch bool
 
 	count  int
 	gaveUp bool // compacting in advance has failed or cannot help, and the user has been told

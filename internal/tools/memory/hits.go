@@ -49,13 +49,16 @@ type Results struct {
 	withheld  int    // passages that were left out so as to pass on no mark
 }
 
-func byScore(a, b *candidate) int { return cmp.Or(cmp.Compare(b.score, a.score), byRecency(a, b)) }
+func byScore(a, b *candidate) int {
+	if a.score != b.score {
+		return cmp.Compare(b.score, a.score)
+	}
+	return cmp.Or(byTime(a, b), cmp.Compare(b.source, a.source), b.position-a.position)
+}
 
-// byRecency puts the newer passage first. A note has only a day, and counts as newer than that day's messages. In
-// one note, later lines count as newer.
-func byRecency(a, b *candidate) int {
-	return cmp.Or(b.day.Compare(a.day), cmp.Compare(a.corpus, b.corpus), cmp.Compare(b.saidAt(), a.saidAt()),
-		cmp.Compare(b.source, a.source), cmp.Compare(b.position, a.position))
+// byTime puts the newer passage first. A note has only a day, and counts as newer than that day's messages.
+func byTime(a, b *candidate) int {
+	return cmp.Or(b.day.Compare(a.day), cmp.Compare(a.corpus, b.corpus), cmp.Compare(b.saidAt(), a.saidAt()))
 }
 
 func (c *candidate) saidAt() int64 {
@@ -67,7 +70,7 @@ func (c *candidate) saidAt() int64 {
 
 // order sorts passages from best to worst. Words cannot tell whether two statements disagree, but two that hold the
 // same words of the query and score about the same are likely to be about the same thing. Such statements trade
-// scores so that the newest comes first.
+// scores so that the newest comes first. In one note, that is the last.
 func order(all []*candidate) {
 	slices.SortFunc(all, byScore)
 	var groups [][]*candidate
@@ -87,9 +90,13 @@ func order(all []*candidate) {
 		for i, c := range group {
 			scores[i] = c.score
 		}
-		// Within one day of notes, the order of lines and files says too little to overrule the scores.
-		slices.SortStableFunc(group, func(a, b *candidate) int {
-			return cmp.Or(b.day.Compare(a.day), cmp.Compare(a.corpus, b.corpus), cmp.Compare(b.saidAt(), a.saidAt()))
+		// Nothing says which of two notes from one day is newer, so the one with the better passage stays ahead.
+		place := map[string]int{}
+		for i, c := range slices.Backward(group) {
+			place[c.source] = i
+		}
+		slices.SortFunc(group, func(a, b *candidate) int {
+			return cmp.Or(byTime(a, b), place[a.source]-place[b.source], b.position-a.position)
 		})
 		for i, c := range group {
 			c.score = scores[i]
@@ -185,7 +192,7 @@ func (f Results) String() string {
 		parts = append(parts, "Warning: "+problem+".")
 	}
 	if f.Dates != "" {
-		parts = append(parts, "Preferring what was written "+f.Dates+".")
+		parts = append(parts, "Date in the query: "+f.Dates+".")
 	}
 	for _, h := range f.Hits {
 		// The indent prevents a passage's text from being mistaken for a citation.

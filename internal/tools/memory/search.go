@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"chela/internal/base/errs"
 )
 
 const (
@@ -64,7 +66,7 @@ func (s *Service) Search(ctx context.Context, scope Scope, q Query) (Results, er
 	run := search{Service: s, scope: scope, found: &found, period: period{zone: scope.Agent.Location()}}
 	now := time.Now().In(run.period.zone)
 	if run.period.limit, err = q.limit(now); err != nil {
-		return found, err
+		return found, errs.Invalid("%w", err)
 	}
 	run.terms, run.period.favored = parseQuestion(s.secrets.Mask(q.Text), now)
 	found.Dates = run.period.favored.String()

@@ -3,8 +3,11 @@ package memory
 import (
 	"context"
 	_ "embed"
+	"slices"
 
+	"chela/internal/config"
 	"chela/internal/core/tool"
+	"chela/internal/core/transcript"
 	"chela/internal/tools/toolkit"
 )
 
@@ -23,7 +26,7 @@ const (
 		`"lines":{"type":"integer"},` + corpusSchema + `},"required":["path"]}`
 )
 
-var searchTool = toolkit.Declare("memory_search", searchDescription, searchSchema, tool.Traits{
+var searchTool = toolkit.Declare(transcript.SearchTool, searchDescription, searchSchema, tool.Traits{
 	Group: tool.GroupMemory, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 80,
 	Kind: tool.KindSearch, MainArgument: "query", Icon: "brain",
 	Keywords: "remember recall earlier previously last time decided tell told said mentioned notes preference 记得 记忆 回忆 之前 上次 以前 说过 笔记 偏好",
@@ -37,6 +40,11 @@ var getTool = toolkit.Declare("memory_get", getDescription, getSchema, tool.Trai
 
 // Declared lists the tools of this package.
 var Declared = tool.Catalog{searchTool, getTool}
+
+// SearchesConversations reports whether the settings let a search cover conversations.
+func SearchesConversations(settings config.MemorySearch) bool {
+	return len(settings.Sources) == 0 || slices.Contains(settings.Sources, corpusSessions)
+}
 
 // Tools returns memory_search and memory_get for an asker, or nil if the config turns them off or
 // leaves the asker nothing to search.

@@ -41,7 +41,9 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "search WORDS...",
 		Short:   "Find passages by keywords or a question",
-		Example: `  chela memory search "when does my passport expire?"`,
+		Example: `  chela memory search "when does my passport expire?"
+  chela memory search "what did we discuss last Tuesday?"
+  chela memory search dentist --since March --until 2026-04-15`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			query.Text, query.Corpus = strings.Join(args, " "), strings.ToLower(query.Corpus)
@@ -63,6 +65,8 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&query.Corpus, "corpus", "all", "what to search: memory, sessions or all")
+	cmd.Flags().StringVar(&query.Since, "since", "", "leave out what was written before this `date`, such as 2026-03-05 or \"last week\"")
+	cmd.Flags().StringVar(&query.Until, "until", "", "leave out what was written after this `date`")
 	cmd.Flags().IntVar(&query.MaxResults, "max-results", 0, "how many passages to show, up to 50")
 	cmd.Flags().Float64Var(&minScore, "min-score", 0, "leave out passages that score less, from 0 to 1")
 	return cmd

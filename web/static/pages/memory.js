@@ -9,8 +9,11 @@ import { AgentPicker, Filter, hrefWith, sessionName } from "./parts.js";
 
 /**
  * @typedef {{notes: {path: string, bytes: number, modified: string}[], total: number, searchable: boolean}} Notes
- * @typedef {{corpus: string, path: string, startLine: number, endLine: number, speaker?: string, snippet: string}} Hit
+ * @typedef {{corpus: string, path: string, startLine: number, endLine: number, date: string, undated?: boolean, heading?: string, speaker?: string, snippet: string}} Hit
  */
+
+/** @param {Hit} hit */
+const placeInNote = (hit) => [hit.heading, `line ${hit.startLine}`, hit.undated ? `saved ${hit.date}` : hit.date].filter(Boolean).join(" · ");
 
 /** @param {{hit: Hit, words: string}} props */
 function Passage({ hit, words }) {
@@ -20,7 +23,7 @@ function Passage({ hit, words }) {
   return html`<li class="item"><div class="grow">
     <div class="row">
       <a class="title" href=${address}>${inNote ? hit.path : sessionName(key)}</a>
-      <${Badge}>${inNote ? "note" : "conversation"}<//><span class="muted small">${inNote ? `line ${hit.startLine}` : hit.speaker}</span>
+      <${Badge}>${inNote ? "note" : "conversation"}<//><span class="muted small">${inNote ? placeInNote(hit) : hit.speaker}</span>
     </div>
     <p class="passage">${markWords(hit.snippet, words.match(/[\p{L}\p{N}]{3,}|\p{Script=Han}+/gu) ?? [])}</p>
   </div></li>`;
@@ -29,8 +32,9 @@ function Passage({ hit, words }) {
 /** @param {{agentId: string, words: string}} props */
 function Results({ agentId, words }) {
   const found = useQuery("chela.memory.search", { agentId, query: words, maxResults: 20 });
-  return html`<${Loaded} query=${found}>${(/** @type {{results: Hit[], problems: string[]}} */ { results, problems }) => html`
+  return html`<${Loaded} query=${found}>${(/** @type {{results: Hit[], problems: string[], dates?: string}} */ { results, problems, dates }) => html`
     ${problems.map((problem) => html`<${Notice} tone="warn">${sentence(problem)}<//>`)}
+    ${dates && html`<p class="muted small">Date in your search: ${dates}</p>`}
     <${Card} flush>
       ${results.length === 0 && html`<${Empty} icon="search" title="Nothing found">No note or conversation has those words.<//>`}
       <ul class="items">${results.map((hit) => html`<${Passage} hit=${hit} words=${words} />`)}</ul>

@@ -154,6 +154,7 @@ func (r *reader) readCompaction(l line, e *transcript.Entry) bool {
 	c := &transcript.Compaction{
 		Summary:      strings.TrimSpace(l.Get("summary").Str),
 		TokensBefore: int(l.Get("tokensBefore").Int()), TokensAfter: int(l.Get("details.tokensAfter").Int()),
+		Searchable: l.Get("details.searchable").Bool(),
 	}
 	if c.Summary == "" {
 		r.repair(l.number, "dropped a compaction that has no summary, so the messages before it count again")

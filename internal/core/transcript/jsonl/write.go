@@ -27,6 +27,7 @@ type trimData struct {
 type compactionDetails struct {
 	Request     []llm.Block `json:"request,omitempty"`
 	TokensAfter int         `json:"tokensAfter,omitempty"`
+	Searchable  bool        `json:"searchable,omitempty"`
 }
 
 // Writer writes one transcript.
@@ -66,7 +67,7 @@ func (w *Writer) Write(e transcript.Entry) error {
 		line["type"] = "reset"
 	case c != nil:
 		line["type"], line["summary"], line["tokensBefore"] = "compaction", c.Summary, c.TokensBefore
-		line["firstKeptEntryId"], line["details"] = w.id(c.FirstKept), compactionDetails{Request: c.Request, TokensAfter: c.TokensAfter}
+		line["firstKeptEntryId"], line["details"] = w.id(c.FirstKept), compactionDetails{Request: c.Request, TokensAfter: c.TokensAfter, Searchable: c.Searchable}
 	case e.Trim != nil:
 		line["type"], line["customType"] = "custom", trimType
 		line["data"] = trimData{Trim: *e.Trim, FromID: w.id(e.Trim.From), ToID: w.id(e.Trim.To)}
