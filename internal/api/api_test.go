@@ -228,6 +228,7 @@ func useTheRest(r *recorder) {
 	record(r, api.ListNotes, api.AgentQuery{}, nil)
 	record(r, api.ReadNote, api.NoteQuery{Path: "MEMORY.md"}, nil)
 	record(r, api.ReindexMemory, api.AgentQuery{}, nil)
+	record(r, api.SetUpMemory, api.MemorySetup{Remove: true}, nil)
 	record(r, api.GetMemoryStatus, api.AgentQuery{}, nil)
 	record(r, api.SearchMemory, api.MemoryQuery{Query: memory.Query{Text: "passport"}}, nil)
 }

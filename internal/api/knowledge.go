@@ -1,6 +1,9 @@
 package api
 
 import (
+	"errors"
+
+	"chela/internal/model/embedding"
 	"chela/internal/tools/mcp"
 	"chela/internal/tools/memory"
 	"chela/internal/tools/skill"
@@ -15,6 +18,7 @@ var (
 	SearchMemory    = Op[MemoryQuery, memory.Results]{Name: "chela.memory.search", Needs: Write} // It may pay for embeddings.
 	GetMemoryStatus = Op[AgentQuery, memory.Status]{Name: "chela.memory.status", Needs: Read}
 	ReindexMemory   = Op[AgentQuery, memory.Status]{Name: "chela.memory.reindex", Needs: Write}
+	SetUpMemory     = Op[MemorySetup, memory.Status]{Name: "chela.memory.setup", Needs: Admin}
 )
 
 // AgentQuery names an agent, or the default agent if the id is empty.
@@ -42,6 +46,29 @@ type NoteQuery struct {
 type NoteText struct {
 	Text string `json:"text"`
 	Cut  bool   `json:"cut,omitempty"`
+}
+
+// MemorySetup installs or removes the embedding model that all agents share, and embeds one agent's memory with it.
+type MemorySetup struct {
+	AgentQuery
+	// Model names the model to download. If it is empty, the installed model stays, or else the default is downloaded.
+	Model  string `json:"model,omitempty"`
+	Remove bool   `json:"remove,omitempty"`
+
+	// These are never sent to a gateway.
+	From        string                  `json:"-"` // a folder to copy the model from
+	Downloading func(have, total int64) `json:"-"` // is told how many bytes have come
+	Embedding   func()                  `json:"-"` // is called when the model is there and the embedding begins
+}
+
+// Check refuses a request that cannot be carried out.
+func (q MemorySetup) Check() (err error) {
+	if q.Model != "" && q.From != "" || q.Remove && q.Model+q.From != "" {
+		return errors.New("give only one of a model, a folder and remove")
+	} else if q.Model != "" {
+		_, err = embedding.FindOffer(q.Model)
+	}
+	return err
 }
 
 // MemoryQuery is a search of an agent's memory.

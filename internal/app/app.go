@@ -173,6 +173,7 @@ func (a *App) Reconfigure(cfg *config.Config) {
 	a.setConfig(cfg)
 	a.mcp.Configure(cfg)
 	a.lsp.Configure(cfg)
+	a.builtin.Memory.Reconfigured()
 	a.runner.Reconfigured()
 	if earlier := a.reconfigured.Swap(new(make(chan struct{}))); earlier != nil {
 		close(*earlier)

@@ -1,10 +1,13 @@
 package app
 
 import (
+	"cmp"
 	"context"
 
 	"chela/internal/api"
 	"chela/internal/base/errs"
+	"chela/internal/config"
+	"chela/internal/model/embedding"
 	"chela/internal/tools/memory"
 )
 
@@ -67,6 +70,47 @@ func (s *Memory) Reindex(ctx context.Context, q api.AgentQuery) (memory.Status, 
 		return memory.Status{}, err
 	}
 	return s.memory.Reindex(ctx, scope)
+}
+
+// SetUp installs or removes the embedding model. If the agent uses the model, it returns once every passage has its vector.
+func (s *Memory) SetUp(ctx context.Context, q api.MemorySetup) (memory.Status, error) {
+	if err := q.Check(); err != nil {
+		return memory.Status{}, errs.Invalid("%w", err)
+	}
+	scope, err := s.ownersMemory(q.AgentQuery)
+	if err == nil {
+		err = changeEmbeddingModel(ctx, scope.Config, q)
+	}
+	if err != nil {
+		return memory.Status{}, err
+	}
+	if settings := scope.Agent.MemorySearch; q.Remove || !settings.Enabled || !memory.UsesLocalModel(settings) {
+		return s.memory.Status(ctx, scope)
+	}
+	if q.Embedding != nil {
+		q.Embedding()
+	}
+	return s.memory.Complete(ctx, scope)
+}
+
+func changeEmbeddingModel(ctx context.Context, cfg *config.Config, q api.MemorySetup) (err error) {
+	state := cfg.Paths.State
+	if q.Remove {
+		return embedding.Remove(state)
+	} else if q.From != "" {
+		_, err = embedding.Copy(ctx, state, q.From)
+		return err
+	}
+	name := cmp.Or(q.Model, embedding.Offers()[0].Key)
+	if current, _ := embedding.Installed(state); q.Model == "" && current.ID != "" { // a damaged one is replaced
+		offer, ok := current.Offer()
+		if !ok { // it came from a folder
+			return current.Try(ctx)
+		}
+		name = offer.Key // its files are checked, and fetched again if they have changed
+	}
+	_, err = embedding.Download(ctx, cfg.Env.Get, state, name, q.Downloading)
+	return err
 }
 
 func (s *Memory) ownersMemory(q api.AgentQuery) (memory.Scope, error) {

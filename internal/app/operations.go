@@ -85,6 +85,7 @@ func operations(s Services) []api.Handler {
 		api.SearchMemory.Bind(s.Memory.Search),
 		api.GetMemoryStatus.Bind(s.Memory.Status),
 		api.ReindexMemory.Bind(s.Memory.Reindex),
+		api.SetUpMemory.Bind(s.Memory.SetUp),
 	}
 }
 

@@ -22,6 +22,7 @@ import (
 	"chela/internal/host/egress"
 	"chela/internal/host/sandbox"
 	"chela/internal/host/undo"
+	"chela/internal/model/embedding"
 	"chela/internal/store"
 )
 
@@ -225,6 +226,8 @@ func reasonToSkip(name, path string) string {
 		return "logs"
 	case name == "browser":
 		return "the browser's profile, with its logins"
+	case name == embedding.Folder:
+		return "the embedding model, which `chela memory setup` installs again"
 	case name == "output":
 		return "the overflow of long tool results"
 	case name == sandbox.HomesFolder:
@@ -241,7 +244,7 @@ func reasonToSkip(name, path string) string {
 func isTransient(name string) bool {
 	name = strings.ToLower(name)
 	return !strings.Contains(name, "/") &&
-		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == "browser" || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords || name == sandbox.WatchesFolder)
+		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == "browser" || name == embedding.Folder || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords || name == sandbox.WatchesFolder)
 }
 
 // add packs one file, folder or link. If it cannot be opened, it is listed as left out.

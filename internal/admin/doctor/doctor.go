@@ -91,6 +91,7 @@ func Check(ctx context.Context, opts Options) Report {
 		{"model", e.checkModels, true},
 		{"sandbox", e.checkSandbox, true},
 		{"workspace", e.checkWorkspaces, true},
+		{"memory", e.checkMemory, true},
 		{"skills", e.checkSkills, true},
 		{"tools", e.checkPrograms, true},
 		{"browser", e.checkBrowser, true},

@@ -15,30 +15,38 @@ import (
 	"chela/internal/base/proxy"
 )
 
-// Hub is the server that models are downloaded from.
-type Hub struct {
-	// Progress, if set, is told how many of the offer's bytes are on disk.
-	Progress func(bytes int64)
-
-	address *url.URL
-	client  *http.Client
-	stall   time.Duration // how long the server may send nothing
+// Download installs the offer with a name from Hugging Face's hub, or from the mirror that HF_ENDPOINT names. It
+// follows the proxy variables, and fetches only what an earlier download has not. progress may be nil.
+func Download(ctx context.Context, getenv func(string) string, state, name string, progress func(have, total int64)) (Model, error) {
+	offer, err := FindOffer(name)
+	if err != nil {
+		return Model{}, err
+	}
+	h, err := newHub(getenv)
+	if err != nil {
+		return Model{}, err
+	}
+	h.progress = progress
+	return h.download(ctx, state, offer)
 }
 
-// NewHub returns Hugging Face's hub, or the mirror that HF_ENDPOINT names. It follows the proxy variables.
-func NewHub(getenv func(string) string) (*Hub, error) {
+// hub is the server that models are downloaded from.
+type hub struct {
+	address  *url.URL
+	client   *http.Client
+	stall    time.Duration // how long the server may send nothing
+	progress func(have, total int64)
+}
+
+func newHub(getenv func(string) string) (*hub, error) {
 	address, err := url.Parse(cmp.Or(strings.TrimSpace(getenv("HF_ENDPOINT")), "https://huggingface.co"))
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, errors.New("HF_ENDPOINT is not an http or https URL")
 	}
-	return &Hub{address: address, stall: time.Minute, client: &http.Client{Transport: &http.Transport{Proxy: proxy.From(getenv)}}}, nil
+	return &hub{address: address, stall: time.Minute, client: &http.Client{Transport: &http.Transport{Proxy: proxy.From(getenv)}}}, nil
 }
 
-// Host names the server, without any password that its address has.
-func (h *Hub) Host() string { return h.address.Host }
-
-// Download installs a model. It fetches only what an earlier download has not.
-func (h *Hub) Download(ctx context.Context, state string, o Offer) (Model, error) {
+func (h *hub) download(ctx context.Context, state string, o Offer) (Model, error) {
 	defer h.client.CloseIdleConnections()
 	before, total := map[File]int64{}, int64(0)
 	for _, f := range o.Files {
@@ -46,18 +54,18 @@ func (h *Hub) Download(ctx context.Context, state string, o Offer) (Model, error
 	}
 	return install(ctx, state, o.Name(), o.Files, func(f File, to *os.File) error {
 		err := h.fetch(ctx, h.address.JoinPath(o.Repository, "resolve", o.Revision, f.Name).String(), f.Size, to, func(have int64) {
-			if h.Progress != nil {
-				h.Progress(before[f] + have)
+			if h.progress != nil {
+				h.progress(before[f]+have, total)
 			}
 		})
 		if err != nil {
-			return fmt.Errorf("%s could not be downloaded from %s: %w", f.Name, h.Host(), err)
+			return fmt.Errorf("%s could not be downloaded from %s: %w", f.Name, h.address.Host, err)
 		}
 		return nil
 	})
 }
 
-func (h *Hub) fetch(ctx context.Context, address string, size int64, to *os.File, progress func(have int64)) error {
+func (h *hub) fetch(ctx context.Context, address string, size int64, to *os.File, progress func(have int64)) error {
 	have, err := to.Seek(0, io.SeekEnd)
 	if err != nil || have >= size {
 		return err

@@ -60,8 +60,8 @@ func (h *fakeHub) next(weights http.HandlerFunc) (requests []string) {
 	return requests
 }
 
-func hubAt(t *testing.T, env map[string]string) *Hub {
-	hub, err := NewHub(func(name string) string { return env[name] })
+func hubAt(t *testing.T, env map[string]string) *hub {
+	hub, err := newHub(func(name string) string { return env[name] })
 	check.Must(t, err)
 	return hub
 }
@@ -96,15 +96,15 @@ func TestADownloadReplacesTheModelOnlyWhenItIsWhole(t *testing.T) {
 			hub.stall = 20 * time.Millisecond
 		}
 		fake.next(c.answer)
-		_, err := hub.Download(t.Context(), state, fake.offer)
+		_, err := hub.download(t.Context(), state, fake.offer)
 		check.ErrorContains(t, err, c.want)
 		check.Equal(t, installed(t, state), old)
 	}
 	fake.next(nil)
 	var progress int64
-	hub.Progress = func(bytes int64) { progress = bytes }
+	hub.progress = func(bytes, _ int64) { progress = bytes }
 	for range 2 {
-		m, err := hub.Download(t.Context(), state, fake.offer)
+		m, err := hub.download(t.Context(), state, fake.offer)
 		check.Must(t, err)
 		check.Equal(t, installed(t, state), m)
 	}
@@ -116,7 +116,7 @@ func TestADownloadReplacesTheModelOnlyWhenItIsWhole(t *testing.T) {
 	m := installed(t, state)
 	check.WriteFile(t, filepath.Join(m.dir, bert.WeightsFile), weights[:len(weights)/2])
 	check.ErrorContains(t, m.Try(t.Context()), "cut short")
-	_, err = hub.Download(t.Context(), state, fake.offer)
+	_, err = hub.download(t.Context(), state, fake.offer)
 	check.Must(t, err, m.Try(t.Context()), Remove(state))
 	check.Equal(t, installed(t, state), Model{})
 }
@@ -124,7 +124,7 @@ func TestADownloadReplacesTheModelOnlyWhenItIsWhole(t *testing.T) {
 func TestADownloadGoesThroughTheProxy(t *testing.T) {
 	fake := newFakeHub(t, "car")
 	hub := hubAt(t, map[string]string{"HF_ENDPOINT": "http://hub.invalid/mirror", "HTTP_PROXY": check.Serve(t, fake).URL})
-	m, err := hub.Download(t.Context(), t.TempDir(), fake.offer)
+	m, err := hub.download(t.Context(), t.TempDir(), fake.offer)
 	check.Must(t, err)
 	check.Equal(t, m.Name, "tiny")
 }

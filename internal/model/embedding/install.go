@@ -35,10 +35,8 @@ func Copy(ctx context.Context, state, from string) (Model, error) {
 		}
 	}
 	name := filepath.Base(from)
-	for _, o := range Offers() {
-		if o.ID() == idOf(files) {
-			name = o.Name()
-		}
+	if o, ok := (Model{ID: idOf(files)}).Offer(); ok {
+		name = o.Name()
 	}
 	return install(ctx, state, name, files, func(f File, to *os.File) error {
 		source, err := os.Open(filepath.Join(from, f.Name))

@@ -65,6 +65,16 @@ func FindOffer(name string) (Offer, error) {
 	return Offer{}, fmt.Errorf("there is no embedding model %q to download; choose %s", name, strings.Join(keys, " or "))
 }
 
+// Offer returns the offer that has the model's files, if there is one.
+func (m Model) Offer() (Offer, bool) {
+	for _, o := range Offers() {
+		if o.ID() == m.ID {
+			return o, true
+		}
+	}
+	return Offer{}, false
+}
+
 // Name is the model's own name.
 func (o Offer) Name() string { return path.Base(o.Repository) }
 

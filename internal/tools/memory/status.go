@@ -115,8 +115,11 @@ func (s Status) Method() string {
 // Probe says how an agent's memory is searched, without opening an index. It tries a local model, but sends nothing.
 func Probe(ctx context.Context, cfg *config.Config, agent config.Agent) (Status, error) {
 	status := Status{Agent: agent.ID, Enabled: agent.MemorySearch.Enabled}
+	if !status.Enabled {
+		return status, nil
+	}
 	e, err := New(cfg.Paths.State, nil, &secret.Set{}).embedder(Scope{Config: cfg, Agent: agent})
-	if e == nil || !status.Enabled {
+	if e == nil {
 		return status, err
 	}
 	if status.Model, status.Local = e.model, e.local; e.local {

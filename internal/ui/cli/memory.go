@@ -27,6 +27,7 @@ func memoryCommand(sys *System) *cobra.Command {
 	flags.StringVar(&f.workspace, "workspace", "", "the folder that holds the notes")
 	cmd.AddCommand(
 		f.searchCommand(),
+		f.setupCommand(),
 		f.statusCommand("status", "Show what is indexed, and what could not be", api.GetMemoryStatus),
 		f.statusCommand("reindex", "Build the index again, with its embeddings", api.ReindexMemory),
 	)
@@ -85,13 +86,7 @@ func (f *memoryFlags) statusCommand(name, short string, op api.Op[api.AgentQuery
 
 func formatMemoryStatus(status memory.Status) string {
 	w := &strings.Builder{}
-	search := "by keywords"
-	if !status.Enabled {
-		search = "off (memory.search.enabled)"
-	} else if status.Model != "" {
-		search = "by keywords and embeddings from " + status.Model
-	}
-	fmt.Fprintf(w, "agent      %s\nworkspace  %s\nsearch     %s\n", status.Agent, status.Workspace, search)
+	fmt.Fprintf(w, "agent      %s\nworkspace  %s\nsearch     %s\n", status.Agent, status.Workspace, status.Method())
 	for _, ix := range status.Indexes {
 		fmt.Fprintf(w, "%-10s sources: %d, passages: %d, embedded: %d, in %s\n", ix.Corpus, ix.Sources, ix.Passages, ix.Embedded, ix.File)
 	}

@@ -41,6 +41,8 @@ type onboardResult struct {
 	Bot     string   `json:"bot,omitempty"`
 	Service []string `json:"service,omitempty"` // These sentences say what was done with the service.
 	Notes   []string `json:"notes,omitempty"`
+	// MemoryModel is the embedding model that was installed.
+	MemoryModel string `json:"memoryModel,omitempty"`
 }
 
 func (sys *System) newOnboarding() *onboarding {
@@ -94,8 +96,15 @@ func (o *onboarding) run(ctx context.Context, hasFlags bool) error {
 	if asking {
 		gather = o.interview
 	}
-	if err := o.gatherAndSave(ctx, asking && !hasFlags, gather); err != nil || !o.installService {
+	if err := o.gatherAndSave(ctx, asking && !hasFlags, gather); err != nil {
 		return err
+	}
+	return errors.Join(o.startService(ctx), o.downloadMemoryModel(ctx, asking))
+}
+
+func (o *onboarding) startService(ctx context.Context) error {
+	if !o.installService {
+		return nil
 	}
 	s, err := o.sys.newSupervisor()
 	if err == nil {
@@ -308,6 +317,7 @@ func (r onboardResult) String() string {
 	out.add("Model", r.Model)
 	out.add("Zone", r.Timezone)
 	out.add("Channel", strings.TrimSpace(r.Channel+" "+r.Bot))
+	out.add("Memory", r.MemoryModel)
 	out.add("Config", r.Config)
 	out.add("Secrets", r.Secrets)
 	out.add("Service", strings.Join(r.Service, " "))

@@ -14,6 +14,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
+	"chela/internal/model/embedding"
 )
 
 // onboardFlags holds the answers to set-up's questions that were given on the command line.
@@ -27,8 +28,8 @@ type onboardFlags struct {
 	nonInteractive, asJSON, keyFromStdin    bool
 	noCheck, installService                 bool
 	skipModel, skipChannel, skipService     bool
-	search                                  string
-	skipSearch, skipBootstrap               bool
+	search, memoryModel                     string
+	skipSearch, skipMemory, skipBootstrap   bool
 	authChoice, compatibility               string
 	remoteMode, secretMode                  string
 }
@@ -54,6 +55,12 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.unconfined, "if-no-sandbox", "", "where no sandbox works: ask before each command, or off")
 	flags.StringVar(&f.search, "search", "", "web search: parallel-free, which needs no key and gets the agent's queries, or off")
 	flags.BoolVar(&f.skipSearch, "skip-search", false, "do not ask about web search")
+	flags.Func("memory-model", "download the `model` that searches memory by meaning: english or multilingual", func(name string) error {
+		_, err := embedding.FindOffer(name)
+		f.memoryModel = name
+		return err
+	})
+	flags.BoolVar(&f.skipMemory, "skip-memory", false, "do not ask about that model")
 	flags.StringVar(&f.workspace, "workspace", "", "the folder that the agent works in")
 	flags.StringVar(&f.bot.Platform, "channel", "", "a chat app to connect: "+platforms.ForConfig().Choices())
 	f.credentials = map[string]*string{}

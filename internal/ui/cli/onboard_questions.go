@@ -27,7 +27,7 @@ func (o *onboarding) interview(ctx context.Context) error {
 		}
 		o.done.Model = ref
 	}
-	steps := []func(context.Context) error{o.askModel, o.askTimezone, o.askSandbox, o.askSearch, o.askChannel, o.askService}
+	steps := []func(context.Context) error{o.askModel, o.askTimezone, o.askSandbox, o.askSearch, o.askChannel, o.askService, o.askMemory}
 	if keep {
 		steps = steps[1:]
 	}

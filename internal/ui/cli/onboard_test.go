@@ -63,7 +63,7 @@ func (n emptyHome) answer(status int, flow func(*onboarding, context.Context) er
 	typed := strings.NewReader(strings.Join(append(lines, ""), "\n"))
 	o := (&System{Env: n.env, Stdin: typed, Stdout: &said, Stderr: &said}).newOnboarding()
 	o.unconfined, o.skipService = "ask", true // both depend on the machine
-	o.skipSearch = true                       // it has a test of its own
+	o.skipSearch, o.skipMemory = true, true   // they have tests of their own
 	got := 0
 	if err := flow(o, n.Context()); err != nil {
 		got = exitStatus(err)
