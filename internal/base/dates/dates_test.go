@@ -50,7 +50,7 @@ func TestDatesAreReadAloneAndInAQuestion(t *testing.T) {
 
 func TestWordsThatOnlyLookLikeDates(t *testing.T) {
 	for _, text := range []string{"", "may I march", "what does June like", "a 2048 bit key", "10.0.4.17", "2026-02-30", "2026-13-01",
-		"3/5/2026", "the last day of school", "周先生", "13月", "this may help", "in 2026-02-30"} {
+		"3/5/2026", "the last day of school", "周先生", "目前天气", "一周一次", "13月", "this may help", "in 2026-02-30"} {
 		if got, ok := Find(text, now); ok {
 			t.Errorf("%q was read as %s", text, got)
 		}

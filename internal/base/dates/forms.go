@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 )
 
 // cycle says how often a date comes again if it names no year or week.
@@ -190,13 +191,21 @@ func matches(text string, today time.Time) (all []match) {
 				}
 			}
 			// A day near the zero time could be mistaken for an open end.
-			if r := f.read(groups, today); r.First.Year() > 1000 {
+			if r := f.read(groups, today); r.First.Year() > 1000 && !splitsWord(text, at[0]) {
 				all = append(all, match{r, at[0], at[1]})
 			}
 		}
 	}
 	slices.SortStableFunc(all, func(a, b match) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	return all
+}
+
+// splitsWord reports whether a date that begins at start would take the second half of a common Chinese word, as 前天
+// would in 目前天气.
+func splitsWord(text string, start int) bool {
+	_, size := utf8.DecodeLastRuneInString(text[:start])
+	return slices.ContainsFunc([]string{"目前", "之前", "以前", "提前", "当前", "當前", "如今", "过去", "過去", "基本", "网上", "網上", "一周"},
+		func(word string) bool { return size > 0 && strings.HasPrefix(text[start-size:], word) })
 }
 
 // calendar reads a month, or the days from first to last in it. A year of 0 means the latest that has begun.

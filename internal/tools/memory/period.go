@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"chela/internal/base/dates"
@@ -54,6 +55,22 @@ func (p period) weight(day time.Time) float64 {
 		return soonWeight
 	}
 	return otherDayWeight
+}
+
+// namesDate reports whether text has every word of the date in a query, as a note on an appointment does.
+func (ix *index) namesDate(text string, terms []term) bool {
+	var tokens []string
+	for _, t := range terms {
+		if !t.date {
+			continue
+		} else if tokens == nil {
+			tokens = tokensOf(ix.stems, text)
+		}
+		if !slices.Contains(tokens, t.tokens[0]) {
+			return false
+		}
+	}
+	return tokens != nil
 }
 
 // dayOf returns the day of a passage: the one that its note gives, or else the user's day at its time.

@@ -119,6 +119,8 @@ func TestDatesCountInTheUsersZone(t *testing.T) {
 	// A date that a note speaks of is found although the note is from another time.
 	r.put("memory/2026-02-02.md", "The lease ends in June 2031.")
 	r.finds("what happens in June 2031?", "memory/2026-02-02.md")
+	r.put("memory/2026-02-03.md", "Booked the dentist for July 9.")
+	check.Equal(t, r.search("dentist on 9 July").Hits[0].Path, "memory/2026-02-03.md", "the best hit")
 }
 
 func TestADayAloneIsListedFromStartToEnd(t *testing.T) {

@@ -89,7 +89,6 @@ func (ix *index) weigh(v view, terms []term) weightedQuery {
 	if v.only == nil {
 		total = one[int](ix, `SELECT count(*) FROM passages`)
 	}
-	places := map[int64]int{}
 	for _, t := range terms {
 		ids := ix.containing(v, t.tokens, "")
 		weight := math.Log(1 + (float64(total-len(ids))+0.5)/(float64(len(ids))+0.5))
@@ -102,27 +101,33 @@ func (ix *index) weigh(v view, terms []term) weightedQuery {
 			w.found += weight
 		}
 		w.weights, w.full = append(w.weights, weight), w.full+weight
-		if len(places) == 0 {
-			places = make(map[int64]int, len(ids))
+		gain := match{weight: float32(weight), strong: !t.weak}
+		if t.weak {
+			gain.weak = 1
 		}
-		for _, id := range ids {
-			place, ok := places[id]
-			if !ok {
-				place, places[id] = len(w.matches), len(w.matches)
-				w.matches = append(w.matches, match{id: id})
-			}
-			m := &w.matches[place]
-			if m.weight, m.strong = m.weight+float32(weight), m.strong || !t.weak; t.weak {
-				m.weak++
-			}
-		}
+		w.matches = merge(w.matches, ids, gain)
 		if len(ids) > shortlist {
-			for _, id := range ix.containing(v, t.tokens, repeated) {
-				w.matches[places[id]].weight += float32(weight / 3)
-			}
+			w.matches = merge(w.matches, ix.containing(v, t.tokens, repeated), match{weight: float32(weight / 3)})
 		}
 	}
 	return w
+}
+
+// merge adds gain to the matches of the passages ids. The matches are in the order of their ids, and stay so.
+func merge(matches []match, ids []int64, gain match) []match {
+	slices.Sort(ids)
+	merged := make([]match, 0, len(matches)+len(ids))
+	for _, id := range ids {
+		for len(matches) > 0 && matches[0].id < id {
+			merged, matches = append(merged, matches[0]), matches[1:]
+		}
+		var m match
+		if len(matches) > 0 && matches[0].id == id {
+			m, matches = matches[0], matches[1:]
+		}
+		merged = append(merged, match{id, m.weight + gain.weight, m.weak + gain.weak, m.strong || gain.strong})
+	}
+	return append(merged, matches...)
 }
 
 // best returns the most promising passages, and those that are just as promising as the last of them. Passages
@@ -291,7 +296,9 @@ func (ix *index) rank(v view, terms []term, near map[int64]float64, p period) []
 		w.count(c, tokensOf(ix.stems, labelOf(c.text)), float64(bytes)/float64(len(all)))
 	}
 	for i, c := range all {
-		c.subject.dateWeight = p.weight(c.day)
+		if c.subject.dateWeight = p.weight(c.day); c.subject.dateWeight < 1 && !listing && ix.namesDate(c.text, terms) {
+			c.subject.dateWeight = 1
+		}
 		c.score = 1 - (1-w.score(all, i))*(1-near[c.id])
 		if c.score *= c.subject.dateWeight; listing && p.favored.Has(c.day) {
 			c.score = 1 - (1-c.score)*(1-cmp.Or(listed[c.id], listedScore/2))

@@ -27,13 +27,13 @@ const (
 	koreanEnding = "은는이가을를의에"
 )
 
-// These are stop words only in a question that has a date. The English words of an occasion are stems.
+// An occasion's words are stop words in a question that has a date; the English ones are stems. A relative word
+// makes a date depend on when it is said, or opens one of its ends.
 const (
 	englishOccasion = " talk discuss chat convers happen mention told ask spoke speak note wrote write done thing topic "
 	hanOccasion     = "聊天 聊 讨论 討論 谈 談 说 說 发生 發生 做 干 对话 對話 事情 事 内容 內容 些"
-	englishRelative = " today tonight yesterday last past next ago since day days week weeks weekend month months year years " +
-		"morning afternoon evening night couple "
-	hanRelative = "今昨前近去上这這本"
+	englishRelative = " today tonight yesterday last this past next ago weekend since before after until "
+	hanRelative     = "今昨前近去上这這本"
 )
 
 // maxTerms bounds the work of one search.
@@ -88,18 +88,16 @@ func withoutOccasion(text string) string {
 	return kept.String()
 }
 
-// addDate adds the words of a date that a passage about that day might use too. "Yesterday" is not one, because it
-// means another day each time.
+// addDate adds the words of a date, which a passage about that day might use too. It adds none for a date such as
+// "last Tuesday", because that means another day each time it is written.
 func (q *question) addDate(words string) {
-	before := len(q.terms)
-	var kept strings.Builder
 	for script, run := range runs(words) {
 		if script == han && strings.ContainsAny(run, hanRelative) || script == spaced && strings.Contains(englishRelative, " "+run+" ") {
-			continue
+			return
 		}
-		kept.WriteString(run)
 	}
-	q.addWords(kept.String())
+	before := len(q.terms)
+	q.addWords(words)
 	for i := before; i < len(q.terms); i++ {
 		q.terms[i].date = true
 	}
