@@ -30,9 +30,9 @@ const (
 
 // Attach copies a file that an agent wants to send to a chat, and returns the copy's path, for the
 // outbox. The file must be in the workspace or the temporary folder, and readable by the agent's tools.
-func (s *Chats) Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error) {
-	cfg := s.Config()
-	place := tool.Place{Owner: true, Workspace: workspace, Home: cfg.Paths.Home, Env: cfg.Env.List()}
+func (s *Chats) Attach(ctx context.Context, agent config.Agent, from tool.Place, path string, to work.Route) (string, error) {
+	cfg, workspace := s.Config(), from.Workspace
+	place := tool.Place{Owner: true, Workspace: workspace, Conversation: from.Conversation, Home: cfg.Paths.Home, Env: cfg.Env.List()}
 	box := sandbox.For(cfg, agent, place)
 	place.Home = box.Place(place).Home
 	reader := files.NewReader(place, agent.Tools.FS, box)
@@ -126,6 +126,8 @@ func (s *Chats) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attache
 		return nil
 	}
 	agent, noAgent := s.Config().Agent(work.AgentOf(out.Reply.SessionKey))
+	session, _ := s.store.Session(ctx, out.Reply.SessionKey) // without it, only the files of its temp folder are not found
+	from := tool.Place{Workspace: cmp.Or(out.Reply.Workspace, agent.Workspace), Conversation: session.ID}
 	attached := &work.Attached{}
 	for _, written := range media {
 		if strings.HasPrefix(written, "https://") || strings.HasPrefix(written, "http://") {
@@ -136,7 +138,7 @@ func (s *Chats) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attache
 		if len(attached.Files) == maxReplyFiles {
 			err = fmt.Errorf("a reply has at most %d files", maxReplyFiles)
 		} else if out.Reply.Owner && noAgent == nil {
-			copied, err = s.Attach(ctx, agent, cmp.Or(out.Reply.Workspace, agent.Workspace), strings.TrimPrefix(written, "file://"), out.Route)
+			copied, err = s.Attach(ctx, agent, from, strings.TrimPrefix(written, "file://"), out.Route)
 		}
 		if err != nil {
 			attached.Failures = append(attached.Failures, s.Secrets.Mask(fmt.Sprintf("%s could not be attached: %v.", filepath.Base(written), err)))

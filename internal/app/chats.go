@@ -23,6 +23,7 @@ type Chats struct {
 
 // chatsStore is the part of the database that Chats uses.
 type chatsStore interface {
+	Session(ctx context.Context, key string) (store.Session, error)
 	Delivery(ctx context.Context, id int64) (store.Delivery, error)
 	Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (int64, error)
 	ForgetFailureNote(ctx context.Context, d store.Delivery) error

@@ -112,6 +112,10 @@ type Place struct {
 
 	// Owner is false for a guest's run, whose confined tools see none of the owner's folders and get no grants.
 	Owner bool
+	// Conversation is the id of the session's transcript. Confined tools have a temp folder for each.
+	Conversation string
+	// Untrusted says that the session holds untrusted text, so what it installs is kept from sessions that hold none.
+	Untrusted bool
 	// Readable and Writable are the folders and files that the owner has granted, as real paths.
 	Readable, Writable []string
 	// ReadOnly are paths in writable folders that confined tools may not change. They need not exist.

@@ -39,8 +39,8 @@ func (a *attempt) hostTools(run toolpool.Scope) []tool.Tool {
 	box := sandbox.For(a.Config, *a.Agent, run.Place)
 	run.Place = box.Place(run.Place)
 	confinedBy := func(box *sandbox.Box) []tool.Tool {
-		cfg := a.Agent.Tools
-		return append(files.Tools(run.Place, cfg.FS, box), files.PatchTools(run.Place, cfg.FS, cfg.Exec.ApplyPatch, run.Model, box)...)
+		cfg, place := a.Agent.Tools, box.Place(run.Place)
+		return append(files.Tools(place, cfg.FS, box), files.PatchTools(place, cfg.FS, cfg.Exec.ApplyPatch, run.Model, box)...)
 	}
 	fileTools := confinedBy(box)
 	for i := range fileTools {

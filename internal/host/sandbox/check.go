@@ -156,7 +156,9 @@ func (b *Box) Grantable(path string, want Access) (string, error) {
 func (b *Box) CanChange(path string) bool {
 	resolved, passed, err := trace(path, nil)
 	zs := b.zones().withoutMounts()
-	return err != nil || zs.access(resolved) == Write || slices.ContainsFunc(passed, func(l link) bool { return zs.access(l.path) == Write })
+	homes := filepath.Dir(b.ownDir()) // the agent's other runs write to the homes that this one does not
+	writable := func(path string) bool { return zs.access(path) == Write || fspath.WithinFold(homes, path) }
+	return err != nil || writable(resolved) || slices.ContainsFunc(passed, func(l link) bool { return writable(l.path) })
 }
 
 // CheckPromptFile is Check for a workspace file that goes into the prompt. It keeps a link from pulling a

@@ -22,7 +22,7 @@ const HomesFolder = "sandbox-homes"
 
 const guestPrefix = "guest-"
 
-// findOwnDir returns the folder that holds this sandbox's home and temp folder. An agent's runs for the owner share one.
+// findOwnDir returns the folder that holds this sandbox's homes and temp folders. An agent's runs for the owner share one.
 // Containers have another, since their programs are built for another system, and so has each chat of guests.
 func (b *Box) findOwnDir() string {
 	name := "agent-" + b.agentID
@@ -34,7 +34,7 @@ func (b *Box) findOwnDir() string {
 	return filepath.Join(fspath.Resolved(b.cfg.Paths.State), HomesFolder, name)
 }
 
-func (b *Box) homeDir() string { return filepath.Join(b.ownDir(), "home") }
+func (b *Box) homeDir() string { return b.homes()[0] }
 
 // InOwnHome reports whether a resolved path is in the sandbox's own home.
 func (b *Box) InOwnHome(path string) bool { return b != nil && fspath.WithinFold(b.homeDir(), path) }
@@ -44,8 +44,14 @@ func (b *Box) SearchPath(outside []string) []string {
 	if b == nil || runtime.GOOS == "windows" && b.engine == "" {
 		return outside
 	}
-	home := b.homeDir()
-	return append([]string{home + "/.local/bin", home + "/go/bin", home + "/.cargo/bin"}, outside...)
+	return append(programFolders(b.homes()...), outside...)
+}
+
+func programFolders(homes ...string) (dirs []string) {
+	for _, home := range homes {
+		dirs = append(dirs, home+"/.local/bin", home+"/go/bin", home+"/.cargo/bin")
+	}
+	return dirs
 }
 
 // furnish makes the sandbox's folders, and returns a program with the variables that lead it to them. The program's own
@@ -92,7 +98,8 @@ func (b *Box) furnish(p Program) Program {
 // step fails, the tool that needs its result reports what is missing.
 func (b *Box) makeOwnFolders() {
 	b.Place(b.place)
-	dirs := []string{b.homeDir(), b.PrivateTemp(), b.certDir()}
+	b.removeOldFiles()
+	dirs := append(b.homes(), b.PrivateTemp(), b.certDir())
 	if b.place.Owner {
 		dirs = slices.Concat(dirs, b.settings.Writable, b.place.Writable)
 	}
@@ -101,7 +108,6 @@ func (b *Box) makeOwnFolders() {
 			_ = os.MkdirAll(dir, 0o700)
 		}
 	}
-	b.removeOldFiles()
 	// Commands can put links anywhere in the home, so it is changed only through a Root, which no link leads out of.
 	home, err := os.OpenRoot(b.homeDir())
 	if err != nil {
@@ -111,7 +117,10 @@ func (b *Box) makeOwnFolders() {
 	for _, dir := range words(".local/bin .local/lib .local/share .cache .config") {
 		_ = home.MkdirAll(dir, 0o700)
 	}
-	b.writeSettings(home)
+	files, inherited := maps.Clone(b.carried().files), b.inherit()
+	maps.Copy(files, inherited.files)
+	writeSettings(home, files)
+	b.linkInherited(home, inherited.links)
 	aliases := b.policy().aliases
 	for _, name := range slices.Sorted(maps.Keys(aliases)) {
 		putLink(home, name, aliases[name])
@@ -124,23 +133,35 @@ func putLink(home *os.Root, name, target string) {
 	if old == target {
 		return
 	}
-	if err != nil && fs.WalkDir(home.FS(), filepath.ToSlash(name), func(_ string, entry fs.DirEntry, err error) error {
+	if err == nil || holdsOnlyLinks(home, name) {
+		_, _, _ = home.RemoveAll(name), home.MkdirAll(filepath.Dir(name), 0o700), home.Symlink(target, name)
+	}
+}
+
+func holdsOnlyLinks(home *os.Root, name string) bool {
+	return fs.WalkDir(home.FS(), filepath.ToSlash(name), func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && entry.Type()&fs.ModeSymlink == 0 {
 			return fs.ErrExist
 		}
 		return nil
-	}) != nil {
-		return
-	}
-	_, _, _ = home.RemoveAll(name), home.MkdirAll(filepath.Dir(name), 0o700), home.Symlink(target, name)
+	}) == nil
 }
+
+// writtenRecord returns the file that holds the digest of each file that chela has put in a home.
+func writtenRecord(home string) string { return home + "-settings.json" }
+
+func readWritten(home string) map[string]string {
+	written := map[string]string{}
+	_ = json.Unmarshal([]byte(readSettings(writtenRecord(home))), &written) // without a record, every file is written
+	return written
+}
+
+func digestOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
 // writeSettings puts the owner's settings in the home. A file is written again only if it is gone or the owner's has
 // changed, so that what the agent configures lasts.
-func (b *Box) writeSettings(home *os.Root) {
-	record, written, changed := filepath.Join(b.ownDir(), "settings.json"), map[string]string{}, false
-	_ = json.Unmarshal([]byte(readSettings(record)), &written) // without a record, every file is written
-	files := b.carried().files
+func writeSettings(home *os.Root, files map[string]string) {
+	written, changed := readWritten(home.Name()), false
 	for name := range written {
 		if _, ok := files[name]; !ok {
 			_, changed = home.Remove(name), true
@@ -148,7 +169,7 @@ func (b *Box) writeSettings(home *os.Root) {
 		}
 	}
 	for name, text := range files {
-		digest := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+		digest := digestOf(text)
 		if _, err := home.Lstat(name); err == nil && written[name] == digest {
 			continue
 		}
@@ -159,6 +180,6 @@ func (b *Box) writeSettings(home *os.Root) {
 		_ = home.Remove(temp)
 	}
 	if data, err := json.Marshal(written); err == nil && changed {
-		_ = atomicfile.WritePrivate(record, data)
+		_ = atomicfile.WritePrivate(writtenRecord(home.Name()), data)
 	}
 }

@@ -12,7 +12,7 @@ import (
 // The reasons that several files give or test for.
 const (
 	whyGranted      = "granted: "
-	whyTemp         = "the sandbox's own temp folder"
+	whyTemp         = "this conversation's temp folder"
 	whySettings     = "a program's settings in the home folder"
 	whyStartup      = "the owner's shell or tools read it at start-up"
 	whyInstructions = "it steers later sessions"
@@ -266,6 +266,9 @@ func (b *Box) openOwnFolders(p *policy) {
 		if dir := p.open(zone{path: b.dir, access: Write, why: "the scratch folder"}); dir != "" {
 			p.folders = append(p.folders, dir)
 		}
+	}
+	if b.isMarked() {
+		p.open(zone{path: b.usualHome(), access: Read, why: whyUsualHome, final: true})
 	}
 	p.open(zone{path: b.homeDir(), access: Write, why: "the sandbox's own home"})
 	p.open(zone{path: b.PrivateTemp(), access: Write, why: whyTemp})

@@ -47,8 +47,10 @@ func (b *Box) seatbelt(zs zones, p Program) (Launch, error) {
 	for _, dir := range zs.pinnedDirs() {
 		rule("(deny file-write-unlink (literal PATH))", dir)
 	}
-	// The sockets of the sandbox's own programs work. None of the user's lies in this folder.
-	rule("(allow network-bind (local unix-socket (subpath PATH)))\n(allow network-outbound (remote unix-socket (subpath PATH)))", b.ownDir())
+	// The sockets of the sandbox's own programs work. None of the user's lies in these folders.
+	for _, dir := range []string{b.homeDir(), b.PrivateTemp()} {
+		rule("(allow network-bind (local unix-socket (subpath PATH)))\n(allow network-outbound (remote unix-socket (subpath PATH)))", dir)
+	}
 	launch := newLaunch("sandbox-exec", slices.Concat(args, []string{"-p", strings.Join(rules, "\n")}, p.withEnv()))
 	launch.Offline = offline
 	return launch, nil

@@ -60,13 +60,18 @@ func (b *Box) carrySettings() *carried {
 		// After an install, pyenv rewrites its shims, and fails the command because they are read-only.
 		c.files[pyenvHooks+"/exec/no-rehash.bash"] = "pyenv-rehash() { :; }\nexport -f pyenv-rehash\n"
 		for _, dir := range ownersSitePackages(b.policy().home) {
-			c.files[filepath.Join(".local", "lib", filepath.Base(filepath.Dir(dir)), "site-packages", "owner.pth")] = dir + "\n"
+			c.files[sitePackagesFile(dir, "owner.pth")] = dir + "\n"
 		}
 	}
 	slices.Sort(c.variables)
 	slices.Sort(c.registries)
 	c.registries = slices.Compact(c.registries)
 	return c
+}
+
+// sitePackagesFile returns the place in the sandbox's home for a file that the Python of another site-packages folder reads.
+func sitePackagesFile(other, name string) string {
+	return filepath.Join(".local", "lib", filepath.Base(filepath.Dir(other)), "site-packages", name)
 }
 
 // Registries returns the hosts of the package registries that the owner's settings name, as host or host:port.

@@ -15,12 +15,15 @@ const tempLife = 10 * 24 * time.Hour
 // usualTempDirs are where programs expect to put temp files. Commands find the private temp folder there.
 func usualTempDirs() []string { return []string{"/tmp", "/var/tmp"} }
 
-// PrivateTemp returns the real path of the private temp folder, or "" if the sandbox is off.
+const tempPrefix = "tmp-"
+
+// PrivateTemp returns the real path of the private temp folder, or "" if the sandbox is off. Each conversation has its
+// own, which it keeps when it is marked, so nothing there passes from a marked one to one that is not.
 func (b *Box) PrivateTemp() string {
 	if b == nil {
 		return ""
 	}
-	return filepath.Join(b.ownDir(), "tmp")
+	return filepath.Join(b.ownDir(), tempPrefix+digestOf(b.place.Conversation)[:12])
 }
 
 // movesTemp reports whether commands find the private temp folder at the usual paths.
@@ -52,11 +55,13 @@ func (b *Box) translateTemp(path string) string {
 
 // removeOldFiles deletes, at most once a day, the temp files and the guests' homes that have not been used for long.
 func (b *Box) removeOldFiles() {
+	_ = os.MkdirAll(b.ownDir(), 0o700) // if this fails, so does the next step
 	stamp := filepath.Join(b.ownDir(), "tidied")
 	if info, err := os.Stat(stamp); err == nil && time.Since(info.ModTime()) < 24*time.Hour || os.WriteFile(stamp, []byte("\n"), 0o600) != nil {
 		return
 	}
 	removeOldEntries(b.PrivateTemp(), "*")
+	removeOldEntries(b.ownDir(), tempPrefix+"*")
 	removeOldEntries(b.ownDir(), relayPrefix+"*")
 	removeOldEntries(filepath.Dir(b.ownDir()), guestPrefix+"*")
 }

@@ -60,10 +60,26 @@ func (c *Command) Report(output string, failed bool) (text string, grantable boo
 			add(blocked.Error() + ".")
 		}
 	}
+	for _, name := range missingPrograms(output) {
+		if c.Box.InstalledWhileMarked(name) {
+			add(name + " was installed by a session that held untrusted text, so only such sessions have it. Install it again.")
+		}
+	}
 	if len(grants) > 0 {
 		lines = append(lines, c.run.howToAsk(grants))
 	}
 	return strings.Join(lines, " "), len(grants) > 0
+}
+
+// missingPrograms returns the first few programs that a shell says it has not found.
+func missingPrograms(output string) (names []string) {
+	for line := range strings.Lines(texts.ElideMiddle(output, 8<<10)) {
+		parts := strings.Split(strings.TrimSpace(line), ": ")
+		if last := len(parts) - 1; last > 0 && strings.HasSuffix(parts[last], "not found") && len(names) < maxReported {
+			names = append(names, parts[last-1])
+		}
+	}
+	return names
 }
 
 // Servers tells the model of the servers that have begun to listen in the session's network.

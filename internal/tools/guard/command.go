@@ -90,7 +90,7 @@ func (r *Run) missingGrants(a access, s Script) (missing []approval.Grant, err e
 		}
 		missing = append(missing, grants...)
 	}
-	err = r.box(access{grants: a.with(missing...).grants}, nil).Check(s.Dir, sandbox.Read)
+	err = r.box(a.with(missing...).unprotected(), nil).Check(s.Dir, sandbox.Read)
 	if blocked, ok := errors.AsType[*sandbox.BlockedError](err); ok && blocked.Ask != "" {
 		missing = append(missing, approval.Grant{Kind: approval.Read, Target: blocked.Ask})
 	}
@@ -103,7 +103,7 @@ func (r *Run) grantsFor(a access, text, dir string) (needed []approval.Grant, er
 	if err != nil {
 		return nil, err
 	}
-	box := r.box(access{grants: a.grants}, nil)
+	box := r.box(a.unprotected(), nil)
 	if g.Kind.IsPath() && !filepath.IsAbs(g.Target) && !strings.HasPrefix(g.Target, "~") {
 		g.Target = filepath.Join(dir, g.Target)
 	}
@@ -158,7 +158,7 @@ func isNewFile(path string) bool {
 // newWatch looks at the instructions that a script could change, and also returns those that lie in folders below the
 // workspace.
 func (r *Run) newWatch(a access, s Script) (w *watch, nested []string) {
-	box := r.box(access{grants: a.grants}, nil)
+	box := r.box(a.unprotected(), nil)
 	w = &watch{Source: a.untrusted, Known: map[string]string{}, Notes: r.notePaths()}
 	var roots []string
 	for _, dir := range append(r.resolve(box, "", []string{s.Dir}), box.WritableFolders()...) {

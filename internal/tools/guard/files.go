@@ -23,12 +23,12 @@ func (r *Run) Place(ctx context.Context) tool.Place { return r.place(r.access(ct
 func (r *Run) place(a access, nested []string) tool.Place {
 	p := r.opts.Place
 	p.Readable, p.Writable = a.targets(approval.Read), a.targets(approval.Write)
-	if a.limited {
+	if p.Untrusted = a.limited; a.limited && !a.anyInstructions {
 		p.ReadOnly = slices.DeleteFunc(slices.Concat(r.instructionPaths(), nested), a.mayChange)
 		// Inside a protected folder, such as that of the skills, a grant for one part has to open that part again.
 		for _, granted := range a.targets(approval.Instructions) {
 			if slices.ContainsFunc(p.ReadOnly, func(dir string) bool { return fspath.WithinFold(dir, granted) }) && !isNewFile(granted) &&
-				r.box(access{grants: a.grants}, nil).Check(granted, sandbox.Write) == nil {
+				r.box(a.unprotected(), nil).Check(granted, sandbox.Write) == nil {
 				p.Writable = append(p.Writable, granted)
 			}
 		}
@@ -48,7 +48,7 @@ func (r *Run) Box(ctx context.Context) *sandbox.Box { return r.box(r.access(ctx)
 func (r *Run) box(a access, nested []string) *sandbox.Box {
 	const kept = 8
 	p := r.place(a, nested)
-	key := fmt.Sprintf("%q %q %q", p.Readable, p.Writable, p.ReadOnly)
+	key := fmt.Sprintf("%q %q %q %t", p.Readable, p.Writable, p.ReadOnly, p.Untrusted)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	box, ok := r.boxes[key]
@@ -68,7 +68,7 @@ func (r *Run) WithFiles(ctx context.Context, call tool.Call, use func(*sandbox.B
 	a, traits := r.access(ctx), toolkit.ScopeOf(ctx).Traits
 	var changed []string
 	if traits.Kind == tool.KindEdit {
-		changed = r.resolve(r.box(access{grants: a.grants}, nil), "", traits.PathsOf(call))
+		changed = r.resolve(r.box(a.unprotected(), nil), "", traits.PathsOf(call))
 	}
 	nested := slices.DeleteFunc(slices.Clone(changed), func(path string) bool { return !isInstructionName(filepath.Base(path)) })
 	for {
@@ -142,7 +142,7 @@ func (r *Run) grantForPath(a access, box *sandbox.Box, blocked *sandbox.BlockedE
 	if blocked.Want == sandbox.Read {
 		return approval.Grant{Kind: approval.Read, Target: blocked.Ask}
 	}
-	if unmarked := r.box(access{grants: a.grants}, nil); a.limited && box != unmarked && unmarked.Check(blocked.Path, sandbox.Write) == nil {
+	if unmarked := r.box(a.unprotected(), nil); a.limited && box != unmarked && unmarked.Check(blocked.Path, sandbox.Write) == nil {
 		return approval.Grant{Kind: approval.Instructions, Target: blocked.Ask}
 	}
 	return approval.Grant{Kind: approval.Write, Target: blocked.Ask}

@@ -81,14 +81,19 @@ type Run struct {
 }
 
 // For returns the guard of a run.
-func (s *Service) For(opts Options) *Run { return &Run{service: s, opts: opts} }
+func (s *Service) For(opts Options) *Run {
+	opts.Place.Conversation = cmp.Or(opts.Input.Options.ActsFor, opts.Session.ID)
+	return &Run{service: s, opts: opts}
+}
 
 // access is what decides a run's reach at one moment.
 type access struct {
 	untrusted string
 	// limited says that the rules for marked sessions apply.
 	limited bool
-	grants  []approval.Grant
+	// anyInstructions leaves the instruction files writable all the same.
+	anyInstructions bool
+	grants          []approval.Grant
 }
 
 // access reads the session's mark and grants. If it cannot, the session counts as marked and has no grants.
@@ -121,6 +126,12 @@ func (r *Run) reachesOwnersThings() bool {
 // with returns a with more grants.
 func (a access) with(grants ...approval.Grant) access {
 	a.grants = slices.Concat(a.grants, grants)
+	return a
+}
+
+// unprotected returns a without the protection of instruction files, to learn what else the sandbox allows.
+func (a access) unprotected() access {
+	a.anyInstructions = true
 	return a
 }
 

@@ -50,7 +50,7 @@ func (m *Manager) Offer(_ context.Context, scope toolpool.Scope) (offer toolpool
 		return offer
 	}
 	slices.Sort(extensions)
-	r := &run{manager: m, cfg: scope.Config.LSP, workspace: newWorkspace(scope), extensions: strings.Join(slices.Compact(extensions), " ")}
+	r := &run{manager: m, cfg: scope.Config.LSP, scope: scope, workspace: newWorkspace(scope), extensions: strings.Join(slices.Compact(extensions), " ")}
 	ask := toolkit.Bind(lspTool, r.ask)
 	ask.Description += " File types: " + r.extensions
 	offer.Tools = []tool.Tool{ask}
@@ -93,6 +93,7 @@ func identity(parts ...any) string {
 type run struct {
 	manager    *Manager
 	cfg        config.LSP
+	scope      toolpool.Scope
 	workspace  workspace
 	extensions string
 }
@@ -111,9 +112,9 @@ func (r *run) serverFor(path string) (string, bool) {
 
 // client returns the named server, which may still be starting. A server that has ended is replaced, unless it has
 // just failed to start.
-func (r *run) client(name string) (*client, error) {
-	m, root := r.manager, r.workspace.root()
-	key := identity(name, r.cfg.Servers[name], root, r.workspace.identity())
+func (r *run) client(ctx context.Context, name string) (*client, error) {
+	m, root, ws := r.manager, r.workspace.root(), forServer(ctx, r.scope)
+	key := identity(name, r.cfg.Servers[name], root, ws.identity())
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
@@ -131,7 +132,7 @@ func (r *run) client(name string) (*client, error) {
 		}
 		c = newClient(name, r.cfg.Servers[name], root)
 		m.clients[key] = c
-		m.work.Go(func() { c.serve(r.workspace) })
+		m.work.Go(func() { c.serve(ws) })
 	}
 	c.used = time.Now()
 	return c, nil
@@ -139,7 +140,7 @@ func (r *run) client(name string) (*client, error) {
 
 // withServer tells the named server about changes on disk, and then calls use with exclusive access to it.
 func (r *run) withServer(ctx context.Context, name string, use func(*client) error) error {
-	c, err := r.client(name)
+	c, err := r.client(ctx, name)
 	if err == nil {
 		err = c.exclusively(ctx, config.Milliseconds(r.cfg.IdleMs), func() error {
 			if err := c.syncFiles(ctx, r.workspace); err != nil {

@@ -2,6 +2,7 @@ package lsp
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -40,9 +41,18 @@ func (w workspace) root() string {
 	return cmp.Or(resolved, w.place.Workspace)
 }
 
+// forServer returns the workspace for a server that a run starts now. Servers are shared, so none has the temp folder of
+// a conversation, and a marked run has servers of its own, which cannot change the sandbox's usual home.
+func forServer(ctx context.Context, scope toolpool.Scope) workspace {
+	if scope.Place.Untrusted = scope.Guard.Limited(ctx); scope.Place.Untrusted {
+		scope.Place.Conversation = "marked"
+	}
+	return newWorkspace(scope)
+}
+
 // identity returns a key that differs between runs that must not share a server.
 func (w workspace) identity() string {
-	return identity(w.agent.ID, w.agent.Sandbox, w.agent.Tools.FS, w.box.InContainer())
+	return identity(w.agent.ID, w.agent.Sandbox, w.agent.Tools.FS, w.box.InContainer(), w.place.Untrusted)
 }
 
 func (w workspace) read(path string) (resolved, text string, err error) {

@@ -48,7 +48,7 @@ type Sender interface {
 	// IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.
 	IsOwnersChat(ctx context.Context, route work.Route) bool
 	// Attach copies a file that an agent may send to a chat, and returns the copy's path.
-	Attach(ctx context.Context, agent config.Agent, workspace, path string, to work.Route) (string, error)
+	Attach(ctx context.Context, agent config.Agent, from tool.Place, path string, to work.Route) (string, error)
 	// Post saves a message in the outbox. It returns the delivery's state when the message has been sent or has
 	// failed, or when ctx ends.
 	Post(ctx context.Context, runID string, out work.Outgoing) (store.Delivery, error)
@@ -105,8 +105,12 @@ func send(ctx context.Context, sender Sender, run toolpool.Scope, args arguments
 	if run.Input.From.Owner {
 		out.NoteTo = cmp.Or(run.Input.Options.ActsFor, run.Input.SessionKey)
 	}
+	place := run.Place
+	if run.Guard != nil {
+		place = run.Guard.Place(ctx)
+	}
 	for _, file := range parsed.Media {
-		path, err := sender.Attach(ctx, *run.Agent, run.Place.Workspace, file, route)
+		path, err := sender.Attach(ctx, *run.Agent, place, file, route)
 		if err != nil {
 			return tool.Result{}, fmt.Errorf("nothing was sent, because %s cannot be attached: %w", file, err)
 		}

@@ -48,6 +48,7 @@ type execArgs struct {
 const maxScriptBytes = 127 << 10
 
 func (s *runTools) exec(ctx context.Context, args execArgs, call tool.Call) (tool.Result, error) {
+	s = s.current(ctx)
 	spec, err := s.prepare(ctx, args)
 	if err != nil {
 		return tool.Result{}, err

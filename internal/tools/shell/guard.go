@@ -26,6 +26,17 @@ type Guard struct {
 	Allowlist func(context.Context) ([]approval.Rule, error)
 }
 
+// current returns the tools with the sandbox as it is now. A grant or a mark changes that within a run.
+func (s *runTools) current(ctx context.Context) *runTools {
+	if s.guard.Box == nil || s.guard.Run.Guard == nil {
+		return s
+	}
+	now := *s
+	now.guard.Box = s.guard.Run.Guard.Box(ctx)
+	now.place = now.guard.Box.Place(s.place)
+	return &now
+}
+
 // admit decides whether a command may run, and sets up its sandbox. If it may not run, instead is the call's result.
 func (g *Guard) admit(ctx context.Context, spec *launch, args execArgs, call tool.Call) (admitted bool, instead tool.Result, err error) {
 	c := permission.Command{Script: spec.script, Env: args.Env, Input: spec.input}
