@@ -144,6 +144,41 @@ func TestAPlantDoesNotBecomePartOfTheNextBaseline(t *testing.T) {
 	check.Eventually(t, "a check while the command runs", func() bool { return w.asOwner("git config core.pager") == "" })
 }
 
+// A large tree is searched only where the system reports a change, and that must find what a whole search would.
+func TestAWatchedTreeMissesNoRepository(t *testing.T) {
+	w := newRepository(t, "")
+	w.asOwner(fmt.Sprintf("mkdir -p a/b/c a/held/in closed/in ../outside/x/y; seq %d | xargs mkdir", watchedFrom))
+	search := func(skipped string) string {
+		base := w.newBaseline()
+		if skipped != "" {
+			base.Writable[filepath.Join(w.work, skipped)] = false
+		}
+		found := (&scanner{baseline: base}).findRepositories(w.work)
+		return strings.ReplaceAll(strings.Join(found, " "), w.work, "")
+	}
+	search("")
+	search("")
+	held, err := os.Open(w.work + "/a/held") // a folder that is open gets no event when it is removed
+	check.Must(t, err)
+	defer held.Close()
+	for _, c := range []struct{ change, skipped, want, gone string }{
+		{change: "touch a/b/c/HEAD", want: "/a/b/c"},
+		{change: "mkdir -p a/b/new/deep; touch a/b/new/deep/.git", want: "/a/b/new/deep"},
+		{change: "mv a/b a/moved", want: "/a/moved/c", gone: "/a/b/c"},
+		{change: "touch a/moved/new/HEAD", want: "/a/moved/new "},
+		{change: "rm -r a/held; mkdir -p a/held/in; touch a/held/in/HEAD", want: "/a/held/in"},
+		{change: "touch ../outside/x/y/HEAD; mv ../outside/x 7/", want: "/7/x/y"},
+		{change: "touch closed/in/HEAD", skipped: "closed", gone: "/closed"},
+		{want: "/closed/in"},
+		{change: "rm a/moved/c/HEAD", gone: "/a/moved/c"},
+	} {
+		w.asOwner(c.change)
+		if found := search(c.skipped); !strings.Contains(found, c.want) || c.gone != "" && strings.Contains(found, c.gone) {
+			t.Errorf("after %q: %s", c.change, found)
+		}
+	}
+}
+
 func TestAFileToolCannotCompleteARepository(t *testing.T) {
 	w := newRepository(t, "")
 	w.asOwner("cp -r .git a")
@@ -176,6 +211,7 @@ func BenchmarkWatch(b *testing.B) {
 		}
 		time.Sleep(2100 * time.Millisecond) // newer folders are not remembered
 		b.Run(fmt.Sprint(folders), func(b *testing.B) {
+			check.Equal(b, w.watched("true"), "") // the first command lists every folder
 			for b.Loop() {
 				watch, err := w.Watch()
 				check.Must(b, err)

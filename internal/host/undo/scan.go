@@ -166,7 +166,7 @@ func (s *scan) read(v *visit, before state, old []entry) ([]entry, error) {
 		return nil, err
 	}
 	defer dir.close()
-	v.watch = s.watcher.watch(dir, v.path, v.watch) // first, so that no change falls between the reading and the watch
+	v.watch = s.watcher.Watch(v.path, v.watch) // first, so that no change falls between the reading and the watch
 	if v.self, err = dir.lstat("."); err != nil {
 		return nil, err
 	}

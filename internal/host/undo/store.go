@@ -90,7 +90,7 @@ func (s *Store) Close() {
 
 func (s *Store) dropTrees() {
 	for _, t := range s.trees {
-		t.watcher.close()
+		t.watcher.Close()
 	}
 	clear(s.trees)
 }

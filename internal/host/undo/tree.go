@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"chela/internal/base/folderwatch"
 	"chela/internal/base/fspath"
 )
 
@@ -22,7 +23,7 @@ type tree struct {
 	id, version int64
 	folders     map[string]*folder // by path
 	size        int                // of all listings
-	watcher     *watcher
+	watcher     *folderwatch.Watcher
 }
 
 // change is what happened at one path.
@@ -48,7 +49,7 @@ func (t *tx) loadTree(root string) *tree {
 	}
 	const maxTrees = 8
 	if tr != nil {
-		tr.watcher.close()
+		tr.watcher.Close()
 	} else if len(t.trees) >= maxTrees {
 		t.dropTrees()
 	}
@@ -67,7 +68,7 @@ func (t *tx) scanTree(root string, rules Rules, fill bool) (found findings) {
 	tr := t.loadTree(root)
 	first := len(tr.folders) == 0
 	if tr.watcher == nil && tr.size >= watchedFrom {
-		tr.watcher = newWatcher()
+		tr.watcher = folderwatch.New(folderwatch.Contents)
 	}
 	var visits []*visit
 	var unreached []string
@@ -79,7 +80,7 @@ func (t *tx) scanTree(root string, rules Rules, fill bool) (found findings) {
 	switch {
 	case err == nil && now.kind == kindFolder:
 		s := &scan{tree: tr, Rules: rules, stateDir: fspath.Resolved(t.state), fill: fill}
-		s.changed, s.all = tr.watcher.changed()
+		s.changed, s.all = tr.watcher.Changed()
 		s.all = s.all || now.inode != before.inode
 		if visits, unreached = s.walk(t.budget); s.linked.Load() && !s.all { // its other names got no event
 			s.all = true

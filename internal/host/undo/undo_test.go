@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/base/folderwatch"
 	"chela/internal/base/fspath"
 	"chela/internal/testkit/check"
 )
@@ -157,7 +158,7 @@ func TestRandomTurnsAreUndoneOneByOne(t *testing.T) {
 			for range 2 {
 				recording := r.begin()
 				if tr := r.store.trees[r.dir]; seed%2 == 0 && tr.watcher == nil {
-					tr.watcher = newWatcher()
+					tr.watcher = folderwatch.New(folderwatch.Contents)
 				}
 				for range 4 { // many of these fail, as when a file is in a folder's place
 					switch random.IntN(6) {
@@ -196,7 +197,7 @@ func TestRandomTurnsAreUndoneOneByOne(t *testing.T) {
 func TestAWatchedTreeSeesAWriteThroughAnotherName(t *testing.T) {
 	r := newRig(t, sample)
 	r.run(`true`)
-	r.store.trees[r.dir].watcher = newWatcher()
+	r.store.trees[r.dir].watcher = folderwatch.New(folderwatch.Contents)
 	r.run(`ln d/e/c empty/hard; echo more >> empty/hard`)
 	r.undo()
 	check.Equal(t, r.sh(`cat d/e/c; ls empty`), "c")
