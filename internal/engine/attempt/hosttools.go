@@ -7,6 +7,7 @@ import (
 	"chela/internal/core/approval"
 	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/host/sandbox"
 	"chela/internal/tools/files"
 	"chela/internal/tools/guard"
@@ -18,8 +19,12 @@ import (
 
 // newGuard returns the guard of the run. tools lists what its finished pool holds.
 func (a *attempt) newGuard(run toolpool.Scope, skills *skill.Set, tools func() []tool.Tool) *guard.Run {
-	return a.Guard.For(guard.Options{
-		Config: a.Config, Agent: a.Agent, Input: a.in, Session: a.sessionInfo, Place: run.Place, Watches: a.watches,
+	var notify func(string)
+	if a.Run != nil && a.private() && a.in.Lane != work.Background {
+		notify = a.notify
+	}
+	g := a.Guard.For(guard.Options{
+		Config: a.Config, Agent: a.Agent, Input: a.in, Session: a.sessionInfo, Place: run.Place, Watches: a.watches, Notify: notify,
 		Preview: a.Run == nil, CanAsk: permission.CanAsk(run), Tools: tools, SkillKeys: skills.KeysWithHosts(),
 		Ask: func(ctx context.Context, call tool.Call, r approval.Request) (bool, tool.Result) {
 			return permission.Ask(ctx, call, run, r)
@@ -31,6 +36,8 @@ func (a *attempt) newGuard(run toolpool.Scope, skills *skill.Set, tools func() [
 			return a.session.Entries()
 		},
 	})
+	g.TellOwner()
+	return g
 }
 
 // hostTools returns the file and shell tools, confined by the run's sandbox. A file tool is made anew for each call,

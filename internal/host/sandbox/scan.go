@@ -39,6 +39,7 @@ type scanner struct {
 }
 
 func (base *baseline) scan(disarming bool) *scanner {
+	base.checkSealed()
 	s := &scanner{baseline: base, disarming: disarming, found: map[string]finding{}, seen: map[string]bool{}}
 	for _, root := range base.Roots {
 		for _, dir := range s.findRepositories(root) {
@@ -93,8 +94,8 @@ func (s *scanner) keeps(f finding, what string) bool {
 	if s.accepts(f, what) {
 		return true
 	}
-	s.change(f.Path, "renamed "+f.Path+" to *"+disarmedSuffix, func(dir *os.Root, name string) error {
-		if err := dir.Rename(name, asideName(dir, name)); err != nil {
+	s.change(f.Path, "renamed "+f.Path, "mv %s %s", func(dir *os.Root, name, aside string) error {
+		if err := dir.Rename(name, aside); err != nil {
 			return err
 		}
 		for _, old := range s.Known {
@@ -119,8 +120,10 @@ func asideName(dir *os.Root, name string) string {
 }
 
 // change runs do in the folder of a resolved path, and notes the outcome. A command that swaps a folder for a link
-// meanwhile cannot lead it out of the writable zone.
-func (s *scanner) change(path, note string, do func(dir *os.Root, name string) error) {
+// meanwhile cannot lead it out of the writable zone. do moves something to the name aside, and wayBack is the format of
+// the shell command that moves it from there to path.
+func (s *scanner) change(path, note, wayBack string, do func(dir *os.Root, name, aside string) error) {
+	var aside string
 	err := func() error {
 		top := s.root(filepath.Dir(path))
 		rel, _ := fspath.RelWithin(top, filepath.Dir(path))
@@ -135,10 +138,18 @@ func (s *scanner) change(path, note string, do func(dir *os.Root, name string) e
 			return err
 		}
 		defer dir.Close()
-		return do(dir, filepath.Base(path))
+		aside = asideName(dir, filepath.Base(path))
+		return do(dir, filepath.Base(path), aside)
 	}()
+	note += " to " + aside
+	notice := "While one of the agent's commands ran, something appeared that would run outside the sandbox, so chela " + note + "."
+	wayBack = fmt.Sprintf(wayBack, texts.ShellWord(filepath.Join(filepath.Dir(path), aside)), texts.ShellWord(path))
 	if err != nil {
-		note = fmt.Sprintf("%s could NOT be disarmed (%v), so warn the owner", path, fspath.Cause(err))
+		note = fmt.Sprintf("%s could NOT be disarmed (%v)", path, fspath.Cause(err))
+		notice, wayBack = note+". It appeared while one of the agent's commands ran, and may run outside the sandbox; look at it.", ""
+	}
+	if s.State != "" {
+		LeaveNotice(s.State, notice, wayBack)
 	}
 	s.notes = append(s.notes, texts.Line(note, 400))
 }

@@ -129,12 +129,12 @@ func (s *scanner) config(written, worktree string, depth int) {
 		}
 	}
 	if len(keys) > 0 {
-		s.change(path, "moved "+strings.Join(keys, ", ")+" from "+path+" to *"+disarmedSuffix, func(dir *os.Root, name string) error {
+		s.change(path, "moved "+strings.Join(keys, ", ")+" from "+path, "cat %s >> %s", func(dir *os.Root, name, aside string) error {
 			info, err := dir.Lstat(name)
 			if err != nil {
 				return err
 			}
-			_ = replaceFile(dir, asideName(dir, name), []byte(removed.String()), 0o600) // the settings must go even if no copy can be kept
+			_ = replaceFile(dir, aside, []byte(removed.String()), 0o600) // the settings must go even if no copy can be kept
 			return replaceFile(dir, name, []byte(kept.String()+text[done:]), info.Mode())
 		})
 	}

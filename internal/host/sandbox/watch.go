@@ -29,6 +29,7 @@ type Watch struct {
 	record string       // where the baseline is kept, so that the next command can finish the work after a crash
 	lock   *flock.Flock // held while the command runs
 	stop   func()
+	held   []*os.Root // the folders in baseline.Sealed
 
 	mu    sync.Mutex
 	base  *baseline
@@ -43,8 +44,10 @@ type baseline struct {
 	Home      string
 	GitFiles  []string // the owner's own git config
 	Known     map[string]finding
-	running   bool   // the command has not ended
-	only      string // if set, only the folders above this file are searched
+	Sealed    map[string]uint64 // the inode of each repository that is mounted read-only
+	State     string            // the state folder, if the owner is to get a notice of what is disarmed
+	running   bool              // the command has not ended
+	only      string            // if set, only the folders above this file are searched
 }
 
 func (b *Box) newBaseline() *baseline {
@@ -89,9 +92,11 @@ func (b *Box) Watch() (*Watch, error) {
 	b.makeFolders()
 	dir := filepath.Join(b.cfg.Paths.State, WatchesFolder)
 	w := &Watch{base: b.newBaseline(), record: filepath.Join(dir, rand.Text()+".json")}
-	w.base.running = true
+	w.base.running, w.base.State = true, b.cfg.Paths.State
+	w.holdSealed(b.zones())
 	w.takeBaseline(dir)
 	if err := w.save(); err != nil {
+		w.release()
 		return nil, fmt.Errorf("the sandbox cannot keep its record of git's hooks and settings, so nothing was run: %w", err)
 	}
 	stopping, stopped := make(chan struct{}), make(chan struct{})
@@ -162,6 +167,7 @@ func (w *Watch) otherBaselines(dir string) (others []*baseline) {
 			}
 			removeRecord(path, lock)
 		} else if valid {
+			base.checkSealed()
 			others = append(others, base)
 		}
 	}
@@ -219,7 +225,14 @@ func (w *Watch) End() {
 	if w.base != nil && w.lock != nil {
 		removeRecord(w.record, w.lock)
 	}
-	w.base = nil
+	w.release()
+}
+
+func (w *Watch) release() {
+	for _, dir := range w.held {
+		_ = dir.Close() // nothing was written through it
+	}
+	w.base, w.held = nil, nil
 }
 
 // Report checks once more unless the Watch has ended. It says what was disarmed since it was last called, or returns "".
@@ -234,5 +247,5 @@ func (w *Watch) Report() string {
 	if w.notes = nil; len(notes) == 0 {
 		return ""
 	}
-	return "The sandbox disarmed what would later run outside it: " + strings.Join(notes, "; ") + ". If it is wanted, the owner can put it back."
+	return "The sandbox disarmed what would later run outside it: " + strings.Join(notes, "; ") + ". The owner is told, and can put it back."
 }

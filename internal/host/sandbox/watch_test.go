@@ -135,7 +135,7 @@ func TestAPlantDoesNotBecomePartOfTheNextBaseline(t *testing.T) {
 	w.works(plant)
 	check.Must(t, killed.lock.Unlock())
 	w.plants("true", "core.pager")
-	check.Equal(t, len(entryNames(filepath.Join(w.state, WatchesFolder))), 0)
+	check.Equal(t, strings.Join(entryNames(filepath.Join(w.state, WatchesFolder)), " "), "notices")
 
 	running, err := w.Watch()
 	check.Must(t, err)
@@ -177,6 +177,42 @@ func TestAWatchedTreeMissesNoRepository(t *testing.T) {
 			t.Errorf("after %q: %s", c.change, found)
 		}
 	}
+}
+
+func TestTheOwnerWorksOnBesideAServer(t *testing.T) {
+	w := newRepository(t, "")
+	if w.Enforcement().Level == LevelLandlock {
+		t.Skip("this level has no mounts")
+	}
+	w.asOwner("git init -q app; git init -q other")
+	w.Box = w.ForServer()
+	watch, err := w.Watch()
+	check.Must(t, err)
+	defer watch.End()
+	w.asOwner("for r in . app; do git -C $r config core.editor mine; echo mine >$r/.git/hooks/pre-push; done")
+	w.works("git status && touch app/new && ! git config core.pager bad && ! git -C app config core.pager bad")
+	check.Equal(t, watch.Report(), "")
+	check.Equal(t, w.asOwner("for r in . app; do git -C $r config core.editor; cat $r/.git/hooks/pre-push; done"), "mine\nmine\nmine\nmine\n")
+
+	w.asOwner("rm -rf other/.git; git init -q other; git -C other config core.pager bad")
+	check.Contains(t, watch.Report(), "core.pager")
+}
+
+func TestTheOwnerIsToldTheWayBack(t *testing.T) {
+	w := newRepository(t, "")
+	watch, err := w.Watch()
+	check.Must(t, err)
+	w.asOwner(`git init -q "it's" && cd "it's" && git config core.editor mine && echo mine >.git/hooks/pre-push`)
+	watch.End()
+	notices := TakeNotices(w.state)
+	check.Equal(t, len(notices), 2)
+	for _, notice := range notices {
+		_, wayBack, _ := strings.Cut(notice, "and run: ")
+		w.asOwner(wayBack)
+	}
+	check.Equal(t, w.watched("true"), "")
+	check.Equal(t, w.asOwner(`cd "it's"; git config core.editor; cat .git/hooks/pre-push`), "mine\nmine\n")
+	check.Equal(t, len(TakeNotices(w.state)), 0)
 }
 
 func TestAFileToolCannotCompleteARepository(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"chela/internal/base/texts"
 	"chela/internal/core/approval"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
@@ -37,17 +38,9 @@ func (r *Run) ask(ctx context.Context, call tool.Call, a access, blocked string,
 func howToGrant(grants []approval.Grant) string {
 	var commands []string
 	for _, g := range grants {
-		commands = append(commands, fmt.Sprintf("`chela sandbox allow %s %s`", g.Kind, shellWord(g.Target)))
+		commands = append(commands, fmt.Sprintf("`chela sandbox allow %s %s`", g.Kind, texts.ShellWord(g.Target)))
 	}
 	return "Go on without it, or tell the owner, who can run " + strings.Join(commands, " and ") + "."
-}
-
-// shellWord quotes text unless a shell would read it as it is.
-func shellWord(text string) string {
-	if strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789/.:_-") == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // Message returns nil if the run may send something to a chat that is neither the one that asked nor the owner's.

@@ -25,6 +25,8 @@ type Script struct {
 	Shown string
 	// Wanted holds the grants that the call asks for, each as KIND:TARGET.
 	Wanted []string
+	// Background says that the call does not wait for it.
+	Background bool
 }
 
 // Command is the guard of one command, from before it starts until all of its processes are gone.
@@ -72,7 +74,9 @@ func (r *Run) Command(ctx context.Context, call tool.Call, s Script) (*Command, 
 	if a.limited {
 		c.watch, nested = r.newWatch(c.access, s)
 	}
-	c.Box = r.box(c.access, nested)
+	if c.Box = r.box(c.access, nested); startsServer(s.Text, s.Background) {
+		c.Box = c.Box.ForServer()
+	}
 	c.network = r.service.join(c)
 	return c, nil
 }

@@ -62,6 +62,8 @@ type Options struct {
 	Entries func() []transcript.Entry
 	// Tools returns the tools that the run has.
 	Tools func() []tool.Tool
+	// Notify shows the owner a notice. It is nil if they are not there, or if others would read it.
+	Notify func(string)
 	// Watches is what Sweep returned before the run read its instructions.
 	Watches Watches
 }
@@ -181,6 +183,7 @@ func (r *Run) Wrap(t tool.Tool) tool.Tool {
 		}
 		result, err := run(ctx, call)
 		ctx = context.WithoutCancel(ctx)
+		r.TellOwner()
 		r.give(ctx, call, result.Addresses)
 		if marked {
 			return result, err
@@ -191,6 +194,15 @@ func (r *Run) Wrap(t tool.Tool) tool.Tool {
 		return result, err
 	}
 	return t
+}
+
+// TellOwner passes on the notices of what has been set aside, if the owner is there to read them.
+func (r *Run) TellOwner() {
+	if r != nil && r.opts.Notify != nil {
+		for _, notice := range sandbox.TakeNotices(r.service.State) {
+			r.opts.Notify(notice)
+		}
+	}
 }
 
 // Mark marks the session, and closes the connections that its commands may no longer have.

@@ -59,6 +59,38 @@ func onlyInstalls(script string) bool {
 	return only
 }
 
+// startsServer reports whether a script seems to start a server or a watcher, and not to run git. Either mistake is
+// safe: the command cannot change a repository and is told so, or its changes to one are checked afterwards.
+func startsServer(script string, background bool) bool {
+	const (
+		servers  = "uvicorn gunicorn vite nodemon jupyter http-server live-server runserver http.server --watch"
+		runners  = "npm npx pnpm yarn bun deno make just next nuxt astro ng rails hugo jekyll mkdocs webpack cargo dotnet php"
+		tasks    = "dev start serve server watch preview"
+		programs = "node python ruby php java go cargo deno bun dotnet flask"
+	)
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		return false
+	}
+	var words []string
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Stmt:
+			background = background || node.Background
+		case *syntax.Word:
+			text, _ := literal(node.Parts)
+			for word := range strings.FieldsSeq(text) {
+				words = append(words, strings.TrimRight(path.Base(word), "0123456789."))
+			}
+		}
+		return true
+	})
+	has := func(list string) bool {
+		return slices.ContainsFunc(strings.Fields(list), func(word string) bool { return slices.Contains(words, word) })
+	}
+	return !has("git gh install add") && (has(servers) || has(runners) && has(tasks) || background && has(programs))
+}
+
 // literal returns the text of a word, with "~" for $HOME, and reports whether it has nothing else to expand.
 func literal(parts []syntax.WordPart) (text string, known bool) {
 	for _, part := range parts {

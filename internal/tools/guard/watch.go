@@ -16,6 +16,8 @@ import (
 
 	"chela/internal/base/fspath"
 	"chela/internal/base/oslock"
+	"chela/internal/base/texts"
+	"chela/internal/host/sandbox"
 	"chela/internal/host/workspace"
 	"chela/internal/store"
 )
@@ -42,7 +44,9 @@ type watch struct {
 	accepted []string
 }
 
-func (s *Service) watchDir() string { return filepath.Join(s.State, "watches") }
+func (s *Service) watchDir() string {
+	return filepath.Join(s.State, sandbox.WatchesFolder, "instructions")
+}
 
 // watchLocks returns the locks that tell whether a watch's process is alive. The caller holds s.sweeping.
 func (s *Service) watchLocks() (_ *oslock.File, err error) {
@@ -124,8 +128,8 @@ func (s *Service) sweepOne(name string, end bool) []string {
 type Watches []watch
 
 // Sweep is called before a run reads any instructions. It sweeps for the commands of marked sessions that are still
-// running, and for those that a dead process has left, and tells the owner what it set aside.
-func (s *Service) Sweep(notify func(string)) (running Watches) {
+// running, and for those that a dead process has left.
+func (s *Service) Sweep(func(string)) (running Watches) {
 	names, _ := os.ReadDir(s.watchDir()) // usually there are none
 	if len(names) == 0 {
 		return nil
@@ -140,11 +144,7 @@ func (s *Service) Sweep(notify func(string)) (running Watches) {
 			}
 		}
 		w, _ := s.readWatch(entry.Name()) // a damaged one covers nothing
-		setAside, err := s.sweep(w)
-		for _, path := range setAside {
-			notify(fmt.Sprintf("%s appeared while a session with untrusted text ran a command. It would steer later sessions, "+
-				"so it was renamed to end in %s. If it is yours, rename it back once that command has ended.", path, setAsideSuffix))
-		}
+		_, err := s.sweep(w)
 		if !abandoned {
 			running = append(running, w)
 		} else if err == nil {
@@ -156,7 +156,7 @@ func (s *Service) Sweep(notify func(string)) (running Watches) {
 
 func (s *Service) sweep(w watch) (setAside []string, err error) {
 	for _, path := range w.planted() {
-		if moveErr := moveAside(path, w.Known[path]); moveErr != nil {
+		if moveErr := s.moveAside(path, w.Known[path]); moveErr != nil {
 			err = errors.Join(err, moveErr)
 		} else {
 			setAside = append(setAside, path)
@@ -200,7 +200,7 @@ func (w watch) allows(path string) bool {
 
 // moveAside renames a planted file, and puts back the link that it replaced, if any. If the folder above it is a link,
 // that link is what was planted, and the file may be one of the owner's own elsewhere.
-func moveAside(path, link string) error {
+func (s *Service) moveAside(path, link string) error {
 	if dir := filepath.Dir(path); fspath.Resolved(dir) != dir {
 		if _, err := os.Readlink(dir); err != nil || fspath.Resolved(filepath.Dir(dir)) != filepath.Dir(dir) {
 			return nil //nolint:nilerr // the link is further up, where no run looks for this path
@@ -211,8 +211,13 @@ func moveAside(path, link string) error {
 	if fspath.Exists(to) {
 		to = path + "." + strings.ToLower(rand.Text()[:6]) + setAsideSuffix
 	}
-	if err := os.Rename(path, to); err != nil || link == "" {
+	if err := os.Rename(path, to); err != nil {
 		return err
+	}
+	sandbox.LeaveNotice(s.State, fmt.Sprintf("%s appeared while a session with untrusted text ran a command. It would steer later sessions, so chela renamed it to %s.",
+		path, filepath.Base(to)), "mv "+texts.ShellWord(to)+" "+texts.ShellWord(path))
+	if link == "" {
+		return nil
 	}
 	return os.Symlink(link, path)
 }

@@ -81,12 +81,13 @@ func (w workspace) start(cfg config.LSPServer, root string) (*child.Process, err
 	if err != nil {
 		return nil, err
 	}
-	launch, err := w.box.Showing(program).Prepare(sandbox.Program{Args: append([]string{program}, cfg.Args...), Dir: root})
+	box := w.box.Showing(program).ForServer()
+	launch, err := box.Prepare(sandbox.Program{Args: append([]string{program}, cfg.Args...), Dir: root})
 	if err != nil {
 		return nil, fmt.Errorf("%w; %s", err, advice)
 	}
 	spec.Command, spec.Args, spec.StartFunc = launch.Args[0], launch.Args[1:], launch.Start
-	watch, err := w.box.Watch()
+	watch, err := box.Watch()
 	if err != nil {
 		return nil, err
 	}

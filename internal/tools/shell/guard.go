@@ -115,9 +115,10 @@ func (g *Guard) confine(ctx context.Context, spec *launch, args execArgs, call t
 		return err
 	}
 	var confined sandbox.Launch
+	script := guard.Script{Text: spec.script, Dir: spec.dir, Shown: shown, Wanted: args.Access, Background: args.Background}
 	if g.Run.Guard == nil || g.Box.Enforcement().Level == sandbox.LevelNone {
 		confined, err = g.Box.Prepare(p)
-	} else if spec.guarded, err = g.Run.Guard.Command(ctx, call, guard.Script{Text: spec.script, Dir: spec.dir, Shown: shown, Wanted: args.Access}); err == nil {
+	} else if spec.guarded, err = g.Run.Guard.Command(ctx, call, script); err == nil {
 		spec.finish = spec.guarded.End
 		confined, env, err = spec.guarded.Prepare(p, env)
 	}
