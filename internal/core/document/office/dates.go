@@ -11,7 +11,7 @@ import (
 )
 
 func isDateCode(t token) bool {
-	return !t.literal && (strings.Trim(t.text, "[]ymdhse") == "" || t.is("aaa", "aaaa"))
+	return !t.literal && (strings.Trim(t.text, "[]"+dateLetters) == "" || t.is("aaa", "aaaa"))
 }
 
 // formatDate shows a number of days as a date, a time or a duration. Months and weekdays have their English names,
@@ -55,6 +55,7 @@ func formatDate(days float64, tokens []token, date1904 bool) string {
 }
 
 func datePart(t time.Time, code string) string {
+	const buddhistYears = 543
 	weekday := string([]rune("日一二三四五六")[t.Weekday()])
 	switch code {
 	case "aaa":
@@ -83,6 +84,12 @@ func datePart(t time.Time, code string) string {
 		return t.Format("Mon")
 	case "s":
 		return t.Format("5")
+	case "g", "gg", "ggg": // the year that follows is given in the common era
+		return ""
+	case "bb":
+		return fmt.Sprintf("%02d", (t.Year()+buddhistYears)%100)
+	case "bbbb":
+		return fmt.Sprint(t.Year() + buddhistYears)
 	}
 	if layout, ok := map[byte]string{'y': "2006", 'e': "2006", 'm': "January", 'd': "Monday", 's': "05", 'a': "PM"}[code[0]]; ok {
 		return t.Format(layout)

@@ -12,7 +12,9 @@ import (
 
 // linked writes text as a Markdown link if it has an address that it does not show.
 func linked(text, address string) string {
-	if !strings.Contains(address, ":") || strings.TrimSpace(text) == "" || strings.HasSuffix(strings.TrimSuffix(address, "/"), strings.TrimSpace(text)) {
+	_, rest, absolute := strings.Cut(address, ":")
+	if shown := strings.Trim(text, " \t/"); !absolute || shown == "" || shown == strings.TrimSuffix(address, "/") ||
+		strings.TrimPrefix(shown, "www.") == strings.TrimPrefix(strings.Trim(rest, "/"), "www.") {
 		return text
 	}
 	return "[" + text + "](" + address + ")"
@@ -51,7 +53,7 @@ func mathematics(n *node, inside func(*node) string) string {
 func shapeText(shape *node, all links, bulleted bool) (lines []string) {
 	var counts [listLevels]int
 	for _, paragraph := range shape.all("p") {
-		text, properties := strings.TrimSpace(drawnText(paragraph, all)), paragraph.child("pPr")
+		text, properties := joinStruck(strings.TrimSpace(drawnText(paragraph, all))), paragraph.child("pPr")
 		if text == "" {
 			continue
 		}
@@ -87,7 +89,7 @@ func drawnText(parent *node, all links) string {
 		case "br":
 			b.WriteByte('\n')
 		case "r":
-			b.WriteString(linked(drawnText(n, all), all.target(n.child("rPr", "hlinkClick"))))
+			b.WriteString(linked(drawnLook(n.child("rPr")).apply(drawnText(n, all)), all.target(n.child("rPr", "hlinkClick"))))
 		default:
 			b.WriteString(mathematics(n, func(n *node) string { return drawnText(n, all) }))
 		}

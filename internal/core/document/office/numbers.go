@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"chela/internal/core/document/formula"
@@ -62,9 +63,9 @@ func parseFormat(code string) []formatSection {
 		case r == '\\', r == '_', r == '*': // the last two only pad the cell
 			_, next := utf8.DecodeRuneInString(code[1:])
 			t, size = token{map[rune]string{'\\': code[1 : 1+next], '_': " "}[r], true}, 1+next
-		case strings.ContainsRune("ymdhseYMDHS", r):
+		case strings.ContainsRune(dateLetters, r):
 			size = len(code) - len(strings.TrimLeft(code, string(r)))
-			t.text = strings.ToLower(code[:size])
+			t.text = code[:size]
 		default:
 			t.literal = !strings.ContainsRune("0#?.,%/@", r)
 		}
@@ -72,8 +73,59 @@ func parseFormat(code string) []formatSection {
 			s.tokens = append(s.tokens, t)
 		}
 	}
+	for _, s := range sections {
+		s.settleLetters()
+	}
 	return sections
 }
+
+// dateLetters are the codes of a date or a time. g is an era's name, and b the Buddhist year.
+const dateLetters = "ymdhsegbYMDHS"
+
+// settleLetters decides whether a section's letters are the codes of a date. Beside the digits of a number they are
+// text, as in 0.00 USD, which libraries write without quotes.
+func (s formatSection) settleLetters() {
+	digit := slices.IndexFunc(s.tokens, token.isDigit)
+	// A date has digits too, in ss.00, h:00 or yyyy-mm-01.
+	ofSeconds := digit >= 2 && s.tokens[digit].is("0") && s.tokens[digit-1].is(".", ",") && strings.Trim(s.tokens[digit-2].text, "[]sS") == ""
+	number := digit >= 0 && !ofSeconds && !slices.ContainsFunc(s.tokens, func(t token) bool { return t.is("yy", "yyyy", "YY", "YYYY") }) &&
+		(digit < 2 || s.tokens[digit-1].text != ":" || s.tokens[digit-2].literal)
+	for i, t := range s.tokens {
+		switch letters := !t.literal && strings.Trim(t.text, dateLetters) == ""; {
+		case letters && !number:
+			s.tokens[i].text = strings.ToLower(t.text)
+		case letters, number && t.is(".") && i > 0 && i < digit && endsInLetter(s.tokens[i-1]): // the point of Rs. 0.00
+			s.tokens[i].literal = true
+		}
+	}
+}
+
+func endsInLetter(t token) bool {
+	r, _ := utf8.DecodeLastRuneInString(t.text)
+	return unicode.IsLetter(r)
+}
+
+// formatText shows a text under a format, whose section with @ may put words around it.
+func formatText(text, code string) string {
+	if !strings.Contains(code, "@") || len(code) > maxFormatBytes || text == "" {
+		return text
+	}
+	sections := parseFormat(code)
+	tokens := sections[len(sections)-1].tokens
+	if !slices.Contains(tokens, token{text: "@"}) {
+		return text
+	}
+	var b strings.Builder
+	for _, t := range tokens {
+		if t.is("@") {
+			t.text = text
+		}
+		b.WriteString(t.text)
+	}
+	return b.String()
+}
+
+const maxFormatBytes = 255
 
 func firstPrefix(text string, prefixes ...string) string {
 	for _, prefix := range prefixes {
@@ -100,7 +152,7 @@ func (s *formatSection) bracket(inside string) token {
 
 // formatNumber shows a number as a spreadsheet program does under a format such as "#,##0.00" or "yyyy-mm-dd".
 func formatNumber(value float64, code string, date1904 bool) string {
-	if code == "" || code == "General" || len(code) > 255 || math.IsInf(value, 0) || math.IsNaN(value) {
+	if code == "" || code == "General" || len(code) > maxFormatBytes || math.IsInf(value, 0) || math.IsNaN(value) {
 		return formula.Text(value)
 	}
 	tokens, signed := pickSection(parseFormat(code), value)
@@ -132,7 +184,11 @@ func pickSection(sections []formatSection, value float64) (_ []token, signed boo
 	}
 	switch {
 	case value < 0 && len(sections) > 1 && !slices.Contains(sections[1].tokens, token{text: "@"}):
-		return sections[1].tokens, !marksNegative(sections[1]) // a colour alone would be lost in text
+		// A colour alone would be lost in text, but a word such as CR or a sign of its own is not.
+		ownWords := slices.ContainsFunc(sections[1].tokens, func(t token) bool {
+			return t.literal && strings.TrimSpace(t.text) != "" && !slices.Contains(sections[0].tokens, t)
+		})
+		return sections[1].tokens, !ownWords && !marksNegative(sections[1])
 	case value == 0 && len(sections) > 2:
 		return sections[2].tokens, false
 	}
@@ -165,6 +221,10 @@ func formatDigits(value float64, tokens []token) string {
 	}
 	places := countDigits(fraction)
 	digits, decimals, _ := strings.Cut(strconv.FormatFloat(formula.Round(value, places), 'f', places, 64), ".")
+	if value >= 1e15 { // a spreadsheet shows 15 digits, and zeros after them
+		significant := strings.Replace(strconv.FormatFloat(value, 'e', 14, 64), ".", "", 1)[:15]
+		digits, decimals = significant+strings.Repeat("0", len(digits)-15), strings.Repeat("0", places)
+	}
 	return fillWhole(strings.TrimLeft(digits, "0"), whole, grouped, value, places > 0) + fillFraction(decimals, fraction) + exponent
 }
 

@@ -24,6 +24,9 @@ type word struct {
 	breaks    int // page breaks met since the last block
 	// laidOut says that Word has recorded where its pages ended. Otherwise only inserted breaks are known.
 	laidOut bool
+	// These describe the current paragraph.
+	style  string
+	fields fields
 }
 
 func readWord(w *excerpt.Writer, p *pack, root *node, all links) error {
@@ -140,7 +143,7 @@ func (d *word) block(n *node) []string {
 	case "altChunk":
 		return []string{"[An embedded file is left out here. Saving the document again in Word makes it part of the text.]"}
 	}
-	text, properties := strings.TrimSpace(d.inline(n)), n.child("pPr")
+	text, properties := d.paragraphText(n), n.child("pPr")
 	if section := properties.child("sectPr"); !d.laidOut && section != nil && section.child("type").attr("val") != "continuous" {
 		d.breaks++
 	}
@@ -157,10 +160,21 @@ func (d *word) block(n *node) []string {
 	return strings.Split(indent+label+text, "\n")
 }
 
+// paragraphText also serves a paragraph inside another, as in a text box. A field's instruction ends with its paragraph
+// at the latest, so that one which is never closed cannot hide the rest of the document.
+func (d *word) paragraphText(n *node) string {
+	defer func(style string, open fields) { d.style, d.fields = style, open }(d.style, d.fields)
+	d.style, d.fields = n.child("pPr", "pStyle").attr("val"), nil
+	return joinStruck(strings.TrimSpace(d.inline(n)))
+}
+
+// maxStyleDepth bounds a chain of styles, since they can be based on each other in a circle.
+const maxStyleDepth = 20
+
 // property returns the value of a paragraph's property, from the paragraph itself or else from its style.
 func (d *word) property(properties *node, path ...string) string {
 	value, style := properties.child(path...).attr("val"), d.styles[properties.child("pStyle").attr("val")]
-	for range 20 { // styles can be based on each other in a circle
+	for range maxStyleDepth {
 		value, style = cmp.Or(value, style.child("pPr").child(path...).attr("val")), d.styles[style.child("basedOn").attr("val")]
 	}
 	return value
@@ -191,7 +205,17 @@ func (d *word) inline(parent *node) string {
 		switch n.name {
 		case "del", "moveFrom", "pPr", "rPr", "sdtPr", "rt": // rt is the pronunciation above a word
 		case "t":
-			b.WriteString(n.chars)
+			b.WriteString(d.fields.show(n.chars))
+		case "fldChar":
+			b.WriteString(d.fields.mark(n))
+		case "instrText":
+			d.fields.addInstruction(n.chars)
+		case "sdt":
+			if text := d.inline(n); n.child("sdtPr", "showingPlcHdr").on() {
+				b.WriteString("[Not filled in: " + text + "]")
+			} else {
+				b.WriteString(text)
+			}
 		case "r":
 			b.WriteString(d.run(n))
 		case "tab", "ptab":
@@ -201,9 +225,7 @@ func (d *word) inline(parent *node) string {
 		case "noBreakHyphen":
 			b.WriteByte('-')
 		case "sym":
-			b.WriteString(map[string]string{"F0FE": "☑", "F052": "☑", "F0FD": "☒", "F078": "☒", "F0A8": "☐", "F06F": "☐", "F0A3": "☐", "F0FC": "✓", "F0FB": "✗"}[n.attr("char")])
-		case "checkBox":
-			b.WriteString(map[bool]string{true: "☒", false: "☐"}[cmp.Or(n.child("checked"), n.child("default")).on()])
+			b.WriteString(symbol(n))
 		case "hyperlink":
 			b.WriteString(linked(d.inline(n), d.links.target(n)))
 		case "footnoteReference", "endnoteReference", "commentReference":
@@ -226,20 +248,29 @@ func (d *word) inline(parent *node) string {
 }
 
 func (d *word) run(n *node) string {
-	properties := n.child("rPr")
-	if properties.child("vanish").on() {
+	property := func(name string) *node { return d.runProperty(n.child("rPr"), name) }
+	if property("vanish").on() {
+		for _, mark := range n.all("fldChar") { // a field may be hidden only in part
+			d.fields.mark(mark)
+		}
 		return ""
 	}
-	switch text := d.inline(n); {
-	case strings.TrimSpace(text) == "":
-		return text
-	case properties.child("strike").on() || properties.child("dstrike").on():
-		return "~~" + text + "~~"
-	case properties.child("vertAlign").attr("val") == "superscript" && strings.Trim(text, "0123456789-") == "":
-		return "^" + text
-	default:
-		return text
+	l := look{struck: property("strike").on() || property("dstrike").on(), raised: property("vertAlign").attr("val") == "superscript"}
+	if n.child("t") != nil { // a picture's note or a footnote's mark is not in the run's font
+		l.font = property("rFonts").attr("ascii")
 	}
+	return l.apply(d.inline(n))
+}
+
+// runProperty returns a property of a run, from the run itself or else from its style or that of its paragraph.
+func (d *word) runProperty(properties *node, name string) *node {
+	found := properties.child(name)
+	for _, id := range []string{properties.child("rStyle").attr("val"), d.style} {
+		for style, depth := d.styles[id], 0; found == nil && style != nil && depth < maxStyleDepth; depth++ {
+			found, style = style.child("rPr", name), d.styles[style.child("basedOn").attr("val")]
+		}
+	}
+	return found
 }
 
 // note writes a footnote, endnote or comment below the paragraph, and returns its mark.

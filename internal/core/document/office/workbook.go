@@ -17,7 +17,7 @@ type workbook struct {
 	pack     *pack
 	sheets   []*sheet
 	strings  []string
-	formats  []string // the number format of each style
+	styles   []cellStyle
 	date1904 bool
 	// stale says that the writer did not calculate, and asks for that to be done when the file is opened. Such writers
 	// save 0 as a formula's result.
@@ -40,7 +40,7 @@ func readWorkbook(w *excerpt.Writer, p *pack, root *node, all links) error {
 		return fmt.Errorf("%w. Its sheets are %s", err, texts.Line(strings.Join(names, ", "), 2000))
 	}
 	p.stream(all.first("sharedStrings"), "si", func(n *node) { b.strings = append(b.strings, richText(n)) })
-	b.formats = numberFormats(p.tree(all.first("styles")))
+	b.styles = cellStyles(p.tree(all.first("styles")))
 	w.Title("[Workbook, %s: %s]", texts.Count(len(names), "sheet"), texts.Line(strings.Join(names, ", "), min(w.MaxBytes/4, 4000)))
 	for i, s := range selected {
 		section := b.section(s, within, w.Request)
@@ -100,10 +100,10 @@ func (b *workbook) sheetNamed(name string) *sheet {
 func richText(n *node) (text string) {
 	for _, c := range n.kids() {
 		if c.name == "t" || c.name == "r" {
-			text += cmp.Or(c.child("t"), c).text()
+			text += cellLook(c.child("rPr")).apply(unescape(cmp.Or(c.child("t"), c).text()))
 		}
 	}
-	return unescape(text)
+	return joinStruck(text)
 }
 
 // unescape decodes the form _x000D_, in which a workbook stores characters that XML cannot hold.
@@ -124,16 +124,25 @@ func unescape(text string) string {
 	}
 }
 
-func numberFormats(styles *node) (formats []string) {
+type cellStyle struct {
+	format string // of numbers
+	struck bool
+}
+
+func cellStyles(styles *node) (all []cellStyle) {
 	custom := map[int]string{}
 	for _, n := range styles.child("numFmts").kids() {
 		custom[n.number("numFmtId", 0)] = n.attr("formatCode")
 	}
 	for _, style := range styles.child("cellXfs").kids() {
 		id := style.number("numFmtId", 0)
-		formats = append(formats, cmp.Or(custom[id], builtInFormat(id)))
+		s := cellStyle{format: cmp.Or(custom[id], builtInFormat(id))}
+		if fonts, at := styles.child("fonts").kids(), style.number("fontId", 0); at >= 0 && at < len(fonts) {
+			s.struck = cellLook(fonts[at]).struck
+		}
+		all = append(all, s)
 	}
-	return formats
+	return all
 }
 
 // Values implements formula.Workbook.
@@ -175,16 +184,20 @@ func (b *workbook) value(s *sheet, at formula.Position, c *cell) (_ formula.Valu
 // shown returns a cell's text as a spreadsheet program shows it, or its formula if that cannot be calculated.
 func (b *workbook) shown(s *sheet, at formula.Position, c *cell) string {
 	value, known := b.value(s, at, c)
-	format := ""
-	if c.style >= 0 && int(c.style) < len(b.formats) {
-		format = b.formats[c.style]
-	}
-	if number, ok := value.(float64); ok && known {
-		return formatNumber(number, format, b.date1904)
+	var style cellStyle
+	if c.style >= 0 && int(c.style) < len(b.styles) {
+		style = b.styles[c.style]
 	}
 	switch {
 	case known:
-		return formula.Text(value)
+		text := formula.Text(value)
+		switch value := value.(type) {
+		case float64:
+			text = formatNumber(value, style.format, b.date1904)
+		case string:
+			text = formatText(value, style.format)
+		}
+		return look{struck: style.struck && !strings.Contains(text, "~~")}.apply(text)
 	case c.formula.origin != at:
 		return "=(the formula of " + c.formula.origin.String() + ", copied)"
 	default:
