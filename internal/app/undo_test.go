@@ -119,3 +119,29 @@ func TestAToolRunsWhenTheRecordCannotBeWritten(t *testing.T) {
 	check.Contains(t, strings.Join(r.Say("go").Notices, "\n"), "cannot be undone")
 	check.Equal(t, r.Read("a"), "new")
 }
+
+func TestUndoCoversACommandThatMovedToTheBackground(t *testing.T) {
+	for _, stopped := range []bool{false, true} {
+		r := jobsRig{apptest.New(t, apptest.Setup{Config: `tools: {exec: {backgroundMs: 50}}`})}
+		r.Model.Play(replyWithCall("exec", map[string]any{
+			"command": `rm a; until [ -e go ]; do sleep 0.02; done; rm b; echo new > c; until [ -e end ]; do sleep 0.02; done`,
+		}), fakemodel.Reply{Text: "ok"})
+		for _, name := range []string{"a", "b", "c"} {
+			r.Write(name, name)
+		}
+		r.Say("run")
+		r.Write("go", "")
+		check.Eventually(t, "the command's changes", func() bool { return r.Read("c") == "new\n" })
+		if stopped {
+			r.Say("/jobs stop all")
+			check.Eventually(t, "the record", func() bool { return strings.Contains(r.Say("/undo").Reply, "recreate  b") })
+			check.Contains(t, r.Say("/undo yes").Reply, "went on in the background")
+			check.Equal(t, r.Read("a")+r.Read("b")+r.Read("c"), "abnew\n")
+			continue
+		}
+		r.Write("end", "")
+		r.Wait(r.settled().WakeID)
+		check.Omits(t, r.Say("/undo yes").Reply, "may not be recorded")
+		check.Equal(t, r.Read("a")+r.Read("b")+r.Read("c"), "abc")
+	}
+}

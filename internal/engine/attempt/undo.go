@@ -51,8 +51,13 @@ func (f *fileChanges) aroundCall(ctx context.Context, call tool.Call, next func(
 	traits := toolkit.ScopeOf(ctx).Traits
 	fromClient := slices.ContainsFunc(f.in.Options.ClientTools, func(t llm.ToolSpec) bool { return t.Name == call.Name })
 	anywhere := traits.Kind == tool.KindExecute || toolcatalog.All().Find(call.Name).Name == "" && !fromClient
-	if f.Run == nil || !f.Config.Undo.Enabled || traits.ReadOnly || !anywhere && traits.Kind != tool.KindEdit {
+	if f.Run == nil || !f.Config.Undo.Enabled || traits.ReadOnly {
 		return next(ctx, call)
+	} else if !anywhere && traits.Kind != tool.KindEdit {
+		return next(toolkit.WithUndo(ctx, toolkit.Undo{Writing: func(path string) func() {
+			recording := f.begin(ctx, undo.Call{Rules: UndoRules(f.Config, f.guard.Box(ctx), false), Paths: []string{path}})
+			return func() { f.end(ctx, recording) }
+		}}), call)
 	}
 	box := f.guard.Box(ctx)
 	// A file tool's call that the owner has just approved gets its grant only once it runs.
@@ -70,12 +75,17 @@ func (f *fileChanges) aroundCall(ctx context.Context, call tool.Call, next func(
 		}
 	}
 	var result tool.Result
-	end := f.begin(ctx, scope)
-	defer func() { end(uncovered(call, result)...) }() // deferred, since a tool may panic
+	recording, ended := f.begin(ctx, scope), make(chan struct{})
+	defer close(ended)
+	defer func() { f.end(ctx, recording, uncovered(call, result)...) }() // deferred, since a tool may panic
 	if ctx.Err() != nil {
 		return tool.Errorf("%s was not run: the run was stopped.", call.Name)
 	}
-	result = next(ctx, call)
+	result = next(toolkit.WithUndo(ctx, toolkit.Undo{CommandEnded: func(killed bool) {
+		if <-ended; recording != nil {
+			_ = recording.EndLate(context.WithoutCancel(ctx), killed, wentOn(call)) // if this fails, the turn still names the gap
+		}
+	}}), call)
 	return result
 }
 
@@ -85,26 +95,33 @@ func (f *fileChanges) aroundAgent(ctx context.Context) (end func(...string)) {
 		return func(...string) {}
 	}
 	box := f.guard.Box(ctx)
-	return f.begin(ctx, undo.Call{
+	recording := f.begin(ctx, undo.Call{
 		Rules: UndoRules(f.Config, box, false), Folders: []string{fspath.Resolved(f.place.Workspace)},
 		Caveat: "an external agent did the work: all that changed in the workspace meanwhile is counted to it, and nothing outside",
 	})
+	return func(uncovered ...string) { f.end(ctx, recording, uncovered...) }
 }
 
 // uncovered says what a command may have done that the record misses.
 func uncovered(call tool.Call, result tool.Result) (reasons []string) {
-	command := gjson.GetBytes(call.Arguments, "command").Str
-	if command == "" || result.Wait != nil || result.Denied {
+	if gjson.GetBytes(call.Arguments, "command").Str == "" || result.Wait != nil || result.Denied {
 		return nil
 	}
-	command = "`" + texts.Line(command, 60) + "`"
 	if gjson.GetBytes(call.Arguments, "elevated").Bool() {
-		reasons = append(reasons, command+" ran outside the sandbox, and what it did beyond the writable folders is not recorded")
+		reasons = append(reasons, quotedCommand(call)+" ran outside the sandbox, and what it did beyond the writable folders is not recorded")
 	}
 	if gjson.GetBytes(result.Details, "sessionId").Exists() && gjson.GetBytes(result.Details, "status").Str != "killed" {
-		reasons = append(reasons, command+" went on in the background, and what it changed later is not recorded")
+		reasons = append(reasons, wentOn(call))
 	}
 	return reasons
+}
+
+func wentOn(call tool.Call) string {
+	return quotedCommand(call) + " went on in the background, and what it changed there may not be recorded"
+}
+
+func quotedCommand(call tool.Call) string {
+	return "`" + texts.Line(gjson.GetBytes(call.Arguments, "command").Str, 60) + "`"
 }
 
 // writableFolders returns the owner's folders in which a command is expected to change files.
@@ -120,9 +137,9 @@ func (f *fileChanges) writableFolders(box *sandbox.Box) (dirs []string) {
 	return dirs
 }
 
-// begin starts a recording. A failure does not keep the call from running, since a full disk is when the owner needs
+// begin starts a recording, or returns nil. A failure does not keep the call from running, since a full disk is when the owner needs
 // commands most.
-func (f *fileChanges) begin(ctx context.Context, scope undo.Call) (end func(uncovered ...string)) {
+func (f *fileChanges) begin(ctx context.Context, scope undo.Call) *undo.Recording {
 	f.mu.Lock()
 	if f.turn.RunID == "" {
 		f.turn = f.describeTurn(ctx)
@@ -132,16 +149,18 @@ func (f *fileChanges) begin(ctx context.Context, scope undo.Call) (end func(unco
 	f.mu.Unlock()
 
 	recording, err := f.Undo.Begin(ctx, scope)
-	if err != nil {
-		if ctx.Err() == nil {
-			f.notifyOwner("A step of this turn cannot be undone: " + err.Error())
-		}
-		return func(...string) {}
+	if err != nil && ctx.Err() == nil {
+		f.notifyOwner("A step of this turn cannot be undone: " + err.Error())
 	}
-	return func(uncovered ...string) {
-		if err := recording.End(ctx, uncovered...); err != nil {
-			f.notifyOwner("A step of this turn may not be recorded for undo: " + err.Error())
-		}
+	return recording
+}
+
+func (f *fileChanges) end(ctx context.Context, recording *undo.Recording, uncovered ...string) {
+	if recording == nil {
+		return
+	}
+	if err := recording.End(ctx, uncovered...); err != nil {
+		f.notifyOwner("A step of this turn may not be recorded for undo: " + err.Error())
 	}
 }
 

@@ -68,6 +68,11 @@ type Recording struct {
 	lock  *flock.Flock // the system frees it if the process dies
 	stop  context.CancelFunc
 	done  chan struct{}
+
+	// End sets these for EndLate.
+	call     openCall
+	endedAt  time.Time
+	versions []int64
 }
 
 // Begin notes how the files are before a tool call. Unless it fails, the caller must call End.
@@ -146,6 +151,7 @@ func (r *Recording) End(ctx context.Context, uncovered ...string) error {
 					t.addGap(c.turn, gap{reason: reason, serious: true})
 				}
 				t.endCall(c, r.rules)
+				r.call, r.endedAt, r.versions = c, time.Now(), t.versions(c.roots)
 			}
 		}
 		return nil
@@ -272,27 +278,32 @@ func (t *tx) credit(root string, found findings) {
 		return
 	}
 	last := calls[len(calls)-1]
-	others := map[string]bool{} // the paths that other turns' file tools and undos have written meanwhile
-	for _, path := range t.texts(`SELECT path FROM changes WHERE written_at > 0 AND written_at >= ?1 AND turn != ?2
-		UNION SELECT path FROM call_paths JOIN calls ON calls.id = call WHERE turn != ?2`, last.beganAt, last.turn) {
-		others[path] = true
-	}
-	// A root inside another has a scan of its own, since the outer scan may not reach it.
-	inner := slices.DeleteFunc(slices.Clone(last.roots), func(dir string) bool { return dir == root || !fspath.Within(root, dir) })
-	changes := slices.DeleteFunc(found.changes, func(c change) bool {
-		return others[c.path] || slices.ContainsFunc(inner, func(dir string) bool { return fspath.Within(dir, c.path) })
-	})
-	for _, c := range changes {
-		t.addChange(last, c, 0)
-	}
-	for _, g := range found.gaps {
-		t.addGap(last.turn, g)
-	}
-	if len(changes) > 0 && slices.ContainsFunc(calls, func(c openCall) bool { return c.turn != last.turn }) {
+	if t.creditTo(last, root, found) && slices.ContainsFunc(calls, func(c openCall) bool { return c.turn != last.turn }) {
 		for _, c := range calls {
 			t.addGap(c.turn, gap{root, reasonOverlap, false})
 		}
 	}
+}
+
+// creditTo counts what a scan of root has found to one call, and reports whether that held a change.
+func (t *tx) creditTo(call openCall, root string, found findings) bool {
+	others := map[string]bool{} // the paths that other turns' file tools and undos have written meanwhile
+	for _, path := range t.texts(`SELECT path FROM changes WHERE written_at > 0 AND written_at >= ?1 AND turn != ?2
+		UNION SELECT path FROM call_paths JOIN calls ON calls.id = call WHERE turn != ?2`, call.beganAt, call.turn) {
+		others[path] = true
+	}
+	// A root inside another has a scan of its own, since the outer scan may not reach it.
+	inner := slices.DeleteFunc(slices.Clone(call.roots), func(dir string) bool { return dir == root || !fspath.Within(root, dir) })
+	changes := slices.DeleteFunc(found.changes, func(c change) bool {
+		return others[c.path] || slices.ContainsFunc(inner, func(dir string) bool { return fspath.Within(dir, c.path) })
+	})
+	for _, c := range changes {
+		t.addChange(call, c, 0)
+	}
+	for _, g := range found.gaps {
+		t.addGap(call.turn, g)
+	}
+	return len(changes) > 0
 }
 
 // addChange joins a call's change with what its turn has done to that path before.
@@ -307,6 +318,8 @@ func (t *tx) addChange(call openCall, c change, writtenAt int64) {
 	case old == "":
 	case decodeState(last).same(c.old):
 		c.old = decodeState(old)
+	case decodeState(last).same(c.new): // a scan has found what one of the turn's file tools wrote
+		return
 	default:
 		t.addGap(call.turn, gap{c.path, reasonInterleaved, false})
 	}

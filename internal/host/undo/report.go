@@ -144,6 +144,8 @@ func (r Report) NextSteps(confirm, undo, redo string) string {
 	switch {
 	case r.Turn == nil:
 		return ""
+	case !r.Applied && r.Total == 0:
+		return confirm + " passes over this turn."
 	case !r.Applied:
 		return "Nothing has changed yet; " + confirm + " does it."
 	case r.Failed:

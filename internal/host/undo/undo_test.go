@@ -439,3 +439,32 @@ func BenchmarkCommand(b *testing.B) {
 		}
 	})
 }
+
+func TestALateEnd(t *testing.T) {
+	start := func() (*rig, *Recording) {
+		r := newRig(t, "echo 1 > a; echo 1 > b")
+		recording := r.begin()
+		r.sh("echo 2 > a")
+		check.Must(t, recording.End(t.Context(), "it went on"))
+		return r, recording
+	}
+	r, recording := start()
+	r.run("echo 3 > a", filepath.Join(r.dir, "a"))
+	r.sh("rm b")
+	check.Must(t, recording.EndLate(t.Context(), false, "it went on"))
+	check.Omits(t, r.undo(), "it went on")
+	check.Equal(t, r.sh("cat a b"), "1 1", "beside a file tool")
+
+	r, recording = start()
+	r.sh("rm b")
+	r.run("true")
+	check.Must(t, recording.EndLate(t.Context(), false, "it went on"))
+	check.Contains(t, r.undo(), "it went on")
+
+	r, recording = start()
+	r.sh("echo mine > b")
+	recording.endedAt = recording.endedAt.Add(-lateLimit)
+	check.Must(t, recording.EndLate(t.Context(), false, "it went on"))
+	check.Contains(t, r.undo(), "it went on")
+	check.Equal(t, r.sh("cat a b"), "1 mine", "too late")
+}

@@ -81,6 +81,7 @@ func TestAnErrandFromLoginToDownload(t *testing.T) {
 	check.Contains(t, page, "Got proof.txt: till slip, dented.")
 	check.Contains(t, r.do(`"action":"download","ref":%q`, r.ref(page, "Receipt")), "Saved downloads/my_receipt-2.csv")
 	check.Equal(t, r.Read("downloads/my_receipt-2.csv")+r.Read("downloads/my_receipt.csv"), "claim,731\nmine")
+	check.Contains(t, r.Say("/undo").Reply, "remove    downloads/my_receipt-2.csv")
 
 	owner := r.input
 	r.input.From = work.Sender{Channel: "telegram", ID: "7"}

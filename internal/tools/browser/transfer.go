@@ -22,6 +22,7 @@ import (
 	"chela/internal/host/sandbox"
 	"chela/internal/tools/browser/chrome"
 	"chela/internal/tools/files"
+	"chela/internal/tools/toolkit"
 )
 
 const (
@@ -250,27 +251,40 @@ func (a *action) save(ctx context.Context, name string, content io.Reader) error
 		return err
 	}
 	defer root.Close()
-	if err := root.MkdirAll(downloadFolder, 0o755); err != nil {
-		return err
-	}
 	name = safeName(name)
 	stem, extension, _ := strings.Cut(name, ".")
 	for n := 2; ; n++ {
 		place := path.Join(downloadFolder, name)
-		file, err := root.OpenFile(place, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if errors.Is(err, fs.ErrExist) {
-			name = strings.TrimSuffix(fmt.Sprintf("%s-%d.%s", stem, n, extension), ".")
-			continue
-		} else if err != nil {
+		size, err := int64(0), fs.ErrExist
+		if _, missing := root.Lstat(place); missing != nil {
+			done := toolkit.UndoOf(ctx).Writing(filepath.Join(workspace, place))
+			size, err = writeNew(root, place, content)
+			done()
+		}
+		if err == nil {
+			a.report.show(fmt.Sprintf("Saved %s (%s).", place, texts.Count(int(size), "byte")))
+		}
+		if !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		size, err := io.Copy(file, content)
-		if err = errors.Join(err, file.Close()); err != nil {
-			return errors.Join(err, root.Remove(place))
-		}
-		a.report.show(fmt.Sprintf("Saved %s (%s).", place, texts.Count(int(size), "byte")))
-		return nil
+		name = strings.TrimSuffix(fmt.Sprintf("%s-%d.%s", stem, n, extension), ".")
 	}
+}
+
+// writeNew fails with fs.ErrExist, before it reads any content, if the name is taken.
+func writeNew(root *os.Root, name string, content io.Reader) (size int64, err error) {
+	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return 0, fmt.Errorf("its folder cannot be made: %s", fspath.Cause(err).Error())
+	}
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	size, err = io.Copy(file, content)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return 0, errors.Join(err, root.Remove(name))
+	}
+	return size, nil
 }
 
 // safeName turns a name that a site or a model chose into that of one ordinary, visible file, which means nothing to a

@@ -9,6 +9,7 @@ import (
 
 	"chela/internal/base/texts"
 	"chela/internal/store"
+	"chela/internal/tools/toolkit"
 	"chela/internal/tools/toolpool"
 )
 
@@ -48,10 +49,16 @@ func (s *runTools) moveToBackground(ctx context.Context, j *job, moved bool) (ad
 	if err != nil {
 		return "it could not be recorded (" + err.Error() + "), so nothing will tell you when it ends"
 	}
+	undo := toolkit.UndoOf(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if j.recorded = true; !s.closed {
-		s.watchers.Go(func() { s.watch(j) })
+		s.watchers.Go(func() {
+			if <-j.exited; moved { // before the end is recorded, since that starts the next turn
+				undo.CommandEnded(j.cause != "")
+			}
+			s.watch(j)
+		})
 	}
 	return advice
 }
