@@ -116,3 +116,20 @@ func TestAFoldersRulesComeOnceAndAgainAfterACompaction(t *testing.T) {
 	check.Equal(t, check.ReadIfAny(filepath.Join(p.dir, "MEMORY.md")), "")
 	check.Equal(t, strings.Count(string(p.work("four", read("a/b/x")).Body), "rules-of-"), 2)
 }
+
+func TestAPatchPutsNoNoteInTheProject(t *testing.T) {
+	p := newProject(t, `tools: {exec: {applyPatch: {allowModels: ["a"]}}}`, nil)
+	add := func(path string) string {
+		patch := fmt.Sprintf("*** Begin Patch\n*** Add File: %s\n+tea\n*** End Patch", path)
+		results := p.work("note it", toolCall("apply_patch", `{"input": %q}`, patch)).Results()
+		return results[len(results)-1]
+	}
+	for _, name := range []string{"MEMORY.md", "memory/2026-03-01.md"} {
+		atHome := filepath.Join(p.Workspace, name)
+		check.Contains(t, add(name), "Nothing was changed", atHome)
+		check.Equal(t, check.ReadIfAny(filepath.Join(p.dir, name)), "")
+		add(atHome)
+		check.Equal(t, p.Read(name), "tea\n")
+	}
+	check.Contains(t, add("./MEMORY.md"), "Created")
+}

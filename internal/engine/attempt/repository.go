@@ -30,6 +30,14 @@ func (a *attempt) worksElsewhere() bool {
 // its results that way.
 func notesAtHome(place tool.Place) toolpool.Hook {
 	return func(ctx context.Context, call tool.Call, next func(context.Context, tool.Call) tool.Result) tool.Result {
+		if paths := toolkit.ScopeOf(ctx).Traits.Paths; paths != nil { // they are inside a text, such as a patch
+			for _, path := range paths(call.Arguments) {
+				if isOwnNote(place.Workspace, path, false) {
+					return tool.Errorf("Nothing was changed. Your own %s is %s; use that path. For a file in the working folder, use ./%[1]s.",
+						path, filepath.Join(place.HomeWorkspace, path))
+				}
+			}
+		}
 		var args map[string]json.RawMessage
 		path := gjson.GetBytes(call.Arguments, "path").Str
 		if toolkit.ScopeOf(ctx).Traits.Group != tool.GroupFS || !isOwnNote(place.Workspace, path, gjson.GetBytes(call.Arguments, "append").Bool()) ||
