@@ -37,7 +37,8 @@ func plainPunctuation(r rune) rune {
 type patchedFile struct {
 	document
 	lines  []string
-	starts []int // the offset of each line, and of the end as if the last line had a line end
+	passed map[string]bool // the anchors of the hunks so far
+	starts []int           // the offset of each line, and of the end as if the last line had a line end
 }
 
 // place is where a hunk fits. rival is the next line where it fits as well, or -1.
@@ -46,7 +47,7 @@ type place struct{ line, rival int }
 // matchHunks returns the changes that hunks ask for. Each hunk is looked for after the one before it. It is refused
 // if nothing says which of several places is meant.
 func (d document) matchHunks(ctx context.Context, hunks []hunk, secrets *secret.Set) (matches []match, err error) {
-	f := patchedFile{document: d, starts: []int{0}}
+	f := patchedFile{document: d, starts: []int{0}, passed: map[string]bool{}}
 	for line := range strings.Lines(d.text) {
 		line = strings.TrimSuffix(line, "\n")
 		f.lines, f.starts = append(f.lines, line), append(f.starts, f.starts[len(f.lines)]+len(line)+1)
@@ -116,9 +117,13 @@ func (f patchedFile) locate(ctx context.Context, h hunk, from int, secrets *secr
 	for _, anchor := range h.anchors {
 		if at := findAnchor(f.lines[after:], anchor); at >= 0 {
 			from, after = after+at, after+at+1 // the hunk may repeat its anchor as its first line
-		} else if findAnchor(f.lines[:after], anchor) < 0 { // an earlier hunk may be in the same function
+		} else if at = findAnchor(f.lines[:after], anchor); at < 0 {
 			return place{}, fmt.Errorf("no line has %q, which follows @@", texts.Line(anchor, 80))
+		} else if first, _ := f.search(ctx, old, at); len(old) > 0 && !f.passed[anchor] && first.line >= 0 && first.line < from {
+			// An earlier hunk may be in the same function. But this one fits before that, and must not go to a later function.
+			return place{}, outOfOrder(first.line)
 		}
+		f.passed[anchor] = true
 	}
 	switch {
 	case len(old) == 0 && (h.atEnd || len(h.anchors) == 0):
@@ -133,9 +138,13 @@ func (f patchedFile) locate(ctx context.Context, h hunk, from int, secrets *secr
 		return p, err
 	}
 	if earlier, _ := f.search(ctx, old, 0); earlier.line >= 0 { // a stop is noticed by the caller
-		return p, fmt.Errorf("its lines are at line %d, before the place that @@, %s or the hunk before it gives; put hunks in the file's order", earlier.line+1, endOfFile)
+		return p, outOfOrder(earlier.line)
 	}
 	return p, errors.New("its lines were not found. " + f.hint(strings.Join(old, "\n"), "", nil, secrets))
+}
+
+func outOfOrder(line int) error {
+	return fmt.Errorf("its lines are at line %d, before the place that @@, %s or the hunk before it gives; put hunks in the file's order", line+1, endOfFile)
 }
 
 // findAnchor prefers a line that is the anchor to one that starts with it, and that to one that only holds it.
