@@ -65,6 +65,16 @@ func TestSessionsAreFoundRenamedArchivedAndDeleted(t *testing.T) {
 	page.Gone("text=Holiday")
 }
 
+func TestArchivingASessionNamesTheJobsThatItEnds(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "exec", Args: `{"command": "sleep 600", "background": true}`}}}, fakemodel.Reply{Text: "Started."})
+	r.Say("Serve the site")
+	page := r.Visit("#/sessions")
+	page.Press("Archive")
+	page.See("text=That ended its background command: sleep 600")
+	page.Look("ended-jobs")
+}
+
 func TestALongSessionIsReadFromItsEnd(t *testing.T) {
 	r := webtest.Start(t, apptest.Setup{})
 	fill(r, "long", 300)

@@ -17,7 +17,7 @@ var (
 	GetSessionSummary  = Op[work.Input, SessionSummary]{Name: "chela.glance", Needs: Read}
 	ReadEntries        = Op[EntriesRequest, []transcript.Entry]{Name: "chela.entries", Needs: Read}
 	ListRecentMessages = Op[string, []string]{Name: "chela.recent", Needs: Read} // The request is a session key.
-	ChangeSession      = Op[ChangeRequest, store.Session]{Name: "chela.change", Needs: Admin, Detached: true}
+	ChangeSession      = Op[ChangeRequest, ChangedSession]{Name: "chela.change", Needs: Admin, Detached: true}
 	ImportSession      = Op[ImportRequest, store.Session]{Name: "chela.import", Needs: Admin, Detached: true}
 	CleanUpSessions    = Op[CleanupRequest, CleanupResult]{Name: "chela.sessions.cleanup", Needs: Admin}
 )
@@ -65,6 +65,12 @@ func EachEntry(ctx context.Context, conn Conn, session store.Session, from int64
 type ChangeRequest struct {
 	SessionKey string `json:"sessionKey"`
 	Action     Action `json:"action"`
+}
+
+// ChangedSession is a session after an action.
+type ChangedSession struct {
+	store.Session
+	EndedJobs []store.BackgroundCommand `json:"endedJobs,omitempty"` // These are the background commands that the action ended.
 }
 
 // Action is something that can be done to a whole session.

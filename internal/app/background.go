@@ -166,7 +166,8 @@ func (s *Background) keyOf(q api.BackgroundQuery) (key string, err error) {
 	return key, err
 }
 
-func (s *Background) listOf(commands []store.BackgroundCommand) api.BackgroundList {
+// listOf leaves out the commands' output, and masks their secrets.
+func (s *Shared) listOf(commands []store.BackgroundCommand) api.BackgroundList {
 	list := api.BackgroundList{Commands: []store.BackgroundCommand{}}
 	for _, c := range commands {
 		c.Command, c.Output = s.Secrets.Mask(c.Command), ""

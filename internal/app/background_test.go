@@ -210,6 +210,19 @@ func TestChatCommandsSayWhichCommandsTheyEnded(t *testing.T) {
 	}
 }
 
+func TestAChangeToASessionReturnsTheCommandsThatItEnded(t *testing.T) {
+	for _, action := range []api.Action{api.Reset, api.Archive, api.Delete} {
+		t.Run(string(action), func(t *testing.T) {
+			r := newJobsRig(t, apptest.Setup{})
+			r.Say("run")
+			id := r.commands()[0].ID
+			changed, err := r.App.Sessions.Change(t.Context(), api.ChangeRequest{SessionKey: apptest.Main, Action: action})
+			r.Must(err)
+			check.Contains(t, store.DescribeCommands(changed.EndedJobs, true), id, "was ended when the session was", "until [")
+		})
+	}
+}
+
 func TestGuestsSeeAndStopOnlyTheirOwnCommands(t *testing.T) {
 	r := newJobsRig(t, apptest.Setup{Config: `tools: {toolsBySender: {guests: {allow: ["exec", "process"]}}}`})
 	inGroup := func(who, text string) string {

@@ -120,10 +120,11 @@ func (s *Sessions) Entries(ctx context.Context, q api.EntriesRequest) ([]transcr
 }
 
 // Change applies an action to the session with a full key. Only Reset creates a session that does not exist.
-func (s *Sessions) Change(ctx context.Context, q api.ChangeRequest) (store.Session, error) {
+func (s *Sessions) Change(ctx context.Context, q api.ChangeRequest) (api.ChangedSession, error) {
 	switch key := q.SessionKey; q.Action {
 	case api.Unarchive:
-		return s.store.Unarchive(ctx, key)
+		session, err := s.store.Unarchive(ctx, key)
+		return api.ChangedSession{Session: session}, err
 	case api.Reset:
 		return s.change(ctx, key, s.store.Reset)
 	case api.Archive:
@@ -136,19 +137,19 @@ func (s *Sessions) Change(ctx context.Context, q api.ChangeRequest) (store.Sessi
 		}
 		return session, err
 	default:
-		return store.Session{}, errs.Invalid("unknown action %q", q.Action)
+		return api.ChangedSession{}, errs.Invalid("unknown action %q", q.Action)
 	}
 }
 
-func (s *Sessions) change(ctx context.Context, key string, apply func(context.Context, string) (store.Changed, error)) (store.Session, error) {
+func (s *Sessions) change(ctx context.Context, key string, apply func(context.Context, string) (store.Changed, error)) (api.ChangedSession, error) {
 	if work.AgentOf(key) == "" {
-		return store.Session{}, errs.Invalid("%q is not a whole session key", key)
+		return api.ChangedSession{}, errs.Invalid("%q is not a whole session key", key)
 	}
 	changed, err := s.runner.Change(ctx, key, apply)
 	if err == nil {
 		s.processes.EndSession(key)
 	}
-	return changed.Session, err
+	return api.ChangedSession{Session: changed.Session, EndedJobs: s.listOf(changed.Commands).Commands}, err
 }
 
 // Import stores a conversation in one transaction.
@@ -160,9 +161,10 @@ func (s *Sessions) Import(ctx context.Context, request api.ImportRequest) (store
 	for i := range request.Entries {
 		request.Entries[i] = cleanEntry(s.Secrets, request.Entries[i])
 	}
-	return s.change(ctx, key, func(ctx context.Context, key string) (store.Changed, error) {
+	changed, err := s.change(ctx, key, func(ctx context.Context, key string) (store.Changed, error) {
 		return s.store.Import(ctx, key, request.SessionID, request.Entries, request.Replace)
 	})
+	return changed.Session, err
 }
 
 // Patch changes some of a session's settings. A nil field leaves its setting as it is, and "" returns the setting to

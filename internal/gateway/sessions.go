@@ -198,7 +198,9 @@ type patchParams struct {
 func sessionsPatch(r *request, key string, p patchParams) (any, error) {
 	session, err := r.app.Sessions.Patch(r.serverCtx, key, app.Patch{Label: p.Label.value, Model: p.Model.value, Thinking: p.Thinking.value, Queue: p.Queue.value})
 	if err == nil && p.Archived != nil {
-		session, err = r.app.Sessions.Change(r.serverCtx, api.ChangeRequest{SessionKey: key, Action: archiveAction(*p.Archived)})
+		var changed api.ChangedSession
+		changed, err = r.app.Sessions.Change(r.serverCtx, api.ChangeRequest{SessionKey: key, Action: archiveAction(*p.Archived)})
+		session = changed.Session
 	}
 	if err != nil {
 		return nil, err
@@ -220,7 +222,7 @@ func sessionChangeResult(r *request, session store.Session) object {
 	return object{"ok": true, "key": session.Key, "entry": row, "resolved": object{"modelProvider": row.ModelProvider, "model": row.Model}}
 }
 
-func changeSession(r *request, change api.ChangeRequest) (store.Session, error) {
+func changeSession(r *request, change api.ChangeRequest) (api.ChangedSession, error) {
 	session, err := r.app.Sessions.Change(r.serverCtx, change)
 	if err == nil {
 		r.hub.sessionChanged(change.SessionKey, string(change.Action))
@@ -235,7 +237,14 @@ func changeAndDescribe(r *request, key string, action api.Action) (any, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return sessionChangeResult(r, session), nil
+	return withEndedJobs(sessionChangeResult(r, session.Session), session), nil
+}
+
+func withEndedJobs(result object, changed api.ChangedSession) object {
+	if len(changed.EndedJobs) > 0 {
+		result["endedJobs"] = changed.EndedJobs
+	}
+	return result
 }
 
 func sessionsReset(r *request, key string, _ struct{}) (any, error) {
@@ -247,11 +256,11 @@ func sessionsArchive(r *request, key string, p struct{ Undo bool }) (any, error)
 }
 
 func sessionsDelete(r *request, key string, _ struct{}) (any, error) {
-	_, err := changeSession(r, api.ChangeRequest{SessionKey: key, Action: api.Delete})
+	changed, err := changeSession(r, api.ChangeRequest{SessionKey: key, Action: api.Delete})
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
-	return object{"ok": true, "key": key, "deleted": err == nil, "archived": []string{}}, nil
+	return withEndedJobs(object{"ok": true, "key": key, "deleted": err == nil, "archived": []string{}}, changed), nil
 }
 
 func sessionsCompact(r *request, key string, _ struct{}) (any, error) {

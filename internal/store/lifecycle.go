@@ -18,6 +18,7 @@ type Changed struct {
 	// waiting end when they reach Claim.
 	Interrupted *Ended
 	Subagents   SubagentEffects
+	Commands    []BackgroundCommand // those of the session and its sub-agents that the change ended
 }
 
 // changeSession ends the session's run, stops its sub-agents and calls alter, in one transaction.
@@ -26,8 +27,12 @@ func (s *Store) changeSession(ctx context.Context, key, what string, alter func(
 		if run, err := activeRun(tx.querier, key); tx.found(err) {
 			c.Interrupted = new(tx.endRun(run, work.Outcome{Status: work.Aborted, Cause: work.CauseStopped, Error: "stopped, because the session was " + what}))
 		}
+		running := tx.backgroundCommands(isOpen + ` AND state = 'running'`)
 		c.Subagents = tx.stopSubagents(key, "")
 		tx.endBackground(key, key, "was ended when the session was "+what)
+		for _, command := range running {
+			c.Commands = append(c.Commands, tx.backgroundCommands(`id = ? AND state != 'running'`, command.ID)...)
+		}
 		c.Session = alter(tx)
 		return c, nil
 	})

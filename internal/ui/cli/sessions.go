@@ -154,7 +154,12 @@ func (s *sessionsCommands) changeCommand(name, short string, change func() api.A
 			api.Unarchive: "is back.",
 			api.Delete:    "is deleted.",
 		}
-		return result{map[string]any{"ok": true, "action": change(), "key": after.Key, "sessionId": after.ID}, after.Key + " " + done[change()]}, err
+		fields, text := map[string]any{"ok": true, "action": change(), "key": after.Key, "sessionId": after.ID}, after.Key+" "+done[change()]
+		if len(after.EndedJobs) > 0 {
+			fields["endedJobs"] = after.EndedJobs
+			text += "\nThese background commands have ended:\n" + store.DescribeCommands(after.EndedJobs, true)
+		}
+		return result{fields, text}, err
 	})
 }
 

@@ -39,10 +39,18 @@ function Rename({ session, onClose }) {
   <//>`;
 }
 
+/** Names the background commands that a change to a session has ended. @param {{endedJobs?: {command: string}[]}} result */
+function tellOfEndedJobs({ endedJobs }) {
+  if (!endedJobs) return;
+  const what = endedJobs.length === 1 ? "its background command" : `its ${endedJobs.length} background commands`;
+  toast(`That ended ${what}: ${endedJobs.map(({ command }) => (command.length > 60 ? `${command.slice(0, 60)}…` : command)).join("; ")}`, "info");
+}
+
 /** @param {Session} session */
 export async function toggleArchived({ key, archivedAt }) {
-  await call("sessions.archive", { key, undo: !!archivedAt });
+  const result = await call("sessions.archive", { key, undo: !!archivedAt });
   toast(archivedAt ? "The session is back" : "The session is archived");
+  tellOfEndedJobs(result);
 }
 
 /** @param {{session: Session, onDeleted?: () => void}} props */
@@ -52,7 +60,7 @@ export function SessionActions({ session, onDeleted }) {
   async function erase() {
     const text = `“${titleOf(session)}” and all its messages will be gone for good.`;
     if (!(await confirm({ title: "Delete the session?", text, action: "Delete for good" }))) return;
-    await call("sessions.delete", { key: session.key });
+    tellOfEndedJobs(await call("sessions.delete", { key: session.key }));
     writeStored(`draft.${session.key}`, undefined);
     if (readStored("chat", "") === session.key) writeStored("chat", undefined);
     onDeleted?.();
