@@ -57,7 +57,10 @@ func (o *onboarding) welcome(ctx context.Context, to target) error {
 		if err := o.askTimezone(ctx); err != nil {
 			return err
 		}
-		return o.askSandbox(ctx)
+		if err := o.askSandbox(ctx); err != nil {
+			return err
+		}
+		return o.askSearch(ctx)
 	})
 	if err == nil {
 		o.say("Saved in %s. `chela onboard` adds a chat app and the background service.", cfg.Paths.State)

@@ -134,6 +134,16 @@ func TestSetUpOffersAFreeSearchAndNeverAssumesIt(t *testing.T) {
 	check.Omits(t, n.answer(0, withSearch, "", ""), "Parallel")
 }
 
+func TestTheFirstRunOffersAFreeSearch(t *testing.T) {
+	n := newEmptyHome(t)
+	said := n.answer(0, func(o *onboarding, ctx context.Context) error {
+		o.skipSearch = false
+		return welcomed(o, ctx)
+	}, "", apptest.Key, "", "", "y")
+	check.Matches(t, said, "Search with Parallel? [y/N]", "!`chela onboard` offers")
+	check.Equal(t, apptest.LoadConfig(t, n.env).Tools.Web.Search.Provider, "parallel-free")
+}
+
 func TestSetUpAsksForTheTimeZoneOnce(t *testing.T) {
 	n := newEmptyHome(t)
 	said := n.answer(0, interviewed, "", apptest.Key, "", "Paris time", "europe/paris", "")
