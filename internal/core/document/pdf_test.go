@@ -45,7 +45,7 @@ func TestPDF(t *testing.T) {
 	t.Run("the first use does not wait for the compiler", func(t *testing.T) {
 		part := read(t, long, "")
 		check.Equal(t, isReady(r.cacheFolder()), false)
-		check.Contains(t, part.Text, "[PDF, 300 pages]", "[Page 1]\nThis is page 1,", "[Page 3]")
+		check.Contains(t, part.Text, "[PDF, 300 pages]", "[Page 1]\nThis is page 1,")
 		check.Equal(t, part.Next, fmt.Sprintf(`pages="%d-300"`, strings.Count(part.Text, "[Page ")+1))
 	})
 	t.Run("a scan waits for it and is drawn", func(t *testing.T) {

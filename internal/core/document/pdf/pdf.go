@@ -27,11 +27,11 @@ import (
 var ErrNeedsCompiler = errors.New("drawing a page needs the compiled library")
 
 const (
-	// The interpreter starts no further page of a long selection after this much processor time.
-	interpreterTime = 900 * time.Millisecond
+	// The interpreter starts no further page of a long selection this long after it began to load. That is time on
+	// the clock, so that a busy machine gives fewer pages and no longer wait.
+	interpreterTime = 800 * time.Millisecond
 	longSelection   = 20 // pages
-	firstPages      = 3  // it reads these however long they take
-	// A call starts no further page after this much, so that slow pages end in a way to read on and not in an error.
+	// A call starts no further page after this much processor time, so that slow pages end in a way to read on and not in an error.
 	compiledTime = 15 * time.Second
 )
 
@@ -39,13 +39,14 @@ const (
 type Library struct {
 	pdfium      pdfium.Pdfium
 	interpreted bool
+	began       time.Time
 }
 
 // Load starts PDFium with no access to files. Unless it is to be interpreted, it is compiled, or taken from cacheDir
 // if that is set and has it.
 func Load(cacheDir string, interpreted bool) (*Library, error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // nearly all that loading allocates stays in use
-	config := wazero.NewRuntimeConfig()
+	config, began := wazero.NewRuntimeConfig(), time.Now()
 	if interpreted {
 		config = wazero.NewRuntimeConfigInterpreter()
 	} else if cacheDir != "" {
@@ -64,7 +65,7 @@ func Load(cacheDir string, interpreted bool) (*Library, error) {
 		return nil, err
 	}
 	instance, err := pool.GetInstance(time.Minute)
-	return &Library{instance, interpreted}, err
+	return &Library{instance, interpreted, began}, err
 }
 
 // Read writes the selected pages.
@@ -87,12 +88,9 @@ func (l *Library) Read(w *excerpt.Writer, data []byte) error {
 		return err
 	}
 	w.Title("[PDF, %s]", texts.Count(count.PageCount, "page"))
-	doc, allowed := &document{Library: l, ref: opened.Document}, compiledTime
-	if l.interpreted && len(pages) > longSelection {
-		allowed = interpreterTime
-	}
+	doc, hurried := &document{Library: l, ref: opened.Document}, l.interpreted && len(pages) > longSelection
 	for i, number := range pages {
-		if w.Started() && (i >= firstPages || !l.interpreted) && isolate.CPUTime() > allowed {
+		if w.Started() && (hurried && time.Since(l.began) > interpreterTime || isolate.CPUTime() > compiledTime) {
 			w.Stop(pages[i:].Resume(0))
 			break
 		}
