@@ -50,7 +50,7 @@ func (a *action) act(ctx context.Context, tab *chrome.Tab) error {
 	case e == nil:
 		return fmt.Errorf("%s needs a ref from a snapshot", a.Kind)
 	case a.Kind == "click":
-		return e.Click(ctx, click)
+		return a.submitting(ctx, e, "click", func() error { return e.Click(ctx, click) })
 	case a.Kind == "hover":
 		return e.Hover(ctx)
 	case a.Kind == "scrollIntoView":
@@ -86,7 +86,19 @@ func (a *action) typeText(ctx context.Context, e *chrome.Element) error {
 		return err
 	}
 	enter, _ := chrome.ParseKey("Enter")
-	return e.PressHere(ctx, enter)
+	return a.submitting(ctx, e, "Enter", func() error { return e.PressHere(ctx, enter) })
+}
+
+// submitting does something that may send a form, and says so if the browser would refuse that form. It looks first,
+// since afterwards the page may be gone.
+func (a *action) submitting(ctx context.Context, e *chrome.Element, on string, do func() error) error {
+	fields, _ := e.InvalidFields(ctx, on) // if the element is gone, do says so
+	err := do()
+	if err == nil && len(fields) > 0 {
+		a.report.show(a.mask(ctx, "Invalid fields: "+strings.Join(fields, " | ")))
+		a.report.say("The browser sends no form that has invalid fields. Unless the page shows otherwise, mend them and send it again.")
+	}
+	return err
 }
 
 // fill checks every field before it changes any, since the call starts again once the owner has been asked.
@@ -126,7 +138,12 @@ func (a *action) press(ctx context.Context, tab *chrome.Tab) error {
 	}
 	if err != nil {
 		return err
-	} else if !key.Types() {
+	} else if a.Key == "Enter" {
+		if focused, err := tab.Focused(ctx); err == nil {
+			return a.submitting(ctx, focused, a.Key, func() error { return tab.Press(ctx, key) })
+		}
+	}
+	if !key.Types() {
 		return tab.Press(ctx, key)
 	}
 	if e, err = tab.Focused(ctx); err != nil {

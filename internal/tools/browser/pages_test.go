@@ -16,6 +16,7 @@ func TestPagesOfManyKinds(t *testing.T) {
 	r := newRig(t, `browser: {maxDownloadMb: 1}, agents: {defaults: {sandbox: {mode: "off"}}}`)
 	for name, test := range map[string]func(*testing.T, *rig){
 		"widgets": testWidgets, "long": testLongPage, "dialogs": testDialogsAndPopups, "slow": testSlowPages, "files": testFiles,
+		"prices": testPrices, "invalid": testInvalidForm,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r.t = t
@@ -52,6 +53,25 @@ func testWidgets(t *testing.T, r *rig) {
 	r.do(`"action":"screenshot","ref":%q,"path":"menu.png"`, r.ref(page, "Near"))
 	check.Contains(t, r.Read("downloads/menu.png"), "\x89PNG")
 	check.Equal(t, r.result.Content[len(r.result.Content)-1].Type, llm.ImageBlock)
+}
+
+func testPrices(t *testing.T, r *rig) {
+	r.page("shop.example/prices", `<style>sup {vertical-align: baseline; position: relative; top: -.5em}</style>
+		<p>$19<sup>99</sup><p><span style="text-decoration: line-through"><b>55</b></span>44<p>$7<span style="vertical-align: super">50</span>
+		<p><span>12</span><span style="margin-left: 8px">34</span><table><tr><th>A<th>B<th>C<tr><td colspan=2>Total<td>9</table>`)
+	check.Contains(t, r.open("http://shop.example/prices"), "$19^99", "~~55~~ 44", "$7^50", "12 34", "Total | | 9")
+}
+
+func testInvalidForm(t *testing.T, r *rig) {
+	r.page("shop.example/join", `<form onsubmit="out.textContent='sent'; return false"><input aria-label=Town><label>Mail <input type=email required></label>
+		<button type=button>Help</button><button>Send</button></form><p id=out></p>`)
+	r.input.Message.Content[0].Text = "Join at shop.example"
+	page := r.open("http://shop.example/join")
+	check.Omits(t, r.act("click", page, "Help", ""), "nvalid fields")
+	check.Contains(t, r.act("click", page, "Send", ""), "Invalid fields: Mail: ", "sends no form")
+	check.Contains(t, r.act("type", page, "Town", `,"text":"Lyon","submit":true`), "Invalid fields: Mail: ")
+	check.Contains(t, r.act("press", page, "Town", `,"key":"Enter"`), "Invalid fields: Mail: ")
+	check.Matches(t, r.act("type", page, "Mail", `,"text":"a@shop.example","submit":true`), "sent", "!nvalid fields")
 }
 
 func testLongPage(t *testing.T, r *rig) {

@@ -17,6 +17,7 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
 
 	"chela/internal/base/isolate"
 	"chela/internal/base/texts"
@@ -82,6 +83,7 @@ func convert(source string, address *url.URL, article, plain bool) (string, erro
 	}
 	title := ""
 	if article {
+		markStruckAndRaised(doc) // first, since readability drops styles
 		// A short result means that the page is no article, and most of it would be lost.
 		if found, err := readability.FromDocument(doc, address); err == nil && found.Node != nil {
 			var b strings.Builder
@@ -104,6 +106,7 @@ func convert(source string, address *url.URL, article, plain bool) (string, erro
 		return "", err
 	}
 	simplify(doc)
+	markStruckAndRaised(doc)
 	text, err := markdown.ConvertNode(doc, converter.WithDomain(address.String()))
 	return title + string(text), err
 }
@@ -114,6 +117,30 @@ func simplify(doc *html.Node) {
 		n.Attr = slices.DeleteFunc(n.Attr, func(a html.Attribute) bool {
 			return strings.HasPrefix(a.Val, "data:") || (a.Key == "colspan" || a.Key == "rowspan") && len(a.Val) > 1
 		})
+	}
+}
+
+// markStruckAndRaised writes crossed-out text as ~~text~~ and raised digits as ^2, so that an old price and the new one,
+// or dollars and cents, do not read as one number. The elements lose their formatting, so none is marked twice.
+func markStruckAndRaised(doc *html.Node) {
+	for _, n := range slices.Collect(doc.Descendants()) {
+		if n.Type != html.ElementNode || n.FirstChild == nil {
+			continue
+		}
+		style := slices.IndexFunc(n.Attr, func(a html.Attribute) bool { return a.Key == "style" && strings.Contains(a.Val, "line-through") })
+		mark := "~~"
+		switch {
+		case n.Data == "s" || n.Data == "del" || n.Data == "strike" || n.Data == "span" && style >= 0:
+			n.AppendChild(&html.Node{Type: html.TextNode, Data: mark})
+		case n.Data == "sup" && n.FirstChild.Type == html.TextNode && strings.Trim(n.FirstChild.Data, "0123456789+-−,. ") == "":
+			mark = "^"
+		default:
+			continue
+		}
+		n.InsertBefore(&html.Node{Type: html.TextNode, Data: mark}, n.FirstChild)
+		if n.Data, n.DataAtom = "span", atom.Span; style >= 0 {
+			n.Attr = slices.Delete(n.Attr, style, style+1)
+		}
 	}
 }
 
@@ -134,6 +161,12 @@ func stripTags(source string) string {
 			hidden = kind == html.StartTagToken
 		case "td", "th":
 			b.WriteByte(' ')
+		case "s", "del", "strike":
+			b.WriteString("~~")
+		case "sup":
+			if kind == html.StartTagToken {
+				b.WriteByte('^')
+			}
 		case "p", "div", "br", "li", "tr", "title", "pre", "h1", "h2", "h3", "h4", "h5", "h6":
 			b.WriteByte('\n')
 		}

@@ -45,6 +45,18 @@ func TestAPageIsReadInTheEncodingThatItDeclares(t *testing.T) {
 	}
 }
 
+func TestPricesOnAPageStayApart(t *testing.T) {
+	const prices = `<p>Was <s>100</s>80, or $19<sup>99</sup>, or <span style="text-decoration: line-through">55</span>44.</p>`
+	for _, filler := range []string{"", strings.Repeat("<p>Enough words, with commas, to make this page an article.</p>", 20)} {
+		for _, article := range []bool{false, true} {
+			text, err := convert("<article>"+prices+filler+"</article>", htmlPage("").address, article, false)
+			check.Must(t, err)
+			check.Contains(t, text, "Was ~~100~~80, or $19^99, or ~~55~~44.")
+		}
+	}
+	check.Contains(t, stripTags(prices), "Was ~~100~~80, or $19^99")
+}
+
 func numbered(format string, n int) string {
 	var b strings.Builder
 	for i := range n {

@@ -239,3 +239,13 @@ func (e *Element) offset(ctx context.Context, f frame, outer string) (corner box
 	}
 	return corner, nil
 }
+
+// InvalidFields names the fields, each with the reason, that keep the browser from sending a form when the element gets
+// a "click" or the key "Enter". The browser says so only in a bubble, which is no part of the page.
+func (e *Element) InvalidFields(ctx context.Context, on string) (fields []string, err error) {
+	list, err := e.run(ctx, "invalidFields", on)
+	for _, field := range list.Array() {
+		fields = append(fields, field.Str)
+	}
+	return fields, err
+}

@@ -87,6 +87,15 @@ function (operation, value) {
       announce();
     },
 
+    // invalidFields lists what keeps the browser from sending the form on a "click" on the element, or on "Enter" in it.
+    invalidFields() {
+      const sends = /^(submit|image)$/.test(control.type) || value === "Enter" && control instanceof HTMLInputElement;
+      if (!sends || !control.form || control.form.noValidate || control.formNoValidate) return [];
+      return [...control.getRootNode().querySelectorAll("input, select, textarea")]
+        .filter((field) => field.form === control.form && field.willValidate && !field.validity.valid).slice(0, 10)
+        .map((field) => `${(field.ariaLabel || field.labels[0]?.textContent || field.placeholder || field.name).trim().slice(0, 80)}: ${field.validationMessage.slice(0, 200)}`);
+    },
+
     download: () => Object.assign(document.createElementNS("http://www.w3.org/1999/xhtml", "a"), { href: location.href, download: "" }).click(),
     focus: () => control.focus(),
     accepts() {

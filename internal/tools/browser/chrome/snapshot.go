@@ -4,12 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
 
-const maxFrames = 50
+const (
+	maxFrames = 50
+	maxSpan   = 20 // pages span more columns only to mean the whole row
+)
 
 // Snapshot is a page as lines of text, in which each element that can be used has a ref.
 type Snapshot struct {
@@ -49,6 +53,9 @@ func (n *axNode) property(name string) string {
 type style struct {
 	block, clickable bool
 	password, file   bool
+	// These keep apart what would otherwise read as one number: an old price and the new one, or dollars and cents.
+	struck, raised, spaced bool
+	moreColumns            int // that a table's cell spans, beside its first
 }
 
 // reader collects the trees of a tab's frames.
@@ -140,7 +147,7 @@ func (r *reader) stylesOf(session string) (map[int64]style, error) {
 	if styles, ok := r.styles[session]; ok {
 		return styles, nil
 	}
-	result, err := r.tab.browser.conn.call(r.ctx, session, "DOMSnapshot.captureSnapshot", object{"computedStyles": []string{"display", "cursor"}})
+	result, err := r.tab.browser.conn.call(r.ctx, session, "DOMSnapshot.captureSnapshot", object{"computedStyles": computedStyles})
 	if err != nil {
 		return nil, err
 	}
@@ -160,6 +167,9 @@ func (r *reader) stylesOf(session string) (map[int64]style, error) {
 	return styles, nil
 }
 
+// computedStyles are the CSS properties that addStyles reads, in this order.
+var computedStyles = []string{"display", "cursor", "text-decoration-line", "vertical-align", "margin-left", "margin-right"}
+
 // addStyles adds the elements of one document, and returns what its password fields hold.
 func addStyles(styles map[int64]style, document gjson.Result, text func(gjson.Result) string) (passwords []string) {
 	nodes := document.Get("nodes")
@@ -167,10 +177,34 @@ func addStyles(styles map[int64]style, document gjson.Result, text func(gjson.Re
 	all, pointer := make([]style, len(ids)), map[int64]bool{}
 	computed := document.Get("layout.styles").Array()
 	for i, index := range document.Get("layout.nodeIndex").Array() {
-		if values := computed[i].Array(); len(values) == 2 {
+		if values := computed[i].Array(); len(values) == len(computedStyles) {
 			at := index.Int()
 			all[at].block, pointer[at] = !strings.HasPrefix(text(values[0]), "inline"), text(values[1]) == "pointer"
 			all[at].clickable = pointer[at] && !pointer[parents[at].Int()]
+			all[at].struck = strings.Contains(text(values[2]), "line-through")
+			all[at].raised = text(values[3]) == "super" || text(values[0]) == "inline" && strings.HasSuffix(text(values[3]), "top")
+			all[at].spaced = !all[at].block && (isGap(text(values[4])) || isGap(text(values[5])))
+		}
+	}
+	attributesOf := func(index int) map[string]string {
+		named := map[string]string{}
+		for pairs := attributes[index].Array(); len(pairs) >= 2; pairs = pairs[2:] {
+			named[text(pairs[0])] = strings.ToLower(text(pairs[1]))
+		}
+		return named
+	}
+	for i, name := range nodes.Get("nodeName").Array() { // a parent comes before its children
+		switch text(name) {
+		case "SUP":
+			all[i].raised = true
+		case "DEL", "S":
+			all[i].struck = true
+		case "TD", "TH":
+			span, _ := strconv.Atoi(attributesOf(i)["colspan"]) // without one, it spans no more
+			all[i].moreColumns = min(max(span-1, 0), maxSpan)
+		}
+		if parent := parents[i].Int(); parent >= 0 {
+			all[i].struck, all[i].raised = all[i].struck || all[parent].struck, all[i].raised || all[parent].raised
 		}
 	}
 	for _, index := range nodes.Get("isClickable.index").Array() {
@@ -178,10 +212,7 @@ func addStyles(styles map[int64]style, document gjson.Result, text func(gjson.Re
 	}
 	values := nodes.Get("inputValue.value").Array()
 	for i, index := range nodes.Get("inputValue.index").Array() {
-		named := map[string]string{}
-		for pairs := attributes[index.Int()].Array(); len(pairs) >= 2; pairs = pairs[2:] {
-			named[text(pairs[0])] = strings.ToLower(text(pairs[1]))
-		}
+		named := attributesOf(int(index.Int()))
 		s, kind := &all[index.Int()], named["type"]
 		// A button that shows the password turns its field into one for text.
 		s.password = kind == "password" || (kind == "text" || kind == "") && (strings.HasSuffix(named["autocomplete"], "-password") || named["name"] == "password")
@@ -195,4 +226,10 @@ func addStyles(styles map[int64]style, document gjson.Result, text func(gjson.Re
 		}
 	}
 	return passwords
+}
+
+// isGap reports whether a margin such as "4px" is wide enough to part two words.
+func isGap(margin string) bool {
+	pixels, _ := strconv.ParseFloat(strings.TrimSuffix(margin, "px"), 64) // "auto" is none
+	return pixels >= 3
 }

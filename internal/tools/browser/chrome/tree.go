@@ -74,7 +74,7 @@ func (w *treeWriter) write(n *axNode) {
 	switch {
 	case role == "StaticText" || role == "ListMarker":
 		if !n.Ignored && (role == "StaticText" || strings.ContainsAny(n.Name.Value, "0123456789")) {
-			w.text(n.Name.Value)
+			w.text(style.apply(n.Name.Value))
 		}
 		return
 	case role == "LineBreak":
@@ -102,6 +102,20 @@ func (w *treeWriter) write(n *axNode) {
 	}
 }
 
+// apply returns plain text that says what a text in this style does.
+func (s style) apply(text string) string {
+	switch trimmed := strings.TrimSpace(text); {
+	case trimmed == "":
+	case s.struck:
+		return " ~~" + trimmed + "~~ "
+	case s.raised && strings.ContainsAny(trimmed, "0123456789") && strings.Trim(trimmed, "0123456789+-−,.") == "":
+		return "^" + text
+	case s.spaced:
+		return " " + text + " "
+	}
+	return text
+}
+
 func (w *treeWriter) writeStructure(n *axNode) {
 	switch role := n.Role.Value; role {
 	case "heading":
@@ -121,10 +135,6 @@ func (w *treeWriter) writeStructure(n *axNode) {
 			heading += " [ref=" + w.ref(n.Element) + "]"
 		}
 		w.nest(heading, func() { w.writeChildren(n) })
-	case "deletion":
-		w.text(" ~~")
-		w.writeChildren(n)
-		w.text("~~ ")
 	default:
 		w.writeChildren(n)
 	}
@@ -159,7 +169,7 @@ func (w *treeWriter) writeRow(n *axNode) {
 	w.writeJoined(func() {
 		for i, cell := range n.children {
 			if i > 0 {
-				w.text(" | ")
+				w.text(strings.Repeat(" |", 1+w.styles[n.children[i-1].Element].moreColumns) + " ")
 			}
 			w.write(cell)
 		}
