@@ -27,7 +27,7 @@ type fakeHub struct {
 }
 
 func newFakeHub(t *testing.T, meanings ...string) *fakeHub {
-	h := &fakeHub{dir: tinybert.Write(t, 0.001, meanings...).Dir, offer: Offer{Repository: "maker/tiny", Revision: "abc"}}
+	h := &fakeHub{dir: tinybert.Write(t, 0, meanings...).Dir, offer: Offer{Repository: "maker/tiny", Revision: "abc"}}
 	for _, name := range []string{bert.ConfigFile, bert.TokenizerFile, bert.WeightsFile} {
 		f, err := describe(h.dir, name)
 		check.Must(t, err)
@@ -76,7 +76,7 @@ func installed(t *testing.T, state string) Model {
 func TestADownloadReplacesTheModelOnlyWhenItIsWhole(t *testing.T) {
 	state, fake := t.TempDir(), newFakeHub(t, "car")
 	hub := hubAt(t, map[string]string{"HF_ENDPOINT": check.Serve(t, fake).URL + "/mirror/"})
-	old, err := Copy(t.Context(), state, tinybert.Write(t, 0.001, "old").Dir)
+	old, err := Copy(t.Context(), state, tinybert.Write(t, 0, "old").Dir)
 	check.Must(t, err)
 	weights := check.ReadFile(t, filepath.Join(fake.dir, bert.WeightsFile))
 	for _, c := range []struct {
@@ -141,7 +141,7 @@ func TestAFolderThatHoldsNoUsableModelIsRefused(t *testing.T) {
 }
 
 func TestTheEncoderUnloadsWhenIdleAndLoadsAgain(t *testing.T) {
-	m, err := Copy(t.Context(), t.TempDir(), tinybert.Write(t, 0.001, "car vehicle", "rain").Dir)
+	m, err := Copy(t.Context(), t.TempDir(), tinybert.Write(t, 0, "car vehicle", "rain").Dir)
 	check.Must(t, err)
 	encoder := m.NewEncoder(time.Millisecond, true)
 	defer encoder.Close()

@@ -30,8 +30,8 @@ type Model struct {
 }
 
 // Write makes a model in a new folder. Each meaning is a list of words between spaces, and they get the same
-// embedding. The other weights are random and up to about noise in size. With a noise near 0, a text's vector is
-// the sum of its meanings, and unknown words count for next to nothing.
+// embedding. The other weights are random and up to about noise in size. With a noise of 0, a text's vector is
+// the sum of its meanings, and unknown words count for nothing.
 func Write(tb testing.TB, noise float64, meanings ...string) Model {
 	tb.Helper()
 	w := writer{Model: Model{tb.TempDir(), map[string][]float32{}}, header: map[string]any{}, random: rand.New(rand.NewPCG(1, 2))}

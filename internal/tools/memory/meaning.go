@@ -9,7 +9,7 @@ import (
 )
 
 // minNearness is how similar in meaning a passage must be in order to be returned without a keyword match.
-const minNearness = 0.25
+const minNearness = 0.2
 
 // embedQuery gives the search a vector, if there is an embedder that reads one of the corpora.
 func (s *search) embedQuery(ctx context.Context, text string, corpora []corpus) (done func()) {
@@ -82,34 +82,58 @@ func (s *search) embedNew(ctx context.Context, c corpus) error {
 	return nil
 }
 
-// nearest scores, from 0 to 1, the passages in v that are closest in meaning to the query. Models differ in how
-// similar they rate unrelated texts, so similarity is measured relative to that of a typical passage.
-func (s *search) nearest(v view, similar []similarity) map[int64]float64 {
-	var all []similarity
-	left := 0
-	for _, p := range similar {
-		if !v.has(p.id) {
-			continue
-		} else if p.embedded {
-			all = append(all, p)
-		} else {
-			left++
+// nearness says how close in meaning the passages are to a query. Its zero value is for a search by keywords alone.
+type nearness struct {
+	similar []similarity // in the order of their ids
+	typical float64      // the cosine of a passage that has nothing to do with the query
+	best    []int64      // the passages that are close enough to be found without a keyword
+}
+
+// nearest finds the passages in v that are closest in meaning to the query.
+func (s *search) nearest(v view, similar []similarity) nearness {
+	n := nearness{similar: slices.DeleteFunc(slices.Clone(similar), func(p similarity) bool { return !v.has(p.id) })}
+	cosines := make([]float32, 0, len(n.similar))
+	for _, p := range n.similar {
+		if p.embedded {
+			cosines = append(cosines, p.cosine)
 		}
 	}
-	if left > 0 {
+	if left := len(n.similar) - len(cosines); left > 0 {
 		s.found.Problems = append(s.found.Problems,
 			fmt.Sprintf("%d passages are not embedded yet and are found by keywords only; later searches catch up", left))
 	}
-	slices.SortFunc(all, func(a, b similarity) int { return cmp.Or(cmp.Compare(b.cosine, a.cosine), cmp.Compare(b.id, a.id)) })
-	typical := 0.0
-	if len(all) > 1 {
-		typical = min(max(float64(all[len(all)*3/4].cosine), 0), 0.9)
+	if len(cosines) == 0 {
+		return nearness{}
 	}
-	near := map[int64]float64{}
-	for _, p := range all[:min(len(all), maxResults)] {
-		if nearness := (float64(p.cosine) - typical) / (1 - typical); nearness >= minNearness {
-			near[p.id] = min(nearness, 0.99) // at 1, keyword matches would no longer affect the score
+	// Models differ in how similar they rate unrelated texts, so a cosine is measured from the lower quartile.
+	if slices.Sort(cosines); len(cosines) > 1 {
+		n.typical = min(max(float64(cosines[(len(cosines)-1)/4]), 0), 0.9)
+	}
+	least := cosines[max(len(cosines)-maxResults, 0)]
+	var near []similarity
+	for _, p := range n.similar {
+		if p.cosine >= least && n.scale(p) >= minNearness {
+			near = append(near, p)
 		}
 	}
-	return near
+	slices.SortFunc(near, func(a, b similarity) int { return cmp.Or(cmp.Compare(b.cosine, a.cosine), cmp.Compare(b.id, a.id)) })
+	for _, p := range near[:min(len(near), maxResults)] {
+		n.best = append(n.best, p.id)
+	}
+	return n
+}
+
+// scale brings a similarity between 0 and just under 1, where keywords would no longer affect the score.
+func (n nearness) scale(p similarity) float64 {
+	return min(max((float64(p.cosine)-n.typical)/(1-n.typical), 0), 0.99)
+}
+
+// combine adds a passage's nearness to the score of its words. The two count like independent chances that the passage
+// is the right one, so either is enough, and a passage that has no vector yet keeps the score of its words.
+func (n nearness) combine(id int64, words float64) float64 {
+	at, found := slices.BinarySearchFunc(n.similar, id, func(p similarity, id int64) int { return cmp.Compare(p.id, id) })
+	if !found {
+		return words
+	}
+	return 1 - (1-words)*(1-n.scale(n.similar[at]))
 }

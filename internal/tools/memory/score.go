@@ -271,7 +271,7 @@ func occurrences(text, word string) (count int) {
 
 // rank scores the passages that have the terms, those that are near in meaning, and their neighbours. If the query
 // has a date and no subject, it also lists the passages of that date.
-func (ix *index) rank(v view, terms []term, near map[int64]float64, p period) []*candidate {
+func (ix *index) rank(v view, terms []term, near nearness, p period) []*candidate {
 	ix.flush()
 	var favored []int64
 	if !p.favored.IsZero() {
@@ -288,7 +288,7 @@ func (ix *index) rank(v view, terms []term, near map[int64]float64, p period) []
 		listed = sample(favored)
 		ids = slices.AppendSeq(ids, maps.Keys(listed))
 	}
-	all, bytes := ix.read(v, slices.AppendSeq(ids, maps.Keys(near)), p), 1
+	all, bytes := ix.read(v, append(ids, near.best...), p), 1
 	for _, c := range all {
 		bytes += len(c.tokens)
 	}
@@ -299,7 +299,7 @@ func (ix *index) rank(v view, terms []term, near map[int64]float64, p period) []
 		if c.subject.dateWeight = p.weight(c.day); c.subject.dateWeight < 1 && !listing && ix.namesDate(c.text, terms) {
 			c.subject.dateWeight = 1
 		}
-		c.score = 1 - (1-w.score(all, i))*(1-near[c.id])
+		c.score = near.combine(c.id, w.score(all, i))
 		if c.score *= c.subject.dateWeight; listing && p.favored.Has(c.day) {
 			c.score = 1 - (1-c.score)*(1-cmp.Or(listed[c.id], listedScore/2))
 		}

@@ -5,8 +5,6 @@ import (
 	"math"
 	"runtime/debug"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -120,11 +118,7 @@ func (c *vectorCache) refresh(ix *index, maker string) {
 	if one[int](ix, `SELECT count(*) FROM passages`) == len(c.passages) {
 		return
 	}
-	present := make(map[int64]bool, len(c.passages))
-	for number := range strings.SplitSeq(one[string](ix, `SELECT coalesce(group_concat(id), '') FROM passages`), ",") {
-		id, _ := strconv.ParseInt(number, 10, 64) // an empty list gives 0, which is no id
-		present[id] = true
-	}
+	present := setOf(ix.ids(`SELECT group_concat(id) FROM passages`))
 	c.passages = slices.DeleteFunc(c.passages, func(p cachedPassage) bool { return !present[p.id] })
 	if len(c.byHash) > 2*len(c.passages)+batchSize { // most of the vectors belong to lost passages
 		*c = vectorCache{index: c.index, byHash: map[string]*cachedVector{}}

@@ -95,11 +95,10 @@ func (e *embedder) embedSome(ctx context.Context, file string, texts []unembedde
 }
 
 // embedAll brings a corpus's index up to date, and returns when every passage has its vector.
-func (e *embedder) embedAll(ctx context.Context, c corpus) error {
-	err := withIndex(ctx, c.file, func(ix *index) error {
-		_, err := c.sync(ctx, ix)
-		return err
-	})
+func (e *embedder) embedAll(ctx context.Context, c corpus) (err error) {
+	for indexSlice(ctx, c) { // if this fails, so does the search or the status that follows
+		time.Sleep(sliceRest)
+	}
 	for err == nil {
 		var texts []unembedded
 		err = withIndex(ctx, c.file, func(ix *index) error {

@@ -32,7 +32,7 @@ func TestAnEmbeddingModelFromAFolderIsUsedUntilItIsRemoved(t *testing.T) {
 	check.Contains(t, n.run(exitUsage, "memory setup --remove --model english"), "only one of")
 	check.Contains(t, n.run(0, "memory search vehicle"), "No matches")
 
-	folder := tinybert.Write(t, 0.001, "car vehicle").Dir
+	folder := tinybert.Write(t, 0, "car vehicle").Dir
 	check.Contains(t, n.run(0, "memory setup --from "+folder), "by meaning", "passages: 1, embedded: 1")
 	check.Contains(t, n.run(0, "memory setup --yes --json"), `"localModel": true`)
 	check.Equal(t, requests.Load(), 0)
