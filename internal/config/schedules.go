@@ -42,6 +42,14 @@ type Heartbeat struct {
 	Prompt         string      `json:"prompt" doc:"Replaces the instruction that comes before the checklist."`
 	LightContext   bool        `json:"lightContext" doc:"Leave workspace files and skills out of the prompt."`
 	TimeoutSeconds int         `json:"timeoutSeconds" min:"0" doc:"Time limit of a heartbeat; the agent's if 0."`
+	Gate           Gate        `json:"gate"`
+}
+
+// Gate is a command that decides whether a heartbeat or a job asks a model.
+type Gate struct {
+	Command        string `json:"command" doc:"A shell command that runs first, and decides whether a model is asked."`
+	When           string `json:"when" default:"changed" enum:"changed,success" doc:"Ask when its output has changed, or when it exits with 0 and not 1."`
+	TimeoutSeconds int    `json:"timeoutSeconds" default:"60" min:"1" max:"3600" doc:"Its time limit."`
 }
 
 // ActiveHours is a part of each day. It may span midnight.

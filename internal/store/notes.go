@@ -95,6 +95,20 @@ func (s *Store) PendingNoteKinds(ctx context.Context, sessionKey string) ([]stri
 	return list[string](s.reader(ctx), `SELECT DISTINCT kind FROM asides WHERE session_key = ? AND line != ''`, sessionKey)
 }
 
+// PassJobEvents gives the events of jobs that wait in one session to another. The first keeps them as news.
+func (s *Store) PassJobEvents(ctx context.Context, from, to string) error {
+	const waiting = ` WHERE session_key = ?1 AND line != '' AND kind = ?2 AND key GLOB 'cron:*'`
+	if found, err := value[bool](s.reader(ctx), `SELECT EXISTS (SELECT 1 FROM asides`+waiting+`)`, from, NoteEvent); !found {
+		return err
+	}
+	return s.write(ctx, func(tx *tx) error {
+		tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line, untrusted)
+			SELECT key || ':passed', ?3, kind, at, line, untrusted FROM asides`+waiting+` ORDER BY n`, from, NoteEvent, to)
+		tx.exec(`UPDATE asides SET kind = ?3, line = '[Your heartbeat was given this] ' || line`+waiting, from, NoteEvent, NoteNews)
+		return nil
+	})
+}
+
 func (tx *tx) addNotifications(t Notifications) {
 	for _, m := range t.Messages {
 		tx.enqueue(m.Key, m.RunID, m.Outgoing)
@@ -132,7 +146,7 @@ func (tx *tx) entriesOf(in waitingInput) []transcript.Entry {
 
 // takeChatNotes returns the notes that anyone's turn may read.
 func (tx *tx) takeChatNotes(in waitingInput, m *llm.Message) string {
-	if in.Call != nil {
+	if in.Direct() {
 		return ""
 	}
 	return tx.consumeNotes(m, ` WHERE session_key = ? AND line != '' AND kind = ?`, in.SessionKey, NoteChat)
@@ -143,7 +157,7 @@ func (tx *tx) takeChatNotes(in waitingInput, m *llm.Message) string {
 func (tx *tx) takeNotes(in waitingInput, m *llm.Message) string {
 	// If other people will read the reply, the notes are left for the owner's own next turn in this session.
 	forOthers := in.Options.Public && (in.From.Local || work.Shared(in.SessionKey))
-	if !in.From.Owner || in.Call != nil || forOthers {
+	if !in.From.Owner || in.Direct() || forOthers {
 		return ""
 	}
 	return tx.consumeNotes(m, ` WHERE session_key = ? AND line != '' AND at <= ?`, in.SessionKey, in.acceptedAt)

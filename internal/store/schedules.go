@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// keptJobRuns is how many entries of each job's history are kept.
+// keptJobRuns is how many entries of each job's history are kept. Skipped runs are counted apart, so that they push
+// out no others.
 const keptJobRuns = 200
 
 // JobChange is the new state of a job, with the notifications to commit alongside it.
@@ -39,7 +40,8 @@ func (s *Store) ChangeJob(ctx context.Context, id string, change func(body json.
 		}
 		if c.Run != nil {
 			tx.exec(`INSERT INTO job_runs (job_id, at, body) VALUES (?, ?, ?)`, id, now(), asJSON{c.Run})
-			tx.exec(`DELETE FROM job_runs WHERE n IN (SELECT n FROM job_runs WHERE job_id = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`, id, keptJobRuns)
+			tx.exec(`DELETE FROM job_runs WHERE n IN (SELECT n FROM (SELECT n, row_number() OVER
+				(PARTITION BY instr(body, '"status":"skipped"') > 0 ORDER BY n DESC) AS place FROM job_runs WHERE job_id = ?) WHERE place > ?)`, id, keptJobRuns)
 		}
 		tx.addNotifications(c.Notifications)
 		return nil

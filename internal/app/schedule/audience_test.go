@@ -32,9 +32,9 @@ func TestAJobThatOthersMayReadIsPublicAndLeavesTheOwnersSessions(t *testing.T) {
 		public  bool
 		session string // "" for an isolated one
 	}{
-		"to the owner":            {`"sessionTarget": "main"`, nil, false, "main"},
-		"to the last chat":        {`"sessionTarget": "main", "delivery": {"channel": "last"}`, nil, false, "main"},
-		"to the owner by id":      {`"sessionTarget": "main", "delivery": {"to": "telegram:user:7"}`, nil, false, "main"},
+		"to the owner":            {`"sessionTarget": "main"`, nil, false, ""},
+		"to the last chat":        {`"sessionTarget": "main", "delivery": {"channel": "last"}`, nil, false, ""},
+		"to the owner by id":      {`"sessionTarget": "main", "delivery": {"to": "telegram:user:7"}`, nil, false, ""},
 		"to nobody":               {`"sessionTarget": "session:notes", "delivery": {"mode": "none"}`, nil, false, "notes"},
 		"to the owner's webhook":  {`"delivery": {"mode": "webhook", "to": "http://127.0.0.1:1/"}`, nil, false, ""},
 		"in the owner's own chat": {`"sessionTarget": "session:telegram:direct:7"`, nil, false, "telegram:direct:7"},
@@ -43,7 +43,7 @@ func TestAJobThatOthersMayReadIsPublicAndLeavesTheOwnersSessions(t *testing.T) {
 		"to a group":              {`"sessionTarget": "session:notes", "delivery": {"to": "-100:topic:7"}`, nil, true, ""},
 		"in a guest's session":    {`"sessionTarget": "session:telegram:direct:8"`, nil, true, "telegram:direct:8"},
 		"in a group's session":    {`"sessionTarget": "session:telegram:group:-100"`, nil, true, "telegram:group:-100"},
-		"made by the owner":       {`"sessionTarget": "current"`, &cron.Creator{From: owner, Chat: chat("7")}, false, "main"},
+		"made by the owner":       {`"sessionTarget": "current"`, &cron.Creator{From: owner, Chat: chat("7")}, false, ""},
 		"asked for a guest":       {`"sessionTarget": "current", "delivery": {"to": "8"}`, &cron.Creator{From: owner, Chat: chat("7")}, true, ""},
 		"to a model's webhook":    {`"delivery": {"mode": "webhook", "to": "http://127.0.0.1:1/"}`, &cron.Creator{From: owner, Chat: chat("7")}, true, ""},
 		"made by a guest in main": {`"sessionTarget": "current"`, &cron.Creator{From: guest, Chat: chat("8")}, true, ""},

@@ -20,6 +20,7 @@ import (
 	"chela/internal/host/sandbox"
 	"chela/internal/host/workspace"
 	"chela/internal/store"
+	"chela/internal/tools/cron"
 )
 
 var (
@@ -40,7 +41,12 @@ type heartbeatState struct {
 	At      time.Time `json:"at"`
 	Running string    `json:"running,omitempty"` // the input id of the heartbeat in progress
 	Public  bool      `json:"public,omitempty"`  // people other than the owner may read the reply to that input
+	Events  bool      `json:"events,omitempty"`  // that input is for the events of jobs, and not for the checklist
 	Alerts  []alert   `json:"alerts,omitempty"`
+
+	Rhythm     cron.Rhythm    `json:"rhythm,omitzero"`
+	Gate       cron.GateState `json:"gate,omitzero"`
+	GateFailed bool           `json:"gateFailed,omitempty"` // the gate's last run failed, and that has been reported
 }
 
 type alert struct {
@@ -77,64 +83,151 @@ func (s *scheduler) startHeartbeats(ctx context.Context) time.Duration {
 	return pause
 }
 
-// runHeartbeat runs one heartbeat, in a session that is deleted afterwards. Only an alert leaves a trace.
+// runHeartbeat acts on the events that wait for a heartbeat, and then goes through the checklist.
 func (s *scheduler) runHeartbeat(ctx context.Context, cfg *config.Config, agent config.Agent) error {
-	settings := agent.Heartbeat
-	key, main := work.SessionKey(agent.ID, work.HeartbeatSession), work.SessionKey(agent.ID, cfg.Session.MainKey)
-	var p heartbeatState
-	if err := s.db.Heartbeat(ctx, agent.ID, &p); err != nil {
+	b := &beat{scheduler: s, agent: agent, key: work.SessionKey(agent.ID, work.HeartbeatSession), main: work.SessionKey(agent.ID, cfg.Session.MainKey)}
+	if err := s.db.Heartbeat(ctx, agent.ID, &b.heartbeatState); err != nil {
 		return err
 	}
-	if p.Running == "" && !settings.ActiveHours.Contains(time.Now(), agent.Location()) {
+	if b.Running == "" && !agent.Heartbeat.ActiveHours.Contains(time.Now(), agent.Location()) {
 		return nil
 	}
-	if err := s.wakeForEvents(ctx, agent.ID, main); err != nil {
+	b.Alerts = slices.DeleteFunc(b.Alerts, func(a alert) bool { return time.Since(a.At).Abs() >= quietFor })
+	b.route = s.app.Chats.HeartbeatRoute(ctx, agent.Heartbeat)
+	b.public = s.app.Chats.VisibleToOthers(ctx, b.route)
+	if err := b.runEvents(ctx); err != nil {
 		return err
 	}
 	checklist, err := readChecklist(cfg, agent)
 	if err != nil {
 		return err
 	}
-	p.Alerts = slices.DeleteFunc(p.Alerts, func(a alert) bool { return time.Since(a.At).Abs() >= quietFor })
-	route := s.app.Chats.HeartbeatRoute(ctx, settings)
-	public := s.app.Chats.VisibleToOthers(ctx, route)
-	if p.Running == "" {
+	if b.Running == "" {
 		if !workspace.HasTasks(checklist) {
 			return nil
-		}
-		p.At, p.Running, p.Public = time.Now(), "heartbeat:"+uuid.NewString(), public
-		if err := s.db.SaveHeartbeat(ctx, agent.ID, p, store.Notifications{}); err != nil {
+		} else if err := b.begin(ctx, false); err != nil {
 			return err
 		}
 	}
-	outcome, err := s.runTurn(ctx, p.input(key, settings, checklist))
+	in := b.input(b.key, agent.Heartbeat, checklist)
+	if agent.Heartbeat.Gate.Command == "" {
+		return b.ask(ctx, in)
+	}
+	if err := b.askIfGateOpens(ctx, in); err != nil {
+		return err
+	}
+	return s.deleteSession(ctx, gateSession(in))
+}
+
+// beat is one heartbeat of an agent. Its turns run in a session that is deleted afterwards, so only an alert leaves a trace.
+type beat struct {
+	*scheduler
+	heartbeatState
+	agent     config.Agent
+	key, main string // its own session, and the agent's main one
+	route     work.Route
+	public    bool // people other than the owner may read what is sent to route
+}
+
+func (b *beat) save(ctx context.Context, t store.Notifications) error {
+	return b.db.SaveHeartbeat(ctx, b.agent.ID, b.heartbeatState, t)
+}
+
+func (b *beat) begin(ctx context.Context, events bool) error {
+	b.At, b.Running, b.Public, b.Events = time.Now(), "heartbeat:"+uuid.NewString(), b.public && !events, events
+	return b.save(ctx, store.Notifications{})
+}
+
+// runEvents gives the events of jobs a turn in the heartbeat's session, and wakes the main session for any others.
+func (b *beat) runEvents(ctx context.Context) error {
+	if b.Running == "" && !b.public {
+		if err := b.db.PassJobEvents(ctx, b.main, b.key); err != nil {
+			return err
+		}
+	}
+	if b.Running == "" {
+		kinds, err := b.db.PendingNoteKinds(ctx, b.key)
+		if slices.Contains(kinds, store.NoteEvent) {
+			err = b.begin(ctx, true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if b.Running != "" && b.Events {
+		if err := b.ask(ctx, b.input(b.key, b.agent.Heartbeat, "")); err != nil {
+			return err
+		}
+	}
+	return b.wakeForEvents(ctx, b.agent.ID, b.main)
+}
+
+// askIfGateOpens runs the heartbeat's gate. A series of failures causes one alert, which only the owner gets.
+func (b *beat) askIfGateOpens(ctx context.Context, in work.Input) error {
+	v, err := b.checkGate(ctx, b.agent.Heartbeat.Gate, b.Gate, in)
+	if err != nil {
+		return err
+	}
+	var t store.Notifications
+	failed := v.state.News == nil && v.skipped == ""
+	if failed && !b.GateFailed {
+		text, route := "The heartbeat did not run: "+v.outcome.Error, b.route
+		if b.public {
+			route = b.app.Chats.HeartbeatRoute(ctx, config.Heartbeat{})
+		}
+		t.Notes = []store.PendingNote{{Key: in.ID, SessionKey: b.main, Kind: store.NoteNews, Line: "[" + text + "]", Untrusted: v.outcome.Untrusted}}
+		if route.Channel != "" {
+			t.Messages = []store.KeyedMessage{{Key: in.ID, Outgoing: work.Outgoing{Route: route, Text: "⚠️ " + text}}}
+		}
+	}
+	if b.Gate, b.GateFailed = v.state, failed; v.state.News == nil {
+		b.log.Info("a heartbeat was skipped", "agent", b.agent.ID, "why", cmp.Or(v.skipped, v.outcome.Error))
+		b.Running = ""
+		return b.save(ctx, t)
+	} else if err := b.save(ctx, t); err != nil {
+		return err
+	}
+	return b.ask(ctx, withGateNews(in, v.state))
+}
+
+// ask runs the turn that has begun, and commits its end together with any alert.
+func (b *beat) ask(ctx context.Context, in work.Input) error {
+	outcome, err := b.runTurn(ctx, in)
 	if err != nil {
 		return err
 	}
 	if outcome.Status != work.OK {
-		s.log.Warn("a heartbeat failed", "agent", agent.ID, "run", p.Running, "error", outcome.Error)
+		b.log.Warn("a heartbeat failed", "agent", b.agent.ID, "run", b.Running, "error", outcome.Error)
 	}
-	if public && !p.Public { // the target became public while this private heartbeat was interrupted
+	route := b.route
+	if b.public && !b.Public { // the target became public while this private heartbeat was interrupted
 		route = work.Route{}
 	}
 	// The heartbeat's session is about to be deleted, so a command that it left running reports elsewhere.
-	wake := p.input(main, settings, "")
-	if wake.Route, wake.Delivery = route, work.DeliverAlerts; p.Public {
-		wake.SessionKey = work.SessionKey(agent.ID, "hook:run:"+p.Running)
+	wake := in
+	wake.SessionKey, wake.Options.System, wake.Route, wake.Delivery = b.main, "", route, work.DeliverAlerts
+	if b.Public {
+		wake.SessionKey = work.SessionKey(b.agent.ID, "hook:run:"+b.Running)
 	}
-	if err := s.app.Background.HandOver(ctx, key, wake); err != nil {
+	if err := b.app.Background.HandOver(ctx, b.key, wake); err != nil {
 		return err
 	}
-	notifications := p.recordAlert(work.Alert(outcome.Reply), outcome.Untrusted, route, main)
-	s.app.Chats.AttachTo(ctx, &notifications)
-	p.Running = ""
-	if len(p.Alerts) > keptAlerts {
-		p.Alerts = p.Alerts[1:]
+	notifications := b.recordAlert(work.Alert(outcome.Reply), outcome.Untrusted, route, b.main)
+	b.app.Chats.AttachTo(ctx, &notifications)
+	if !b.Events {
+		b.Rhythm = b.Rhythm.After(outcome)
+		if outcome.Status == work.OK || b.acted(ctx, in.ID) {
+			b.Gate.News = nil
+		}
 	}
-	if err := s.db.SaveHeartbeat(ctx, agent.ID, p, notifications); err != nil {
+	b.Running, b.Events = "", false
+	if len(b.Alerts) > keptAlerts {
+		b.Alerts = b.Alerts[1:]
+	}
+	if err := b.save(ctx, notifications); err != nil {
 		return err
 	}
-	return s.deleteSession(ctx, key)
+	return b.deleteSession(ctx, b.key)
 }
 
 // wakeForEvents gives the main session a turn if events are waiting for this heartbeat.
@@ -154,9 +247,17 @@ func readChecklist(cfg *config.Config, agent config.Agent) (string, error) {
 	return texts.Head(file.Text, agent.BootstrapMaxChars), err
 }
 
+// input returns the heartbeat's turn. The checklist ends the system prompt, where the next heartbeat finds it cached.
 func (p heartbeatState) input(key string, settings config.Heartbeat, checklist string) work.Input {
-	text := strings.TrimSpace(cmp.Or(settings.Prompt, heartbeatNote)) + "\n\n" + checklist
-	written, untrusted := text, ""
+	text, system := strings.TrimSpace(cmp.Or(settings.Prompt, heartbeatNote)), "## HEARTBEAT.md\n\n"+checklist
+	every := settings.Every.Value()
+	if settings.Gate.Command != "" {
+		every = 0 // nobody knows when the gate will open next
+	}
+	if p.Events {
+		text, system, every, p.Alerts, p.Rhythm = strings.TrimSpace(eventsNote), "", 0, nil, cron.Rhythm{}
+	}
+	written, untrusted := text+"\n\n"+checklist, ""
 	for _, a := range p.Alerts {
 		if p.Public && !a.Public {
 			continue
@@ -166,9 +267,10 @@ func (p heartbeatState) input(key string, settings config.Heartbeat, checklist s
 	}
 	in := work.Input{
 		ID: p.Running, SessionKey: key, Message: llm.UserText(text), From: work.Sender{Channel: "heartbeat", Owner: true},
-		Lane: work.Background, Mode: work.Followup, TimeoutSeconds: settings.TimeoutSeconds, Options: work.Options{Model: settings.Model, Public: p.Public},
+		Lane: work.Background, Mode: work.Followup, TimeoutSeconds: settings.TimeoutSeconds, Routine: p.Rhythm.Routine(key, every),
+		Options: work.Options{Model: settings.Model, Public: p.Public, System: system},
 	}
-	in.Written, in.Message.Untrusted = &written, untrusted
+	in.Written, in.Message.Untrusted, in.Routine.Named = &written, untrusted, namedTools(written)
 	if settings.LightContext {
 		in.Options.PromptMode = work.MinimalPrompt
 	}
@@ -179,10 +281,13 @@ func (p heartbeatState) input(key string, settings config.Heartbeat, checklist s
 // session.
 func (p *heartbeatState) recordAlert(text, untrusted string, route work.Route, main string) (t store.Notifications) {
 	summary := strings.Join(strings.Fields(texts.Head(text, alertBytes)), " ")
-	if summary == "" || work.Silent(text) || slices.ContainsFunc(p.Alerts, func(a alert) bool { return strings.EqualFold(a.Text, summary) }) {
+	repeated := slices.ContainsFunc(p.Alerts, func(a alert) bool { return strings.EqualFold(a.Text, summary) })
+	if summary == "" || work.Silent(text) || repeated && !p.Events {
 		return t
 	}
-	p.Alerts = append(p.Alerts, alert{summary, time.Now(), p.Public, untrusted})
+	if !p.Events { // a job may well ask for the same reminder each time
+		p.Alerts = append(p.Alerts, alert{summary, time.Now(), p.Public, untrusted})
+	}
 	t.Notes = []store.PendingNote{{Key: p.Running, SessionKey: main, Kind: store.NoteNews, Untrusted: untrusted,
 		Line: fmt.Sprintf("[Your heartbeat has reported: %q]", summary)}}
 	if route.Channel != "" {

@@ -35,7 +35,7 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	in, end, err := s.inputOf(ctx, job)
+	in, chat, end, err := s.inputOf(ctx, job)
 	if !allowed {
 		err = fmt.Errorf("it was made by %s on %s, who no longer has those rights; allow them again, or remove the job", job.Creator.From.ID, job.Creator.From.Channel)
 	}
@@ -51,15 +51,48 @@ func (s *scheduler) runJob(ctx context.Context, id string) error {
 			return err
 		}
 	default:
-		if end.Outcome, err = s.runTurn(ctx, in); err != nil {
-			return err
+		if err := s.runGated(ctx, job, in, chat, &end); err != nil {
+			return store.IgnoreNotFound(err)
 		}
-		end.MayHaveActed = end.Status != work.OK && s.acted(ctx, in.ID)
 	}
 	if end.Status != work.OK {
 		s.log.Warn("a scheduled job failed", "job", id, "run", in.ID, "error", end.Error)
 	}
-	return store.IgnoreNotFound(s.app.Jobs.End(ctx, id, end))
+	if err := store.IgnoreNotFound(s.app.Jobs.End(ctx, id, end)); err != nil || job.Gate.Command == "" || in.SessionKey == "" {
+		return err
+	}
+	return s.deleteSession(ctx, gateSession(in))
+}
+
+// runGated runs a job's turn unless its gate is shut, and fills in end. chat is the conversation that the turn stands
+// in for, if any.
+func (s *scheduler) runGated(ctx context.Context, job cron.Job, in work.Input, chat string, end *cron.AttemptResult) (err error) {
+	asked := in
+	if job.Gate.Command != "" {
+		v, err := s.checkGate(ctx, job.Gate, job.State.Gate, in)
+		if err != nil {
+			return err
+		} else if v.state.News == nil {
+			end.Outcome, end.Skipped = v.outcome, v.skipped
+			return nil
+		} else if err := s.app.Jobs.SaveGate(ctx, job, v.state); err != nil {
+			return err
+		}
+		asked = withGateNews(asked, v.state)
+	}
+	if chat != "" {
+		if asked, err = s.withRecentTalk(ctx, asked, chat); err != nil {
+			return err
+		}
+	}
+	if end.Outcome, err = s.runTurn(ctx, asked); err != nil {
+		return err
+	}
+	end.MayHaveActed = end.Status != work.OK && s.acted(ctx, in.ID)
+	if chat != "" && end.Status == work.OK {
+		return s.addToChat(ctx, job, in, chat, end)
+	}
+	return nil
 }
 
 // creatorAllowed reports whether whoever made a job in a chat could still do so. If the chat account was
@@ -79,7 +112,7 @@ func (s *scheduler) creatorAllowed(ctx context.Context, j cron.Job) (bool, error
 // waitsForHeartbeat reports whether a job is left for the next heartbeat. Only the owner's own jobs can be, since that
 // turn has all the owner's rights.
 func (s *scheduler) waitsForHeartbeat(j cron.Job) bool {
-	return j.WakeMode == "next-heartbeat" && j.SessionTarget == "main" && j.Creator == nil && j.Payload.ToolsAllow == nil &&
+	return j.WakeMode == "next-heartbeat" && j.SessionTarget == "main" && j.Creator == nil && j.Payload.ToolsAllow == nil && j.Gate.Command == "" &&
 		j.Delivery.Mode == "announce" && j.Delivery.To == ""
 }
 
@@ -98,7 +131,9 @@ func (s *scheduler) runTurn(ctx context.Context, in work.Input) (work.Outcome, e
 	return s.app.Turns.Wait(ctx, in.ID)
 }
 
-func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end cron.AttemptResult, err error) {
+// inputOf returns the input of a job's running attempt. A job that is aimed at one of the owner's chats gets a session
+// of its own, and chat is then the key of that chat.
+func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, chat string, end cron.AttemptResult, err error) {
 	attempt, p := *j.State.Running, j.Payload
 	in = work.Input{
 		ID: j.RunID(attempt), Message: llm.UserText(j.Text()), From: work.Sender{Channel: "cron", Owner: true},
@@ -119,23 +154,41 @@ func (s *scheduler) inputOf(ctx context.Context, j cron.Job) (in work.Input, end
 	}
 	in.Route, _ = s.app.Jobs.Route(ctx, j) // if there is no route, End records that
 	if end.Main, err = s.app.Sessions.SessionKey(j.AgentID, ""); err != nil {
-		return in, end, err
+		return in, "", end, err
 	}
 	name := strings.TrimPrefix(j.SessionTarget, "session:")
 	if j.SessionTarget == "isolated" {
 		name = in.ID
 	}
 	if in.SessionKey, err = s.app.Sessions.SessionKey(j.AgentID, name); err != nil {
-		return in, end, err
+		return in, "", end, err
 	}
 	s.app.Chats.IsolateIfPublic(ctx, &in, s.app.Jobs.VisibleToOthers(ctx, j, in.Route), in.ID)
+	origin, originErr := s.app.Sessions.SessionKey(j.AgentID, j.SessionKey)
+	own := work.SessionKey(work.AgentOf(in.SessionKey), in.ID)
+	if (in.SessionKey == end.Main || in.SessionKey == origin) && !in.Options.Public {
+		chat, in.SessionKey = in.SessionKey, own
+	}
+	if in.SessionKey == own {
+		in.Routine = j.Routine()
+		in.Routine.Named = namedTools(j.Text())
+	}
 	// The session that made the job is told of its result, unless that would bring a guest's words into
 	// the owner's next turn, or a private result into a session that others read.
-	origin, originErr := s.app.Sessions.SessionKey(j.AgentID, j.SessionKey)
-	if originErr == nil && origin != in.SessionKey && in.From.Owner && (in.Options.Public || s.app.Chats.IsOwnersSession(ctx, origin)) {
+	if originErr == nil && origin != in.SessionKey && origin != chat && in.From.Owner && (in.Options.Public || s.app.Chats.IsOwnersSession(ctx, origin)) {
 		end.Origin = origin
 	}
-	return in, end, nil
+	return in, chat, end, nil
+}
+
+// namedTools returns the built-in tools whose names a text holds.
+func namedTools(text string) (names []string) {
+	for _, t := range toolcatalog.All() {
+		if strings.Contains(text, t.Name) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
 
 // acted reports whether a run may have changed anything, so that to run it again would repeat that.

@@ -37,10 +37,13 @@ type Store interface {
 	JobsPlannedAfter(ctx context.Context, t time.Time) ([]string, error)
 	RunRecord(ctx context.Context, id string) (store.RunRecord, error)
 	EntriesOfRun(ctx context.Context, r store.RunRecord) ([]transcript.Entry, error)
+	Session(ctx context.Context, key string) (store.Session, error)
+	VisibleEntries(ctx context.Context, session store.Session, view transcript.View) ([]transcript.Entry, error)
 
 	Heartbeat(ctx context.Context, agent string, into any) error
 	SaveHeartbeat(ctx context.Context, agent string, body any, t store.Notifications) error
 	PendingNoteKinds(ctx context.Context, sessionKey string) ([]string, error)
+	PassJobEvents(ctx context.Context, from, to string) error
 
 	OldTemporarySessions(ctx context.Context, cutoff time.Time) ([]string, error)
 	PruneSchedules(ctx context.Context, cutoff time.Time) error

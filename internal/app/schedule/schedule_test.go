@@ -34,6 +34,7 @@ type testEnv struct {
 	mu       sync.Mutex
 	asked    []string // the last message of each request
 	messages int      // in the last request
+	requests []llm.Request
 }
 
 func withScheduler(t *testing.T, config string, model func(last llm.Message) (llm.Message, error), test func(*testEnv)) {
@@ -44,6 +45,7 @@ func withScheduler(t *testing.T, config string, model func(last llm.Message) (ll
 				last := req.Messages[len(req.Messages)-1]
 				w.mu.Lock()
 				w.asked, w.messages = append(w.asked, last.Text()), len(req.Messages)
+				w.requests = append(w.requests, req)
 				w.mu.Unlock()
 				return model(last)
 			})}})
@@ -218,7 +220,7 @@ func TestAGuestCannotSchedule(t *testing.T) {
 
 func TestHeartbeatsAreFreeQuietAndKnownToTheConversation(t *testing.T) {
 	withScheduler(t, `agents: {defaults: {heartbeat: {every: "1m", activeHours: {start: "23:00", end: "00:07"}}}}`, func(last llm.Message) (llm.Message, error) {
-		if strings.Contains(last.Text(), "greenhouse") {
+		if time.Now().UTC().Minute() > 4 && strings.Contains(last.Text(), "Heartbeat") {
 			return apptest.Text("It is freezing."), nil
 		}
 		return apptest.Text("HEARTBEAT_OK"), nil
@@ -232,7 +234,9 @@ func TestHeartbeatsAreFreeQuietAndKnownToTheConversation(t *testing.T) {
 		}
 		w.Write("HEARTBEAT.md", "- the greenhouse")
 		w.after(6*time.Minute, 4)
-		w.outbox(1)
+		if w.outbox(1); strings.Count(w.requests[3].System+w.asked[3], "the greenhouse") != 1 {
+			w.Errorf("the checklist is not there once: %s", w.requests[3].System)
+		}
 		w.Say("how cold?")
 		if w.Say("thanks"); !strings.Contains(w.asked[4], "It is freezing.") || strings.Contains(w.asked[5], "freezing") {
 			w.Errorf("%q", w.asked[4:])
@@ -246,6 +250,10 @@ func TestAnEventWaitsForTheNextHeartbeat(t *testing.T) {
 		w.after(29*time.Minute, 0)
 		if w.after(2*time.Minute, 1); !strings.Contains(w.asked[0], "the bins") {
 			w.Error(w.asked)
+		}
+		w.after(time.Hour, 1)
+		if w.Say("hello"); w.messages != 1 || !strings.Contains(w.asked[1], "the bins") {
+			w.Errorf("the chat has %d messages: %q", w.messages, w.asked)
 		}
 	})
 }

@@ -13,7 +13,14 @@ const (
 	CacheShort CacheRetention = ""     // what the provider gives unasked
 	CacheLong  CacheRetention = "long" // an hour at Anthropic, and up to a day at OpenAI
 	CacheNone  CacheRetention = "none" // nothing, where the provider lets a request choose that
+	// CachePrompt keeps the tools and the system prompt for an hour, and none of the messages.
+	CachePrompt CacheRetention = "prompt"
+	// CacheMixed follows a request with CachePrompt: it keeps that hour, and adds the messages for the short time.
+	CacheMixed CacheRetention = "mixed"
 )
+
+// Long reports whether r writes only to the longer of a provider's two caches.
+func (r CacheRetention) Long() bool { return r == CacheLong || r == CachePrompt }
 
 const (
 	defaultCacheLife = 5 * time.Minute
@@ -27,7 +34,7 @@ func (m Model) CacheLife(retention CacheRetention) time.Duration {
 	if m.Compat.CacheTTLSeconds > 0 {
 		life = time.Duration(m.Compat.CacheTTLSeconds) * time.Second
 	}
-	if retention == CacheLong {
+	if retention.Long() {
 		return max(life, longCacheLife)
 	}
 	return life
@@ -41,7 +48,7 @@ func (m Model) SellsLongCache() bool {
 
 // For returns the prices of a request with the given retention.
 func (p Price) For(retention CacheRetention) Price {
-	if retention != CacheLong || p.CacheWrite <= p.Input { // a provider that writes for free does so for any length of time
+	if !retention.Long() || p.CacheWrite <= p.Input { // a provider that writes for free does so for any length of time
 		return p
 	}
 	p.CacheWrite, p.Tiers = longWriteFactor*p.Input, slices.Clone(p.Tiers)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"time"
 
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
@@ -45,6 +46,10 @@ type Input struct {
 	History []llm.Message `json:"history,omitempty"`
 	// Call is a tool call to make in place of asking a model. Its result is the reply.
 	Call *tool.Call `json:"call,omitempty"`
+	// Answer is the reply that the message has already had in another session. Both are added, and no model is asked.
+	Answer string `json:"answer,omitempty"`
+	// Routine is set for a heartbeat or a job in a session of its own, which gets a small prompt and tool list.
+	Routine *Routine `json:"routine,omitempty"`
 	// CanAsk says that somebody who may answer a request for approval will see it.
 	CanAsk bool `json:"canAsk,omitempty"`
 	// Expanded says that Message is what a skill or a plugin made of a chat command, and not what the sender wrote.
@@ -65,6 +70,20 @@ type Input struct {
 	// Dropped holds previews of the earlier messages that were dropped from a full queue to make room for this one.
 	Dropped []string `json:"dropped,omitempty"`
 }
+
+// Routine describes a heartbeat or a job. What is known of its other runs decides which cache is worth paying for.
+type Routine struct {
+	Key string `json:"key"` // the same for all of them
+	// Gap is the time to the nearest of them, or 0 if there is none.
+	Gap time.Duration `json:"gapNs,omitempty"`
+	// SeveralSteps says that the last one asked the model more than once.
+	SeveralSteps bool `json:"severalSteps,omitempty"`
+	// Named are the tools that its instructions name, which are therefore listed.
+	Named []string `json:"named,omitempty"`
+}
+
+// Direct reports whether the input is answered without a model.
+func (in Input) Direct() bool { return in.Call != nil || in.Answer != "" }
 
 // Unattended reports whether the input's run counts as work that nobody has just asked for.
 func (in Input) Unattended() bool { return in.Lane != Chat || in.Origin != "" }
@@ -164,7 +183,7 @@ func (in Input) Joins(first Input) bool {
 		in.Lane == first.Lane && in.isMessage() && first.isMessage()
 }
 
-func (in Input) isMessage() bool { return !in.Compact && in.Call == nil }
+func (in Input) isMessage() bool { return !in.Compact && !in.Direct() }
 
 // Interrupts reports whether in stops the run that was started by first. Guests can stop only their own runs.
 func (in Input) Interrupts(first Input) bool {

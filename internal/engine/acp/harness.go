@@ -85,7 +85,7 @@ func (h harness) Label() string { return "the external agent " + h.agent.Name }
 func (h harness) Supports(job attempt.Job) (int, bool) {
 	in := job.Run.Input
 	begun := len(job.Run.ModelCalls()) > 0
-	return h.agent.Priority, (in.From.Owner || job.Agent.AgentRuntime.Guests) && !in.Compact && in.Call == nil && len(in.Options.ClientTools) == 0 && !begun
+	return h.agent.Priority, (in.From.Owner || job.Agent.AgentRuntime.Guests) && !in.Compact && !in.Direct() && len(in.Options.ClientTools) == 0 && !begun
 }
 
 // RunAttempt starts the agent's program for this one run.

@@ -194,7 +194,7 @@ func (a *attempt) loop(ctx context.Context, t *turn) (Result, error) {
 	history := session.Entries()
 	chain.Prepare = func(req *llm.Request) {
 		fit(req)
-		req.Cache = a.retention(*req, history)
+		req.Cache = retention(a.Config, *a.Agent, *req, history, a.in.Routine, stepsTaken(a.Run))
 	}
 	tools := &folderRules{
 		placeholderNotes: placeholderNotes{s.pool}, attempt: a, place: s.place, session: session,
@@ -206,6 +206,8 @@ func (a *attempt) loop(ctx context.Context, t *turn) (Result, error) {
 	}
 	if a.in.Call != nil {
 		loop.Model = newDirectModel(*a.in.Call, s.request.Tools)
+	} else if a.in.Answer != "" {
+		loop.Model = givenAnswer(a.in.Answer)
 	}
 	stopped, err := loop.Run(ctx)
 	fallback := err == nil && stopped.Reply != nil && stopped.Reply.Model != "" && !stopped.Reply.MadeBy(s.models.first())

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"time"
 
+	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
+	"chela/internal/core/work"
 	"chela/internal/engine/compact"
 	"chela/internal/tools/results"
 )
@@ -44,7 +46,7 @@ func (a *attempt) shrink(ctx context.Context, t *turn, compactor *compact.Compac
 // last, it may well answer again, so that does not count as a change of model.
 func (a *attempt) cacheMiss(ctx context.Context, t *turn) (miss compact.Miss, ok bool) {
 	pruning, requests := a.Agent.ContextPruning, t.meter.requests
-	if pruning.Mode == "off" || a.Run.Resumed || a.in.Call != nil {
+	if pruning.Mode == "off" || a.Run.Resumed || a.in.Direct() {
 		return miss, false
 	}
 	model := t.models.first()
@@ -64,9 +66,10 @@ func (a *attempt) resultTools() []tool.Tool {
 	return []tool.Tool{results.Tool(func() []transcript.Entry { return a.session.Entries() })}
 }
 
-// retention returns how long a model's provider is asked to keep this conversation cached.
-func (a *attempt) retention(req llm.Request, entries []transcript.Entry) llm.CacheRetention {
-	switch a.Config.CacheRetention(*a.Agent, req.Model.Ref()) {
+// retention returns how long a model's provider is asked to keep a conversation cached. routine is nil unless the
+// run is a heartbeat or a job, and steps counts the run's requests so far.
+func retention(cfg *config.Config, agent config.Agent, req llm.Request, entries []transcript.Entry, routine *work.Routine, steps int) llm.CacheRetention {
+	switch cfg.CacheRetention(agent, req.Model.Ref()) {
 	case "none":
 		return llm.CacheNone
 	case "short":
@@ -74,9 +77,30 @@ func (a *attempt) retention(req llm.Request, entries []transcript.Entry) llm.Cac
 	case "long":
 		return llm.CacheLong
 	}
+	if routine != nil {
+		return routineRetention(*routine, req.Model, steps)
+	}
 	// A ttl that is set below the long cache's life would shrink the history while that cache still holds it.
-	if a.Agent.ContextPruning.Life(req.Model, llm.CacheLong) < req.Model.CacheLife(llm.CacheLong) {
+	if agent.ContextPruning.Life(req.Model, llm.CacheLong) < req.Model.CacheLife(llm.CacheLong) {
 		return llm.CacheShort
 	}
 	return compact.ChooseRetention(entries, req, time.Now())
+}
+
+// routineRetention pays only for a cache that is likely to be read: by the next run, which shares the prompt and the
+// tools, or by this run's next step.
+func routineRetention(r work.Routine, model llm.Model, steps int) llm.CacheRetention {
+	const lateness = 30 * time.Second // a run may have to wait for its gate or for a slot
+	within := func(retention llm.CacheRetention) bool {
+		return r.Gap > 0 && r.Gap+lateness < model.CacheLife(retention)
+	}
+	switch long := model.SellsLongCache() && within(llm.CachePrompt); {
+	case long && steps == 0:
+		return llm.CachePrompt
+	case long:
+		return llm.CacheMixed
+	case steps > 0, r.SeveralSteps, within(llm.CacheShort):
+		return llm.CacheShort
+	}
+	return llm.CacheNone
 }

@@ -46,3 +46,11 @@ func (d directModel) Complete(_ context.Context, messages []llm.Message, onDelta
 		return llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(last.Text())}, StopReason: llm.StopEnd}, nil
 	}
 }
+
+// givenAnswer takes the place of a model when the input brings its own reply.
+type givenAnswer string
+
+func (g givenAnswer) Complete(_ context.Context, _ []llm.Message, onDelta func(llm.Delta)) (llm.Message, error) {
+	onDelta(llm.Delta{Text: string(g)})
+	return llm.Message{Role: llm.Assistant, Content: []llm.Block{llm.Text(string(g))}, StopReason: llm.StopEnd}, nil
+}

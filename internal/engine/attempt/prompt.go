@@ -30,6 +30,9 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 		Model: model, Tools: s.pool.Specs(), CacheKey: a.sessionInfo.ID,
 		Thinking: cmp.Or(options.Thinking, a.sessionInfo.Settings.Thinking, llm.ThinkingLevel(a.Agent.ThinkingDefault)),
 	}
+	if a.in.Routine != nil {
+		s.request.CacheKey = a.in.Routine.Key
+	}
 	box := sandbox.For(a.Config, *a.Agent, s.place)
 	start := box.Place(s.place).Workspace
 	facts := prompt.Facts{
@@ -39,7 +42,7 @@ func (a *attempt) promptFor(ctx context.Context, s setup, model llm.Model) setup
 		ReasoningTags: llm.On(model.Compat.ReasoningTags), Channels: a.channels(),
 		FileChars: a.Agent.BootstrapMaxChars, TotalChars: a.Agent.BootstrapTotalMaxChars,
 		Heartbeats: work.NameOf(a.sessionInfo.Key) == work.HeartbeatSession,
-		Extra:      options.System, Window: model.ContextWindow,
+		Extra:      options.System, Window: model.ContextWindow, Routine: a.in.Routine != nil,
 	}
 	if !llm.Off(model.Compat.SupportsTools) { // such a model is sent none, so the prompt must not speak of them
 		facts.Tools, facts.OnDemand, facts.ToolBytes = s.pool.Names(), s.pool.Unlisted(), toolpool.SpecBytes(s.request.Tools...)
@@ -85,6 +88,11 @@ func zoneName(zone *time.Location) string {
 
 func (a *attempt) projectContext(ctx context.Context, folder workspace.Folder) (files []workspace.File, memory pinnedMemory) {
 	files, problems := folder.Instructions()
+	if a.in.Routine != nil { // a heartbeat brings its checklist, and nobody is there to be introduced to
+		files = slices.DeleteFunc(files, func(f workspace.File) bool {
+			return strings.EqualFold(f.Name, workspace.Heartbeat) || strings.EqualFold(f.Name, "BOOTSTRAP.md")
+		})
+	}
 	if a.Agent.MemoryInPrompt && folder.Private {
 		var err error
 		if memory, err = a.pinMemory(ctx, folder); err != nil {

@@ -32,6 +32,7 @@ type Facts struct {
 	ReasoningTags          bool      // the model has to be told where to put its reasoning
 	Channels               []Channel // the chat apps that this session's messages can come from
 	Heartbeats             bool
+	Routine                bool // the run is a heartbeat or a job, with nobody to talk to
 
 	Skills     []Skill
 	MoreSkills int // how many further skills are eligible but do not fit the list

@@ -29,7 +29,7 @@ func sections() []section {
 		when("tooling", func(f Facts) bool { return len(f.Tools) > 0 }),
 		when("tool-call-style", func(f Facts) bool { return len(f.Tools) > 0 && !f.brief }),
 		{"safety", func(Facts) string { return headed("Safety", prose("safety")) }},
-		when("cli", func(f Facts) bool { return f.Owner && !f.brief }),
+		when("cli", func(f Facts) bool { return f.Owner && !f.brief && !f.Routine }),
 		{"memory", memory},
 		when("self-update", func(f Facts) bool { return f.Private && f.lists("gateway") }),
 		{"workspace", func(f Facts) string { return headed("Workspace", workingFolder(f), manual(f)) }},
@@ -38,7 +38,7 @@ func sections() []section {
 		when("reply-tags", func(f Facts) bool { return len(f.Channels) > 0 }),
 		when("reasoning-tags", func(f Facts) bool { return f.ReasoningTags }),
 		when("messaging", func(f Facts) bool { return f.lists("message") }),
-		when("silent-replies", func(f Facts) bool { return f.Group || len(f.Channels) > 0 || f.Heartbeats }),
+		when("silent-replies", func(f Facts) bool { return (f.Group || len(f.Channels) > 0) && !f.Routine }),
 		when("heartbeats", func(f Facts) bool { return f.Heartbeats }),
 		{"runtime", func(f Facts) string { return headed("Runtime", runtime(f)) }},
 	}

@@ -48,7 +48,7 @@ func Build(f Facts) Prompt {
 	}
 	room := FixedBytes(f.Window) - f.ToolBytes
 	var leftOut []string
-	if len(f.OnDemand) > 0 {
+	if len(f.OnDemand) > 0 && !f.Routine {
 		leftOut = append(leftOut, "these tools load on demand: "+strings.Join(f.OnDemand, ", "))
 	}
 	if weight(p.String()) > room && p.weightOf(SectionPart) > room/3 {

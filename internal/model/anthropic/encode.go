@@ -62,7 +62,8 @@ func encode(req llm.Request) []byte {
 	turns := wire.History(req, wire.Rules{ValidID: wire.IsName, MaxImage: maxImage, KeepThinking: func(b llm.Block, stale bool) bool {
 		return unsigned || b.ThinkingSignature != "" && !stale
 	}})
-	e.messages(wire.MoveErrorImages(turns))
+	e.cacheMarker = wire.MessageCacheMarker(req)
+	e.messages(wire.MoveErrorImages(turns), req.Cache)
 	limit := wire.MaxTokens(req, wire.DefaultMaxTokens) // the field is required
 	e.Raw(`,"max_tokens":`).Int(limit)
 	e.thinking(req, turns, limit)
@@ -91,8 +92,8 @@ func (e encoder) endBlock(marked bool) {
 }
 
 // messages puts a batch of results, and what the user said after it, into one user message.
-func (e encoder) messages(turns []wire.Turn) {
-	previous, last := wire.CachePoints(turns)
+func (e encoder) messages(turns []wire.Turn, retention llm.CacheRetention) {
+	previous, last := wire.CachePoints(turns, retention)
 	e.Raw(`,"messages":[`)
 	for i, turn := range turns {
 		assistant, marked := turn.Role == llm.Assistant, i == previous || i == last
@@ -107,7 +108,7 @@ func (e encoder) messages(turns []wire.Turn) {
 		} else {
 			e.blocks(turn.Content, marked)
 		}
-		if assistant || i == last || turns[i+1].Role == llm.Assistant {
+		if assistant || i == len(turns)-1 || turns[i+1].Role == llm.Assistant {
 			e.Raw("]}")
 		}
 	}

@@ -101,7 +101,8 @@ func (e *encoder) messages(req llm.Request) {
 		e.content([]llm.Block{llm.Text(req.System)}, true)
 	}
 	turns := e.arrange(wire.History(req, wire.Rules{ValidID: e.validID, KeepThinking: keepThinking, MaxImage: maxImage}))
-	previous, last := wire.CachePoints(turns)
+	e.cacheMarker = wire.MessageCacheMarker(req)
+	previous, last := wire.CachePoints(turns, req.Cache)
 	for i, turn := range turns {
 		switch turn.Role {
 		case llm.Assistant:

@@ -46,3 +46,21 @@ func TestTheLongCacheIsPricedApart(t *testing.T) {
 		r.equal("the price", r.step(fakemodel.Reply{Text: "ok", Usage: &llm.Usage{CacheWrite: 100_000}}).Usage.Cost.CacheWrite, want)
 	}
 }
+
+func TestThePromptIsCachedForLongerThanTheMessages(t *testing.T) {
+	for _, api := range []string{fakemodel.Anthropic, fakemodel.OpenAI} {
+		for retention, short := range map[llm.CacheRetention]int{llm.CachePrompt: 0, llm.CacheMixed: 1} {
+			r := newRig(t, api)
+			r.req.Model.Compat, r.req.Cache = llm.Compat{CacheControlFormat: "anthropic"}, retention
+			r.req.System, r.req.Messages = "the prompt", []llm.Message{llm.UserText("the message")}
+			r.step(fakemodel.Reply{Text: "ok"})
+			r.req.Messages = r.req.Messages[:1]
+			body, err := Encode(r.req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			before, after, _ := strings.Cut(string(body), "the message")
+			r.equal(string(body), []any{strings.Contains(before, `"ttl":"1h"`), strings.Contains(after, `"ttl"`), strings.Count(after, `"cache_control"`)}, []any{true, false, short})
+		}
+	}
+}

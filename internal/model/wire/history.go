@@ -208,7 +208,10 @@ func sanitizeName(name string) string {
 // CachePoints returns the indexes of the two turns that should end in a cache marker, or -1: the last turn of the
 // previous request, and the last turn of this one. A cache lookup reaches back only 20 blocks from a marker, so
 // without the first a large batch of calls would miss the previous request's cache entry.
-func CachePoints(turns []Turn) (previous, last int) {
+func CachePoints(turns []Turn, retention llm.CacheRetention) (previous, last int) {
+	if retention == llm.CachePrompt {
+		return -1, -1
+	}
 	last = len(turns) - 1
 	previous = last
 	for previous >= 0 && turns[previous].Role != llm.Assistant {
@@ -217,13 +220,21 @@ func CachePoints(turns []Turn) (previous, last int) {
 	return max(previous-1, -1), last
 }
 
+// MessageCacheMarker is the CacheMarker of a request's messages.
+func MessageCacheMarker(req llm.Request) string {
+	if req.Cache == llm.CacheMixed {
+		req.Cache = llm.CacheShort
+	}
+	return CacheMarker(req)
+}
+
 // CacheMarker returns the field that ends a cached prefix, as it follows a block's other fields. It is empty for a
 // request that is not to be cached.
 func CacheMarker(req llm.Request) string {
 	switch compat := req.Model.Compat; {
 	case req.Cache == llm.CacheNone || compat.CacheControlFormat == "none":
 		return ""
-	case req.Cache == llm.CacheLong && !llm.Off(compat.SupportsLongCacheRetention):
+	case (req.Cache.Long() || req.Cache == llm.CacheMixed) && !llm.Off(compat.SupportsLongCacheRetention):
 		return `,"cache_control":{"type":"ephemeral","ttl":"1h"}`
 	}
 	return `,"cache_control":{"type":"ephemeral"}`

@@ -34,25 +34,34 @@ func (b *Bill) Charge(req llm.Request, reply llm.Message) llm.Message {
 		b.expiry = map[string]time.Time{}
 	}
 	digest, tokens, cached := sha256.New(), req.FixedTokens(), 0
-	reach := func(store bool) {
+	reach := func(store bool, retention llm.CacheRetention) {
 		key := string(digest.Sum(nil))
 		if req.Cache != llm.CacheNone && time.Now().Before(b.expiry[key]) {
 			cached = tokens
 		}
 		if store && req.Cache != llm.CacheNone {
-			b.expiry[key] = time.Now().Add(req.Model.CacheLife(req.Cache))
+			b.expiry[key] = time.Now().Add(req.Model.CacheLife(retention))
 		}
 	}
 	fmt.Fprint(digest, req.Model.Ref(), req.Tools, req.System)
-	reach(true)
+	if req.Cache == llm.CacheMixed {
+		reach(true, llm.CachePrompt)
+	} else {
+		reach(true, req.Cache)
+	}
+	fixed := tokens
 	for i, m := range req.Messages {
 		fmt.Fprint(digest, m.Role, m.Text(), len(m.Calls()))
 		tokens += llm.EstimateTokens(m)
-		reach(i == len(req.Messages)-1)
+		if req.Cache != llm.CachePrompt {
+			reach(i == len(req.Messages)-1, req.Cache)
+		}
 	}
 	reply.Usage = llm.Usage{CacheRead: cached, CacheWrite: tokens - cached, Output: llm.EstimateTokens(reply)}
 	if req.Cache == llm.CacheNone {
 		reply.Usage.Input, reply.Usage.CacheWrite = tokens, 0
+	} else if req.Cache == llm.CachePrompt {
+		reply.Usage.Input, reply.Usage.CacheWrite = tokens-fixed, fixed-cached
 	}
 	b.dollars += reply.Usage.Priced(req.Model.Price.For(req.Cache)).Cost.Total
 	return reply

@@ -96,6 +96,8 @@ func (js *Jobs) Reschedule(ctx context.Context, id string) error {
 type AttemptResult struct {
 	work.Outcome
 	MayHaveActed bool // the run may have changed something
+	// Skipped says why the job's gate kept it from running, if it did.
+	Skipped string
 	// Origin is the session that should be told the result, if that is not the run's own session.
 	Origin string
 	Main   string // the agent's main session
@@ -116,10 +118,18 @@ func (js *Jobs) End(ctx context.Context, id string, e AttemptResult) error {
 			Usage: Usage{e.Usage.Input + e.Usage.CacheRead + e.Usage.CacheWrite, e.Usage.Output}, DeliveryStatus: notRequested,
 			DurationMs: max(e.EndedAt.Sub(e.StartedAt).Milliseconds(), 0), Untrusted: e.Untrusted,
 		}
-		if e.Status == work.OK {
+		s.Rhythm = s.Rhythm.After(e.Outcome)
+		if e.Status == work.OK || e.MayHaveActed || e.Cause == work.CauseStopped {
+			s.Gate.News = nil
+		}
+		switch {
+		case e.Skipped != "":
+			s.ConsecutiveErrors, s.Alerted = 0, false
+			run.Status, run.Summary = "skipped", e.Skipped
+		case e.Status == work.OK:
 			s.ConsecutiveErrors, s.Alerted = 0, false
 			js.recordDelivery(ctx, *j, attempt, e, &run, c)
-		} else {
+		default:
 			run.Status, run.Error = "error", js.Secrets.Mask(e.Error)
 			js.fail(ctx, j, attempt, e, c)
 		}
@@ -127,7 +137,7 @@ func (js *Jobs) End(ctx context.Context, id string, e AttemptResult) error {
 		c.Run, s.Running, s.RunningAtMs = run, nil, 0
 		if j.Schedule.Kind == "at" && s.NextRunAtMs == 0 && s.Pending == nil {
 			j.Enabled = false
-			if e.Status == work.OK && (j.DeleteAfterRun == nil || *j.DeleteAfterRun) {
+			if run.Status == "ok" && (j.DeleteAfterRun == nil || *j.DeleteAfterRun) {
 				s.DeleteAtMs = time.Now().UnixMilli()
 			}
 		}
@@ -210,7 +220,7 @@ func (js *Jobs) alert(ctx context.Context, j Job, id string, e AttemptResult, c 
 	if e.MayHaveActed {
 		text += " It was not tried again, because it may already have changed things."
 	}
-	c.Notes = append(c.Notes, store.PendingNote{Key: id + ":alert", SessionKey: e.Main, Kind: store.NoteNews, Line: "[" + text + "]", Untrusted: j.Untrusted()})
+	c.Notes = append(c.Notes, store.PendingNote{Key: id + ":alert", SessionKey: e.Main, Kind: store.NoteNews, Line: "[" + text + "]", Untrusted: cmp.Or(j.Untrusted(), e.Untrusted)})
 	// An error may name accounts and paths, so it is for the owner and not for the job's own chat.
 	to := js.Config().Cron.FailureAlert
 	route, err := js.CompleteRoute(ctx, work.Route{Channel: to.Channel, Account: to.AccountID, To: to.To})

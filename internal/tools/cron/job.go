@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"chela/internal/base/texts"
+	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/work"
 )
@@ -19,21 +20,22 @@ const maxTextBytes = 64 << 10
 
 // Job is work that is done at set times.
 type Job struct {
-	ID             string   `json:"id"`
-	Name           string   `json:"name"`
-	Description    string   `json:"description,omitempty"`
-	Enabled        bool     `json:"enabled"`
-	AgentID        string   `json:"agentId,omitempty"`
-	SessionKey     string   `json:"sessionKey,omitempty"` // the session that it was made in
-	DeleteAfterRun *bool    `json:"deleteAfterRun,omitempty"`
-	CreatedAtMs    int64    `json:"createdAtMs"`
-	UpdatedAtMs    int64    `json:"updatedAtMs"`
-	Schedule       Schedule `json:"schedule"`
-	SessionTarget  string   `json:"sessionTarget"` // "main", "isolated" or "session:KEY"
-	WakeMode       string   `json:"wakeMode"`
-	Payload        Payload  `json:"payload"`
-	Delivery       Delivery `json:"delivery"`
-	State          State    `json:"state"`
+	ID             string      `json:"id"`
+	Name           string      `json:"name"`
+	Description    string      `json:"description,omitempty"`
+	Enabled        bool        `json:"enabled"`
+	AgentID        string      `json:"agentId,omitempty"`
+	SessionKey     string      `json:"sessionKey,omitempty"` // the session that it was made in
+	DeleteAfterRun *bool       `json:"deleteAfterRun,omitempty"`
+	CreatedAtMs    int64       `json:"createdAtMs"`
+	UpdatedAtMs    int64       `json:"updatedAtMs"`
+	Schedule       Schedule    `json:"schedule"`
+	SessionTarget  string      `json:"sessionTarget"` // "main", "isolated" or "session:KEY"
+	WakeMode       string      `json:"wakeMode"`
+	Payload        Payload     `json:"payload"`
+	Gate           config.Gate `json:"gate,omitzero"`
+	Delivery       Delivery    `json:"delivery"`
+	State          State       `json:"state"`
 	// Creator describes the run that made or changed the job. It is nil if the owner did so by hand.
 	Creator *Creator `json:"creator,omitempty"`
 }
@@ -95,6 +97,9 @@ type State struct {
 	LastRunID          string `json:"lastRunId,omitempty"`
 	ConsecutiveErrors  int    `json:"consecutiveErrors,omitempty"`
 	Alerted            bool   `json:"alerted,omitempty"` // an alert has been sent since the last success
+
+	Gate   GateState `json:"gate,omitzero"`
+	Rhythm Rhythm    `json:"rhythm,omitzero"`
 
 	Running *Attempt `json:"running,omitempty"`
 	// Pending is a retry, or a run that was asked for.
@@ -170,7 +175,7 @@ func (j *Job) complete() error {
 		return errors.New("the time limit cannot be negative")
 	}
 	_, err := llm.ParseThinking(j.Payload.Thinking)
-	return errors.Join(err, j.Delivery.check())
+	return errors.Join(err, j.Delivery.check(), j.completeGate())
 }
 
 func (d Delivery) check() error {

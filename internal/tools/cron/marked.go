@@ -22,7 +22,7 @@ func (h toolHandler) checkTarget(ctx context.Context, id string, adding bool, fi
 		}
 	}
 	job, err := h.jobs.patched(old, fields, by)
-	if err != nil || !job.Enabled && job.Text() == old.Text() && job.Name == old.Name && job.Delivery == old.Delivery { // it is only switched off
+	if err != nil || !job.Enabled && job.Text() == old.Text() && job.Name == old.Name && job.Delivery == old.Delivery && job.Gate == old.Gate { // it is only switched off
 		return err
 	}
 	what := fmt.Sprintf("The results of the job %q: %s", job.Name, job.Text())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/base/errs"
+	"chela/internal/tools/shell"
 )
 
 // patched applies fields to old and validates the result. It computes the next slot again if the schedule or Enabled
@@ -38,6 +39,12 @@ func (js *Jobs) patched(old Job, fields Fields, by *Creator) (Job, error) {
 	}
 	if err != nil {
 		return old, errs.Invalid("%w", err)
+	}
+	if !sameTest(j.Gate, old.Gate) {
+		j.State.Gate = GateState{}
+	}
+	if j.Gate.Command != "" && j.Gate != old.Gate && j.Creator != nil && !slices.Contains(j.Creator.Tools, shell.ExecTool.Name) {
+		return old, errs.Invalid("a gate is a command, and whoever made or changed this job may not run commands")
 	}
 	if j.Schedule == old.Schedule && j.Enabled == old.Enabled {
 		return j, nil

@@ -142,13 +142,14 @@ func (js *Jobs) Runs(ctx context.Context, q Query) (History, error) {
 // current updates a stored job for display. Its next time and delivery status may be stale if no gateway is running.
 func (js *Jobs) current(ctx context.Context, j Job) Job {
 	j.State.NextRunAtMs = js.nextRunAt(j)
-	js.maskSecrets(&j) // a secret may have become known since the job was stored
+	js.maskSecrets(&j)         // a secret may have become known since the job was stored
+	j.State.Gate = GateState{} // it holds the command's output, which only the job's runs need
 	return js.withCurrentDelivery(ctx, j)
 }
 
 // maskSecrets takes the known secrets out of what a person or a model wrote in a job.
 func (js *Jobs) maskSecrets(j *Job) {
-	for _, text := range []*string{&j.Name, &j.Description, &j.Payload.Text, &j.Payload.Message, &j.State.LastError} {
+	for _, text := range []*string{&j.Name, &j.Description, &j.Payload.Text, &j.Payload.Message, &j.Gate.Command, &j.State.LastError} {
 		*text = js.Secrets.Mask(*text)
 	}
 }

@@ -37,7 +37,8 @@ const schema = `{"type":"object","properties":{"action":{"type":"string","enum":
 	`"id":{"type":"string"},"name":{"type":"string"},"message":{"type":"string"},` +
 	`"at":{"type":"string","description":"once: 20m, 07:00 or ISO time"},"every":{"type":"string","description":"such as 2h"},` +
 	`"cron":{"type":"string","description":"such as 0 7 * * *; day L (last), 15W; weekday 1#2 (2nd Mon), 5L"},"tz":{"type":"string"},"enabled":{"type":"boolean"},` +
-	`"job":{"type":"object","description":"further fields: sessionTarget (isolated, current), payload{model}, delivery{mode: announce|webhook|none, channel, to}"},` +
+	`"gate":{"type":"string","description":"shell command run first; you run only if its output changed"},` +
+	`"job":{"type":"object","description":"further fields: sessionTarget (isolated, current), payload{model}, gate{when: success (exit 0)}, delivery{mode: announce|webhook|none, channel, to}"},` +
 	`"jobId":{"type":"string"},"patch":{"type":"object"}},"required":["action"]}`
 
 // A call cannot add a job once there are this many in total, or this many of the guest's own.
@@ -46,6 +47,7 @@ const maxJobs, maxGuestJobs = 1000, 20
 type arguments struct {
 	Action, ID, JobID, Name, Message, At, Every, Cron, TZ, RunMode string
 	Enabled                                                        *bool
+	Gate                                                           *string
 	Job, Patch                                                     Fields
 }
 
@@ -199,6 +201,9 @@ func (a arguments) fields() (Fields, error) {
 	if a.Message != "" {
 		set("payload", "message", a.Message)
 	}
+	if a.Gate != nil {
+		set("gate", "command", *a.Gate)
+	}
 	if a.Name != "" {
 		fields["name"] = a.Name
 	}
@@ -219,6 +224,9 @@ func (h toolHandler) describe(ctx context.Context, j Job) string {
 		next = "next " + h.formatTime(j.State.NextRunAtMs)
 	} else if j.State.Running != nil {
 		next = "running"
+	}
+	if j.Gate.Command != "" {
+		next += fmt.Sprintf(", gate %q (%s)", texts.Line(j.Gate.Command, 300), j.Gate.When)
 	}
 	return fmt.Sprintf("id %s, %q, %s, %s, delivery %s, last run %s: %q", j.ID, j.Name, j.Schedule.Describe(h.run.Agent.Location()), next,
 		strings.TrimSpace(to.Label+" "+to.Detail), cmp.Or(j.State.LastStatus, "none"), texts.Line(j.Text(), 300))

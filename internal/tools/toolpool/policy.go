@@ -35,6 +35,7 @@ func (s Scope) Options() Options {
 	}
 	if s.Input.Call == nil { // a run that makes one given call sends no tool list to a model
 		o.Window = s.Model.ContextWindow
+		o.Routine = s.Input.Routine
 	}
 	if o.Nested {
 		o.Policies = append(o.Policies, s.Agent.SubagentPolicies()...)

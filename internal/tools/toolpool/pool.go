@@ -14,6 +14,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
+	"chela/internal/core/work"
 	"chela/internal/tools/toolkit"
 )
 
@@ -29,6 +30,8 @@ type Options struct {
 	// their schemas load on demand. Zero lists every tool, whatever the model's window.
 	ListBytes int
 	Window    int // the model's context window in tokens, or 0 if it is unknown
+	// Routine, if set, lists only the most used of chela's own tools and those that it names. The others load on demand.
+	Routine *work.Routine
 }
 
 const builtIn = "built-in"

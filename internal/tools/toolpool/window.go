@@ -38,10 +38,30 @@ func (p *Pool) FitWindow(window int) {
 	for i, m := range p.tools {
 		p.tools[i].onDemand = m.external() && external > p.opts.ListBytes
 	}
+	if p.opts.Routine != nil {
+		p.listMostUsed()
+	}
 	if room := window * llm.BytesPerToken / 5; window > 0 && SpecBytes(p.Specs()...) > room {
 		p.listWithin(room - onDemandToolBytes)
 	}
 	p.addOnDemandTools()
+}
+
+// listMostUsed makes the built-in tools that routine work seldom needs load on demand, unless that saves too little.
+func (p *Pool) listMostUsed() {
+	const mostUsed = 75 // the priority from which tools read the web, the notes and the skills
+	rare := func(m member) bool {
+		return !m.external() && m.Priority < mostUsed && !slices.Contains(p.opts.Routine.Named, m.Name)
+	}
+	saved := 0
+	for _, m := range p.tools {
+		if rare(m) {
+			saved += SpecBytes(m.listedSpec())
+		}
+	}
+	for i, m := range p.tools {
+		p.tools[i].onDemand = m.onDemand || rare(m) && saved > 2*onDemandToolBytes
+	}
 }
 
 // listWithin lists the tools of highest priority that fit in room bytes, and makes the others load on demand.
@@ -75,7 +95,8 @@ func (m member) priority() int {
 	return m.Priority
 }
 
-// Unlisted names the built-in tools that load on demand. There are some only when the window is small.
+// Unlisted names the built-in tools that load on demand. There are some only when the window is small, or the
+// run is routine.
 func (p *Pool) Unlisted() (names []string) {
 	for _, m := range p.tools {
 		if m.onDemand && !m.external() {

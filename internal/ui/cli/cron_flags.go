@@ -32,6 +32,7 @@ func (f *jobFlags) register(cmd *cobra.Command, editing bool) {
 		length, err := config.ParseDuration(text)
 		return length.Milliseconds(), err
 	}
+	integer := func(text string) (any, error) { return strconv.Atoi(text) }
 	f.cmd, f.all = cmd, []jobFlag{
 		{name: "name", path: "name", usage: "a name for the job"},
 		{name: "description", path: "description", usage: "a note for people"},
@@ -49,11 +50,14 @@ func (f *jobFlags) register(cmd *cobra.Command, editing bool) {
 		{name: "agent", path: "agentId", usage: "the agent"},
 		{name: "model", path: "payload.model", usage: "the model"},
 		{name: "thinking", path: "payload.thinking", usage: "how hard it reasons"},
-		{name: "timeout-seconds", path: "payload.timeoutSeconds", parse: func(text string) (any, error) { return strconv.Atoi(text) }, usage: "time limit of a run"},
+		{name: "timeout-seconds", path: "payload.timeoutSeconds", parse: integer, usage: "time limit of a run"},
 		{name: "light-context", path: "payload.lightContext", fixed: true, usage: "leave workspace files and skills out of the prompt"},
 		{name: "tools", path: "payload.toolsAllow", usage: "the only tools, with commas between", parse: func(text string) (any, error) {
 			return strings.Fields(strings.ReplaceAll(text, ",", " ")), nil
 		}},
+		{name: "gate", path: "gate.command", usage: `a command that runs first and decides whether a model is asked; "" for none`},
+		{name: "gate-when", path: "gate.when", usage: "changed (the default): if its output has changed; success: if it exits with 0 and not 1"},
+		{name: "gate-timeout-seconds", path: "gate.timeoutSeconds", parse: integer, usage: "time limit of the gate (default 60)"},
 		{name: "announce", path: "delivery.mode", fixed: "announce", usage: "send the result to a chat (the default)"},
 		{name: "no-deliver", path: "delivery.mode", fixed: "none", usage: "send the result nowhere"},
 		{name: "webhook", path: "delivery.to", usage: "post the result to this URL"},

@@ -46,6 +46,9 @@ func (w cronFormatter) job(j cron.Job) string {
 	row("Schedule", j.Schedule.Describe(w.zone))
 	row("Next", next)
 	row("Message", j.Text())
+	if g := j.Gate; g.Command != "" {
+		row("Gate", g.Command, fmt.Sprintf("(when: %s, at most %d s)", g.When, g.TimeoutSeconds))
+	}
 	row("Agent", j.AgentID)
 	row("Session", j.SessionTarget)
 	row("Model", j.Payload.Model)

@@ -18,6 +18,7 @@ import { describeSchedule } from "./schedule.js";
  * @property {import("./schedule.js").Schedule} schedule
  * @property {string} sessionTarget
  * @property {{message?: string, text?: string, model?: string}} payload
+ * @property {{command: string, when: string, timeoutSeconds: number}} [gate]
  * @property {{mode: string, channel?: string, to?: string}} delivery
  * @property {{nextRunAtMs?: number, runningAtMs?: number, lastRunStatus?: string, lastError?: string}} state
  *
@@ -59,6 +60,7 @@ function JobRow({ job, goesTo, zone, onEdit }) {
         ${noChat && html`<span class="badge warn" title=${goesTo}>No chat to report to</span>`}
       </div>
       <div class="clip muted">${job.payload.message ?? job.payload.text}</div>
+      ${job.gate && html`<div class="clip muted small">Only if <code>${job.gate.command}</code> ${job.gate.when === "success" ? "succeeds" : "prints something new"}</div>`}
       <div class="muted small">
         ${describeSchedule(job.schedule, zone)}${state.nextRunAtMs && html` · next <${Time} when=${state.nextRunAtMs} zone=${zone} />`}${goesTo && !noChat && ` · to ${goesTo}`}
       </div>

@@ -15,6 +15,7 @@ function formOf(job, userZone) {
     ...fieldsOf(job?.schedule ?? { kind: "cron", expr: "0 8 * * *", tz: userZone ? "" : Intl.DateTimeFormat().resolvedOptions().timeZone }),
     name: job?.name ?? "", message: job?.payload.message ?? job?.payload.text ?? "", model: job?.payload.model ?? "",
     agentId: job?.agentId ?? "", sessionTarget: job?.sessionTarget ?? "isolated",
+    gate: job?.gate?.command ?? "", gateWhen: job?.gate?.when ?? "changed", gateSeconds: String(job?.gate?.timeoutSeconds ?? 60),
     mode: job?.delivery.mode ?? "announce", channel: job?.delivery.channel ?? "",
     chat: job?.delivery.mode === "announce" ? job.delivery.to ?? "" : "", webhook: job?.delivery.mode === "webhook" ? job.delivery.to ?? "" : "",
   };
@@ -24,7 +25,8 @@ function formOf(job, userZone) {
 function jobOf(form) {
   const { name, agentId, sessionTarget, message, model, mode, channel } = form;
   const delivery = mode === "announce" ? { mode, channel, to: form.chat.trim() } : { mode, to: mode === "webhook" ? form.webhook : "" };
-  return { name, agentId, sessionTarget, schedule: scheduleOf(form), payload: { message, model: model.trim() }, delivery };
+  const gate = { command: form.gate, when: form.gateWhen, timeoutSeconds: Number(form.gateSeconds) };
+  return { name, agentId, sessionTarget, schedule: scheduleOf(form), payload: { message, model: model.trim() }, gate, delivery };
 }
 
 /** Only what was changed is sent, so that a job keeps its next run and whatever the form does not show. @param {Form} form @param {Form} start */
@@ -79,6 +81,13 @@ export function JobForm({ job, userZone, onClose }) {
       <${Segments} label="Schedule" value=${form.repeat} onChange=${set("repeat")}
         options=${[["daily", "At a time of day"], ["every", "Interval"], ["at", "Once"], ["cron", "Cron"]]} />
       <div class="fields">${when}</div>
+      <${Field} label="Gate" hint="A command that runs first, and decides whether a model is asked.">
+        <input class="mono" placeholder="None" autocapitalize="off" spellcheck=${false} value=${form.gate} onInput=${withValue(set("gate"))} />
+      <//>
+      ${form.gate.trim() && html`<div class="fields">
+        ${select("gateWhen", "Run the job if", [["changed", "Its output changed"], ["success", "It exits with 0"]])}
+        ${input("gateSeconds", "Time limit, seconds", { type: "number", min: 1, max: 3600, required: true })}
+      </div>`}
       <div class="fields">
         ${select("sessionTarget", "Runs in", [["isolated", "A new session"], ["main", "The main one"]])}
         ${input("model", "Model", { placeholder: "The agent's" })}
