@@ -147,6 +147,7 @@ func useTurnsAndReports(r *recorder) {
 	record(r, api.ListCommands, in, nil)
 	record(r, api.GetStatus, struct{}{}, nil)
 	record(r, api.GetUsage, api.UsageRequest{Days: 3}, nil)
+	record(r, api.GetForecast, api.ForecastRequest{SessionKey: "new", First: true}, nil)
 	record(r, api.GetUsage, api.UsageRequest{}, errs.ErrInvalid)
 	record(r, api.ListModels, catalog.Query{List: true}, nil)
 	record(r, api.ListModels, catalog.Query{AgentID: "nobody"}, errs.ErrInvalid)

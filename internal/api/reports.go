@@ -10,7 +10,8 @@ import (
 // The operations that report on chela and its runs.
 var (
 	GetStatus         = Op[struct{}, Status]{Name: "chela.status", Needs: Read}
-	GetUsage          = Op[UsageRequest, store.UsageReport]{Name: "chela.usage", Needs: Read}
+	GetUsage          = Op[UsageRequest, UsageReport]{Name: "chela.usage", Needs: Read}
+	GetForecast       = Op[ForecastRequest, Forecast]{Name: "chela.forecast", Needs: Read}
 	ListModels        = Op[catalog.Query, catalog.Report]{Name: "chela.models", Needs: Read}
 	ListRuns          = Op[store.RunFilter, explain.Runs]{Name: "chela.runs", Needs: Read}
 	ExplainRun        = Op[RunQuery, explain.Run]{Name: "chela.explain", Needs: Read}
@@ -50,6 +51,14 @@ type AgentStatus struct {
 // UsageRequest says how many days to report, today included.
 type UsageRequest struct {
 	Days int `json:"days"`
+	// SessionKey names the session whose next message is priced; the main one if empty.
+	SessionKey string `json:"sessionKey,omitempty"`
+}
+
+// UsageReport is what has been spent, and what is likely to be.
+type UsageReport struct {
+	store.UsageReport
+	Forecast
 }
 
 // RunQuery names a run by its id or the start of its id. Without an id it means the session's latest run, and without

@@ -66,8 +66,21 @@ func (s *Commands) statusCommand(ctx context.Context, in work.Input, _ string) (
 	case load.Active > 0:
 		state = "working"
 	}
-	return replyf("Session: %s (%s)\n%s\nCompactions: %d\nThinking: %s\nQueue: %s, %d waiting",
-		in.SessionKey, state, model, v.Compactions, v.thinking, v.queue, load.Waiting)
+	forecast, err := s.forecastFor(ctx, in)
+	if err != nil {
+		return commandResult{}, err
+	}
+	return replyf("Session: %s (%s)\n%s\nCompactions: %d\nThinking: %s\nQueue: %s, %d waiting%s",
+		in.SessionKey, state, model, v.Compactions, v.thinking, v.queue, load.Waiting, forecast)
+}
+
+// forecastFor returns the lines on coming costs, after a line break. They are for the owner's eyes alone.
+func (s *Commands) forecastFor(ctx context.Context, in work.Input) (string, error) {
+	if !in.From.Owner || work.Shared(in.SessionKey) || in.Options.Public {
+		return "", nil
+	}
+	forecast, err := api.GetForecast.Call(ctx, s.ops, api.ForecastRequest{SessionKey: in.SessionKey, First: true})
+	return "\n" + forecast.String(), err
 }
 
 func (s *Commands) usageCommand(ctx context.Context, in work.Input, _ string) (commandResult, error) {
@@ -79,8 +92,12 @@ func (s *Commands) usageCommand(ctx context.Context, in work.Input, _ string) (c
 	if err != nil {
 		return commandResult{}, err
 	}
-	return replyf("This conversation: %d tokens in, %d out%s\nToday, in all sessions: %d tokens, %d of them read from the cache%s",
-		session.InputTokens, session.OutputTokens, price(session.Cost), today.Tokens, today.CacheRead, price(today.Cost))
+	forecast, err := s.forecastFor(ctx, in)
+	if err != nil {
+		return commandResult{}, err
+	}
+	return replyf("This conversation: %d tokens in, %d out%s\nToday, in all sessions: %d tokens, %d of them read from the cache%s%s",
+		session.InputTokens, session.OutputTokens, price(session.Cost), today.Tokens, today.CacheRead, price(today.Cost), forecast)
 }
 
 func price(usd float64) string {

@@ -12,9 +12,12 @@ import (
 
 // externalHarnesses returns the harnesses, other than the built-in one, that may run the input.
 func (s *Turns) externalHarnesses(cfg *config.Config, agent config.Agent, in work.Input) []attempt.Harness {
-	host := acp.Host{Builtin: s.builtin, Version: version.Number, Ask: s.waits.AskOwner}
+	return s.extensions.harnesses(acp.Host{Builtin: s.builtin, Version: version.Number, Ask: s.waits.AskOwner}, cfg, agent, in)
+}
+
+func (s *Extensions) harnesses(host acp.Host, cfg *config.Config, agent config.Agent, in work.Input) []attempt.Harness {
 	return host.Harnesses(cfg, agent.AgentRuntime, func() []acp.Agent {
-		return s.extensions.pluginsOf(cfg, agent, in).Agents(cmp.Or(in.Options.Model, agent.Model.Primary))
+		return s.pluginsOf(cfg, agent, in).Agents(cmp.Or(in.Options.Model, agent.Model.Primary))
 	})
 }
 

@@ -70,6 +70,7 @@ func operations(s Services) []api.Handler {
 
 		api.GetStatus.Bind(s.Reports.Status),
 		api.GetUsage.Bind(s.Reports.Usage),
+		api.GetForecast.Bind(s.Reports.Forecast),
 		api.ListModels.Bind(s.Reports.Models),
 		api.ListRuns.Bind(s.Reports.Runs),
 		api.ExplainRun.Bind(s.Reports.Explain),
@@ -106,9 +107,10 @@ func WithoutStore(cfg *config.Config) api.Conn {
 		api.CleanUpSessions.Bind(func(context.Context, api.CleanupRequest) (api.CleanupResult, error) {
 			return api.CleanupResult{Conversations: []api.Overdue{}}, nil
 		}),
-		api.GetUsage.Bind(func(_ context.Context, q api.UsageRequest) (store.UsageReport, error) {
+		api.GetUsage.Bind(func(_ context.Context, q api.UsageRequest) (api.UsageReport, error) {
 			none := []store.Spend{}
-			return store.UsageReport{Since: store.Day(shared.now().AddDate(0, 0, 1-q.Days)), ByDay: none, ByModel: none, BySession: none}, nil
+			past := store.UsageReport{Since: store.Day(shared.now().AddDate(0, 0, 1-q.Days)), ByDay: none, ByModel: none, BySession: none}
+			return api.UsageReport{UsageReport: past, Forecast: api.Forecast{Month: forecastMonth(shared.now(), nil, "")}}, nil
 		}),
 	)
 }

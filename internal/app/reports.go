@@ -29,6 +29,7 @@ type reportsStore interface {
 	explain.Store
 
 	Cooldowns(ctx context.Context) (map[string]work.Cooldown, error)
+	DailyCosts(ctx context.Context, since string) (days []store.DayCost, first string, err error)
 	DailyUsage(ctx context.Context, day string) (store.Spend, error)
 	DiskFull(ctx context.Context) bool
 	LastRunRecord(ctx context.Context, key string) (store.RunRecord, error)
@@ -83,13 +84,17 @@ func (s *Reports) Status(ctx context.Context, _ struct{}) (status api.Status, er
 	return status, err
 }
 
-// Usage reports the tokens and cost of the last days, today included.
-func (s *Reports) Usage(ctx context.Context, q api.UsageRequest) (store.UsageReport, error) {
+// Usage reports the tokens and cost of the last days, today included, and what is likely to follow.
+func (s *Reports) Usage(ctx context.Context, q api.UsageRequest) (report api.UsageReport, err error) {
 	const maxDays = 36500
 	if q.Days < 1 || q.Days > maxDays {
-		return store.UsageReport{}, errs.Invalid("the number of days must be from 1 to %d", maxDays)
+		return report, errs.Invalid("the number of days must be from 1 to %d", maxDays)
 	}
-	return s.store.Usage(ctx, store.Day(s.now().AddDate(0, 0, 1-q.Days)))
+	if report.UsageReport, err = s.store.Usage(ctx, store.Day(s.now().AddDate(0, 0, 1-q.Days))); err != nil {
+		return report, err
+	}
+	report.Forecast, err = s.Forecast(ctx, api.ForecastRequest{SessionKey: q.SessionKey})
+	return report, err
 }
 
 // Models reports on an agent's models with this process's config, keys and local servers.

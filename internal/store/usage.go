@@ -85,6 +85,24 @@ func (s *Store) DailyUsage(ctx context.Context, day string) (spend Spend, err er
 	return spend, err
 }
 
+// DayCost is what one day has cost.
+type DayCost struct {
+	Day            string
+	Cost           float64
+	UnpricedTokens int
+}
+
+// DailyCosts returns the days from since on that have any usage, and the first day that ever had any, or "".
+func (s *Store) DailyCosts(ctx context.Context, since string) (days []DayCost, first string, err error) {
+	q := s.reader(ctx)
+	if first, err = value[string](q, `SELECT coalesce(min(day), '') FROM spending`); err != nil {
+		return nil, "", err
+	}
+	days, err = collect(q, `SELECT day, total(cost), sum(unpriced_tokens) FROM spending WHERE day >= ? GROUP BY day`, []any{since},
+		func(d *DayCost) []any { return []any{&d.Day, &d.Cost, &d.UnpricedTokens} })
+	return days, first, err
+}
+
 // UsageReport is the usage since a day, in total and by day, model and session.
 type UsageReport struct {
 	Since string `json:"since"`

@@ -99,3 +99,18 @@ func (c *Compactor) request(entries []transcript.Entry) []llm.Block {
 	}
 	return blocks
 }
+
+// Counted returns how many tokens at the start of req its model has counted in an earlier request, and the ratio of
+// that count to the estimate. They are 0 and 1 if the history has changed since, or another model answered.
+func Counted(req llm.Request) (tokens int, scale float64) {
+	for i, m := range slices.Backward(req.Messages) {
+		if m.Role != llm.Assistant || m.Usage.Prompt() == 0 {
+			continue
+		}
+		if !m.Stale && m.MadeBy(req.Model) {
+			return m.Usage.Prompt(), tokenScale(m.Usage.Prompt(), req.FixedTokens()+llm.EstimateTokens(req.Messages[:i]...))
+		}
+		break
+	}
+	return 0, 1
+}

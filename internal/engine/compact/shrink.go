@@ -81,14 +81,15 @@ func (c *Compactor) Shrink(ctx context.Context, writers Writers, req llm.Request
 	return done, nil
 }
 
-// EstimateShrunk returns the estimated tokens of a history after Shrink, and how many of today's would be summarised.
-func EstimateShrunk(entries []transcript.Entry, settings config.Compaction, miss Miss) (after, summarised int) {
+// EstimateShrunk returns the estimated tokens of a history after Shrink, how many of today's would be summarised, and
+// those of the summary.
+func EstimateShrunk(entries []transcript.Entry, settings config.Compaction, miss Miss) (after, summarised, summary int) {
 	p := planShrink(entries, "", settings, miss)
 	if p.cut > 0 {
 		_, live := transcript.Live(entries)
-		summarised = estimate(entries, p.trims...) - keptSize(live, p.cut, p.trims)
+		summarised, summary = estimate(entries, p.trims...)-keptSize(live, p.cut, p.trims), p.summaryTokens
 	}
-	return p.after, summarised
+	return p.after, summarised, summary
 }
 
 func planShrink(entries []transcript.Entry, runID string, settings config.Compaction, miss Miss) shrinkPlan {

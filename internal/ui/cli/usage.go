@@ -16,7 +16,7 @@ import (
 func usageCommand(sys *System) *cobra.Command {
 	var request api.UsageRequest
 	c := &commonFlags{sys: sys, existingOnly: true}
-	cmd := c.command("usage", "Report tokens and cost by day, model and session", cobra.NoArgs,
+	cmd := c.command("usage", "Report tokens and cost by day, model and session, and the month's likely bill", cobra.NoArgs,
 		func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
 			if request.Days < 1 {
 				return result{}, usageError("--days must be 1 or more")
@@ -25,10 +25,18 @@ func usageCommand(sys *System) *cobra.Command {
 		})
 	c.register(cmd.Flags())
 	cmd.Flags().IntVar(&request.Days, "days", 30, "how many days to report, today included")
+	cmd.Flags().StringVar(&request.SessionKey, "session", "", "the key of the session whose next message is priced (default the main one)")
 	return cmd
 }
 
-func formatUsage(report store.UsageReport) string {
+func formatUsage(report api.UsageReport) string {
+	if report.Total.Calls == 0 && report.NextMessage == nil && report.Month.Spent == 0 {
+		return formatSpent(report.UsageReport)
+	}
+	return strings.TrimRight(formatSpent(report.UsageReport), "\n") + "\n\n" + report.String()
+}
+
+func formatSpent(report store.UsageReport) string {
 	const maxSessions = 10
 	const gap = "\t\t\t\t\t\t" // The empty cells keep the columns of all sections aligned.
 	if report.Total.Calls == 0 {

@@ -1,4 +1,5 @@
 // The Chat page.
+import { NextMessage } from "../lib/forecast.js";
 import { compact, money, sentence } from "../lib/format.js";
 import { useAction, useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
@@ -31,6 +32,17 @@ function Header({ view: { session, contextWindow } }) {
     ${session.cost > 0 && html`<span class="small muted" title="What this conversation has cost">${money(session.cost)}</span>`}
     ${session.sessionId && html`<${SessionActions} session=${session} onDeleted=${() => navigate(href("chat"))} />`}
   </header>`;
+}
+
+/** @param {{session: import("./types.js").Session, busy: boolean}} props */
+function NextCost({ session, busy }) {
+  const { data, reload } = useQuery("chela.forecast", { sessionKey: session.key }, { everyMs: 60_000 });
+  useEffect(() => {
+    if (!busy) reload();
+  }, [busy, session.entries, session.settings.model, session.settings.thinking]);
+  const estimate = data?.nextMessage;
+  const free = estimate && !estimate.unpriced && !estimate.cold.cost;
+  return estimate && !free ? html`<p class="next-cost muted small"><${NextMessage} estimate=${estimate} /></p>` : null;
 }
 
 const suggestions = ["What can you do?", "What is in my workspace?", "Remind me in an hour to stretch"];
@@ -90,6 +102,7 @@ function ConversationView({ conversation, view, found }) {
       ${session.archivedAt
         ? html`<${Notice} action=${html`<${Button} kind="small" onClick=${() => act(() => toggleArchived(session))}>Bring it back<//>`}>This session is archived, and takes no messages.<//>`
         : html`<${Composer} sessionKey=${session.key} busy=${busy} onSend=${toLatest}><${ModelButton} view=${view} onOpen=${() => setChoosing(true)} /><//>`}
+      ${session.entries > 0 && !session.archivedAt && html`<${NextCost} session=${session} busy=${busy} />`}
     </div>
     ${choosing && html`<${ModelDialog} session=${session} onClose=${() => setChoosing(false)} />`}
     <${Announcer} view=${view} />

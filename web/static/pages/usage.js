@@ -1,4 +1,5 @@
 // Tokens and cost by day, by model and by session.
+import { NextMessage } from "../lib/forecast.js";
 import { compact, count, money, number } from "../lib/format.js";
 import { useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
@@ -7,7 +8,7 @@ import { html, useState } from "../lib/view.js";
 import { Bar, cssPercent, Figures, inputTokens, Legend, percent, price, Segments, sessionName, setQuery, tokenSlices } from "./parts.js";
 
 /** @typedef {import("./parts.js").Tokens & {name: string, calls: number, totalTokens: number, cost: number}} Spend */
-/** @typedef {{since: string, total: Spend, byDay: Spend[], byModel: Spend[], bySession: Spend[]}} Report */
+/** @typedef {{since: string, total: Spend, byDay: Spend[], byModel: Spend[], bySession: Spend[]} & import("../lib/forecast.js").Forecast} Report */
 
 const ranges = ["7", "30", "90"];
 const noSpend = { calls: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, cost: 0 };
@@ -82,6 +83,22 @@ function Ranking({ title, rows, byCost, name }) {
   <//>`;
 }
 
+/** @param {{report: Report}} props */
+function Outlook({ report: { month, nextMessage } }) {
+  if (!nextMessage && !month.spent) return null;
+  const known = month.spent > 0 || !month.unpricedTokens;
+  return html`<div class="columns">
+    <${Card} title="This month"><div class="stack tight">
+      <p>${month.likely !== null && html`Likely <b>${money(month.likely)}</b> in all · `}${known ? html`<b>${money(month.spent)}</b> so far` : "Unknown"}</p>
+      <p class="muted small">${month.method}</p>
+    </div><//>
+    ${nextMessage && html`<${Card} title="The main chat"><div class="stack tight">
+      <p><${NextMessage} estimate=${nextMessage} /></p>
+      <p class="muted small">That is for a reply of the usual length. Tool calls add to it.</p>
+    </div><//>`}
+  </div>`;
+}
+
 /** @param {{report: Report, days: number, byCost: boolean}} props */
 function Spending({ report, days, byCost }) {
   const { total, byModel, bySession } = report;
@@ -102,6 +119,7 @@ function Spending({ report, days, byCost }) {
       No price is known for ${unpriced.join(", ")}, so the cost leaves ${unpriced.length > 1 ? "them" : "it"} out.${" "}
       A model's <code>cost</code> in the <a href=${href("config")}>config</a> gives it one.
     <//>`}
+    <${Outlook} report=${report} />
     <${Card} title="By day" actions=${measure}><${Chart} days=${everyDay(report, days)} byCost=${byCost} /><//>
     <div class="columns">
       <${Ranking} title="By model" rows=${byModel} byCost=${byCost} name=${String} />
