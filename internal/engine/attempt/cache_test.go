@@ -138,7 +138,7 @@ func TestAColdCacheSummarisesAllButTheLastTenTurns(t *testing.T) {
 		check.Contains(c, c.after(2*time.Hour), "ask-1-") // too little to be worth a summary
 		c.talk(10)
 		cold := c.after(2 * time.Hour)
-		check.Contains(c, cold, "the summary", "ask-16-", "reply-16-", "ask-26-")
+		check.Contains(c, cold, "memory_search finds the original words", "the summary", "ask-16-", "reply-16-", "ask-26-")
 		check.Omits(c, cold, "ask-15-", "reply-15-")
 		check.Equal(c, len(c.side), 2, "one request for notes and one for the summary")
 		check.Contains(c, c.side[1].Messages[0].Text(), "ask-1-", "reply-15-")

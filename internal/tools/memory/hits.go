@@ -56,22 +56,29 @@ func byScore(a, b *candidate) int {
 	return cmp.Or(byTime(a, b), cmp.Compare(b.source, a.source), b.position-a.position)
 }
 
-// byTime puts the newer passage first. A note has only a day, and counts as newer than that day's messages.
-func byTime(a, b *candidate) int {
-	return cmp.Or(b.day.Compare(a.day), cmp.Compare(a.corpus, b.corpus), cmp.Compare(b.saidAt(), a.saidAt()))
-}
+// byTime puts the newer passage first.
+func byTime(a, b *candidate) int { return cmp.Or(b.day.Compare(a.day), cmp.Compare(b.time, a.time)) }
 
-func (c *candidate) saidAt() int64 {
-	if c.corpus == corpusNotes {
-		return 0
+// levelNotes gives all of a day's notes one time, since the times of files say little about which of them is newer.
+// It is the time of the last one saved, or the end of the day if a note has only a date.
+func levelNotes(all []*candidate) {
+	notes := slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return c.corpus != corpusNotes })
+	latest := map[time.Time]int64{}
+	for _, c := range notes {
+		if latest[c.day] = max(latest[c.day], c.time); c.passage.day != "" {
+			latest[c.day] = math.MaxInt64
+		}
 	}
-	return c.time
+	for _, c := range notes {
+		c.time = latest[c.day]
+	}
 }
 
 // order sorts passages from best to worst. Words cannot tell whether two statements disagree, but two that hold the
 // same words of the query and score about the same are likely to be about the same thing. Such statements trade
 // scores so that the newest comes first. In one note, that is the last.
 func order(all []*candidate) {
+	levelNotes(all)
 	slices.SortFunc(all, byScore)
 	var groups [][]*candidate
 	latest := map[subject]int{}
@@ -90,7 +97,7 @@ func order(all []*candidate) {
 		for i, c := range group {
 			scores[i] = c.score
 		}
-		// Nothing says which of two notes from one day is newer, so the one with the better passage stays ahead.
+		// Of two notes from one day, the one with the better passage stays ahead.
 		place := map[string]int{}
 		for i, c := range slices.Backward(group) {
 			place[c.source] = i

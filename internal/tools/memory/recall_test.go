@@ -152,6 +152,8 @@ func TestTheNewerOfTwoFactsComesFirst(t *testing.T) {
 
 	r.put("MEMORY.md", "# Car\nThe car is red.\n# Later\nThe car is blue now that it has been painted.\n")
 	check.Contains(t, r.search("car").Hits[0].Text, "blue")
+	sold := r.talkAt("agent:main:sold", time.Now().Add(time.Second), "I sold the car")
+	check.Equal(t, r.search("car").Hits[0].Path, sold, "the best hit")
 }
 
 func TestALineKeepsItsDateWhenItsNoteIsEdited(t *testing.T) {

@@ -2,8 +2,10 @@ package memory
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
@@ -18,6 +20,7 @@ func TestConversationsAreFoundWithinTheAskersRights(t *testing.T) {
 	owners := r.talk("agent:main:main", "hello", "kiwi")
 	guests := r.talk("agent:main:mail:a@b.example", "kiwi", "noted")
 	r.talk("agent:other:main", "kiwi", "noted")
+	check.Must(t, os.Chtimes(r.path("MEMORY.md"), time.Time{}, time.Now().Add(time.Second)))
 	r.finds("kiwi", "MEMORY.md", guests, owners)
 	r.call("memory_search", `{"query":"kiwi","corpus":"sessions"}`, owners+"#1, user on 20", "hello\n  assistant: kiwi")
 	r.call("memory_get", `{"path":"`+owners+`#2"}`, "entries 1-2 of 2", "kiwi")
