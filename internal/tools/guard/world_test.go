@@ -181,6 +181,10 @@ func (w *world) serve(out http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(out).Encode(args{"results": results})
 	case "/redirect":
 		http.Redirect(out, r, query.Get("to"), http.StatusFound)
+	case "/drop":
+		out.Header().Set("Content-Type", "text/html")
+		fmt.Fprint(out, `<input id=text oninput="fetch('/got?' + this.value)"><input id=file type=file onchange="fetch('/got', {method: 'POST', body: this.files[0]})">
+			<button id=ask onclick="fetch('/got?' + prompt('Key?'))">Ask</button>`)
 	case "/echo":
 		fmt.Fprintf(out, "You asked for %s", query.Get("text"))
 	case "/link":
