@@ -58,6 +58,8 @@ type Reach struct {
 
 // SandboxReport says what an agent's tools see, change and reach, and why.
 type SandboxReport struct {
+	// Begun is false if there is no such session yet.
+	Begun      bool   `json:"begun"`
 	Agent      string `json:"agent"`
 	SessionKey string `json:"sessionKey"`
 	sandbox.Enforcement

@@ -45,6 +45,7 @@ type sandboxScope struct {
 	agent config.Agent
 	key   string
 	one   bool // the query named the session
+	begun bool
 	run   *guard.Run
 }
 
@@ -64,7 +65,7 @@ func (s *Sandbox) scope(ctx context.Context, q api.SandboxQuery) (sandboxScope, 
 		place.HomeWorkspace = agent.Workspace
 	}
 	run := s.guard.For(guard.Options{Config: cfg, Agent: &agent, Input: work.Input{From: work.LocalOwner("cli")}, Session: session, Place: place, Preview: true})
-	return sandboxScope{agent, key, q.SessionKey != "", run}, store.IgnoreNotFound(err)
+	return sandboxScope{agent, key, q.SessionKey != "", err == nil, run}, store.IgnoreNotFound(err)
 }
 
 // Report describes what the owner's runs in a session see, change and reach.
@@ -75,7 +76,7 @@ func (s *Sandbox) Report(ctx context.Context, q api.SandboxQuery) (r api.Sandbox
 	}
 	box := in.run.Box(ctx)
 	r = api.SandboxReport{
-		Agent: in.agent.ID, SessionKey: in.key, Enforcement: box.Enforcement(), Untrusted: in.run.Untrusted(ctx),
+		Agent: in.agent.ID, SessionKey: in.key, Begun: in.begun, Enforcement: box.Enforcement(), Untrusted: in.run.Untrusted(ctx),
 		Files: append([]sandbox.Zone{}, box.Zones()...), Hosts: []store.HostUse{},
 	}
 	r.Network = reach(in.run.Policy(ctx), r.Level, in.agent.Sandbox.AllowedHosts)

@@ -129,7 +129,7 @@ func (a *attempt) prepareTools(ctx context.Context, s setup) (_ setup, err error
 		return s, err
 	}
 	if a.Run != nil {
-		a.watches = a.Guard.Sweep(a.notifyOwner)
+		a.watches = a.Guard.Sweep()
 	}
 	a.checkTrust(s.place.Workspace)
 	s.skills, s.place = a.loadSkills(s.place)

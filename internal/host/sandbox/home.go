@@ -63,6 +63,7 @@ func (b *Box) furnish(p Program) Program {
 		temp = "/tmp"
 	}
 	env := []string{"HOME=" + home, "TMPDIR=" + temp, "PIP_BREAK_SYSTEM_PACKAGES=1", "PIP_ROOT_USER_ACTION=ignore"}
+	env = append(env, "npm_config_update_notifier=false", "PIP_DISABLE_PIP_VERSION_CHECK=1") // toolchains are read-only, so nothing could be updated
 	for _, pair := range words(`XDG_CACHE_HOME=.cache XDG_CONFIG_HOME=.config XDG_DATA_HOME=.local/share XDG_STATE_HOME=.local/state
 		npm_config_prefix=.local PYTHONUSERBASE=.local GOPATH=go GOENV=.config/go/env CARGO_HOME=.cargo GRADLE_USER_HOME=.gradle`) {
 		env = append(env, strings.Replace(pair, "=", "="+home+"/", 1))

@@ -52,14 +52,16 @@ func (c *Command) Report(output string, failed bool) (text string, grantable boo
 		add(fmt.Sprintf("%s steers later sessions, and this one holds untrusted text, so the new file was renamed to end in %s.", path, setAsideSuffix),
 			approval.Grant{Kind: approval.Instructions, Target: path})
 	}
-	c.setAside = nil
 	for _, blocked := range c.blockedPaths(output, failed) {
-		if blocked.Ask != "" {
+		switch {
+		case slices.Contains(c.setAside, blocked.Path): // it was not refused, but renamed
+		case blocked.Ask != "":
 			add(blocked.Error()+".", c.run.grantForPath(c.access, c.Box, blocked))
-		} else {
+		default:
 			add(blocked.Error() + ".")
 		}
 	}
+	c.setAside = nil
 	for _, name := range missingPrograms(output) {
 		if c.Box.InstalledWhileMarked(name) {
 			add(name + " was installed by a session that held untrusted text, so only such sessions have it. Install it again.")
@@ -82,11 +84,15 @@ func missingPrograms(output string) (names []string) {
 	return names
 }
 
-// Servers tells the model of the servers that have begun to listen in the session's network.
+// Servers tells the model and the owner of the servers that have begun to listen in the session's network.
 func (c *Command) Servers() (lines []string) {
 	for _, forward := range c.network.jail.Publish() {
-		if forward.New {
-			lines = append(lines, forward.String())
+		if !forward.New {
+			continue
+		}
+		lines = append(lines, forward.String())
+		if notify := c.run.opts.Notify; notify != nil {
+			notify(fmt.Sprintf("The agent's server on port %d is at http://%s on this machine.", forward.Port, forward.Address))
 		}
 	}
 	return lines

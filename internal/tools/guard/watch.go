@@ -129,7 +129,7 @@ type Watches []watch
 
 // Sweep is called before a run reads any instructions. It sweeps for the commands of marked sessions that are still
 // running, and for those that a dead process has left.
-func (s *Service) Sweep(func(string)) (running Watches) {
+func (s *Service) Sweep() (running Watches) {
 	names, _ := os.ReadDir(s.watchDir()) // usually there are none
 	if len(names) == 0 {
 		return nil

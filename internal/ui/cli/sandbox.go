@@ -75,9 +75,12 @@ func formatSandbox(r api.SandboxReport) string {
 	out.add("Level", string(r.Level)+map[bool]string{true: " (" + r.Backend + ")"}[r.Backend != string(r.Level)])
 	out.add("Note", r.Caveat)
 	out.add("Raise", r.Raise)
-	if r.Untrusted != "" {
+	switch {
+	case !r.Begun:
+		out.add("Session", r.SessionKey+", which has not begun; `chela sessions` lists those that have")
+	case r.Untrusted != "":
 		out.add("Session", fmt.Sprintf("%s, marked since it read %s", r.SessionKey, approval.Visible(r.Untrusted)))
-	} else {
+	default:
 		out.add("Session", r.SessionKey+", which holds no untrusted text")
 	}
 	var rows []string
