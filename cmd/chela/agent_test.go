@@ -36,7 +36,8 @@ func TestAKeyIsAllTheSetUp(t *testing.T) {
 			check.Contains(h, h.model.LastRequest().Said(), "first", "second")
 
 			check.Must(h, filepath.Walk(h.state, func(path string, info fs.FileInfo, err error) error {
-				if err == nil && info.Mode() != 0o600 && info.Mode() != fs.ModeDir|0o700 {
+				// A link has no permissions of its own.
+				if err == nil && info.Mode().Type() != fs.ModeSymlink && info.Mode() != 0o600 && info.Mode() != fs.ModeDir|0o700 {
 					t.Errorf("%s has the mode %v", path, info.Mode())
 				}
 				return err
