@@ -6,9 +6,9 @@ import (
 	"testing"
 )
 
-// Two packages have a database of their own: memory's search index, and the OpenClaw files that migrate reads.
+// Three packages have a database of their own: memory's search index, undo's copies, and the OpenClaw files that migrate reads.
 func TestOnlyTheStoreUsesSQL(t *testing.T) {
-	allowed := []string{"chela/internal/tools/memory", "chela/internal/admin/migrate"}
+	allowed := []string{"chela/internal/tools/memory", "chela/internal/host/undo", "chela/internal/admin/migrate"}
 	for path, imports := range linked(t) {
 		if !strings.HasPrefix(path, "chela/") || strings.HasPrefix(path, "chela/internal/store") || slices.Contains(allowed, path) {
 			continue
