@@ -35,7 +35,7 @@ func TestReadFindsAMatchAtTheColumnThatGrepGives(t *testing.T) {
 		}
 	}
 	plain := encodings()[0]
-	check(plain, strings.Repeat("汉🙂"+testKey, 800_000))
+	check(plain, strings.Repeat("汉🙂"+testKey, maxLineBytes/len(testKey)))
 	for _, edge := range []int{maxLineBytes, maxLineBytes - overlapBytes} {
 		check(plain, strings.Repeat("x", edge-3))
 	}
