@@ -14,8 +14,8 @@ import (
 )
 
 func TestCostsAreShownAndAJobGetsAGate(t *testing.T) {
-	r := webtest.Start(t, apptest.Setup{Config: `agents: {defaults: {contextPruning: {ttl: "1h"}}}, models: {providers: {fake: {
-		models: [{id: "a", cost: {input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75}}]}}}`})
+	r := webtest.Start(t, apptest.Setup{Config: `agents: {defaults: {model: {primary: "fake/priced"}, contextPruning: {ttl: "1h"}}}, models: {providers: {fake: {
+		models: [{id: "priced", cost: {input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75}}]}}}`})
 	beside(t, func(ctx context.Context) { schedule.Run(ctx, r.App.Services, r.DB, slog.New(slog.DiscardHandler)) })
 	r.Model.Script(func(fakemodel.Request) fakemodel.Reply {
 		return fakemodel.Reply{Text: "Hello.", Usage: &llm.Usage{Input: 4000, Output: 100}}
@@ -23,6 +23,7 @@ func TestCostsAreShownAndAJobGetsAGate(t *testing.T) {
 	r.Say("Hello")
 	page := r.Visit("#/chat")
 	page.See(".next-cost >> text=while the cache is warm, until")
+	page.See(".next-cost >> text=then $0.017")
 	page.Look("next-cost")
 	page.Go("#/usage")
 	page.See("section:has-text('This month') >> text=A forecast needs 3 whole days")
@@ -34,7 +35,7 @@ func TestCostsAreShownAndAJobGetsAGate(t *testing.T) {
 	page.Fill("role=textbox[name='Message']", "Say what is new")
 	page.Fill("role=textbox[name='Name']", "Watch")
 	page.Fill("role=textbox[name=/^Gate/]", "echo '<b>same</b>'")
-	page.See("role=combobox[name=/Run the job if/]")
+	page.See("role=combobox[name=/Run the job on/]")
 	page.Look("gate-form")
 	page.Press("Add the job")
 	page.See("li >> text=echo '<b>same</b>'")

@@ -69,7 +69,7 @@ func (s *scheduler) checkGate(ctx context.Context, gate config.Gate, state cron.
 		if ran.Cause == work.CauseConfig || ran.Cause == work.CauseStopped {
 			v.outcome.Status, v.outcome.Cause = ran.Status, ran.Cause
 		}
-		v.outcome.Error = "its gate failed: " + texts.Line(texts.Tail(cmp.Or(result.Text(), ran.Error), 400), 400)
+		v.outcome.Error = "its gate failed: " + lastWords(cmp.Or(result.Text(), ran.Error))
 	case gate.When == cron.WhenSuccess:
 		v.state.Last, v.state.News = output, &cron.GateNews{}
 	case output.Digest == v.state.Last.Digest:
@@ -78,6 +78,18 @@ func (s *scheduler) checkGate(ctx context.Context, gate config.Gate, state cron.
 		v.state.Last, v.state.News = output, &cron.GateNews{Before: v.state.Last}
 	}
 	return v, nil
+}
+
+// lastWords returns the last two lines of a result, which are the command's complaint and its status. Any advice from the
+// sandbox, which is a first line in brackets, follows them.
+func lastWords(result string) string {
+	lines := strings.Split(strings.TrimSpace(result), "\n")
+	last := lines[max(len(lines)-2, 0):]
+	text := texts.Line(texts.Tail(strings.Join(last, " "), 240), 240)
+	if len(lines) > 2 && strings.HasPrefix(lines[0], "[") {
+		text += " " + texts.Line(lines[0], 240)
+	}
+	return text
 }
 
 func gateInput(gate config.Gate, in work.Input) work.Input {

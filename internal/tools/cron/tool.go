@@ -45,10 +45,9 @@ const schema = `{"type":"object","properties":{"action":{"type":"string","enum":
 const maxJobs, maxGuestJobs = 1000, 20
 
 type arguments struct {
-	Action, ID, JobID, Name, Message, At, Every, Cron, TZ, RunMode string
-	Enabled                                                        *bool
-	Gate                                                           *string
-	Job, Patch                                                     Fields
+	Action, ID, JobID, Name, Message, At, Every, Cron, TZ, RunMode, Gate string
+	Enabled                                                              *bool
+	Job, Patch                                                           Fields
 }
 
 type toolHandler struct {
@@ -201,8 +200,8 @@ func (a arguments) fields() (Fields, error) {
 	if a.Message != "" {
 		set("payload", "message", a.Message)
 	}
-	if a.Gate != nil {
-		set("gate", "command", *a.Gate)
+	if a.Gate != "" {
+		set("gate", "command", a.Gate)
 	}
 	if a.Name != "" {
 		fields["name"] = a.Name

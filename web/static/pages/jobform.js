@@ -85,7 +85,7 @@ export function JobForm({ job, userZone, onClose }) {
         <input class="mono" placeholder="None" autocapitalize="off" spellcheck=${false} value=${form.gate} onInput=${withValue(set("gate"))} />
       <//>
       ${form.gate.trim() && html`<div class="fields">
-        ${select("gateWhen", "Run the job if", [["changed", "Its output changed"], ["success", "It exits with 0"]])}
+        ${select("gateWhen", "Run the job on", [["changed", "New output"], ["success", "Exit code 0"]])}
         ${input("gateSeconds", "Time limit, seconds", { type: "number", min: 1, max: 3600, required: true })}
       </div>`}
       <div class="fields">
