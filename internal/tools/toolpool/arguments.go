@@ -17,15 +17,15 @@ import (
 
 const maxProblems = 8
 
-// checkArguments returns arguments that fit the tool's schema, with notes for the model on what was ignored.
-func checkArguments(spec llm.ToolSpec, raw json.RawMessage) (json.RawMessage, []string, error) {
+// checkArguments returns arguments that fit the tool's schema.
+func checkArguments(spec llm.ToolSpec, raw json.RawMessage) (json.RawMessage, error) {
 	value, err := decode(cmp.Or(strings.TrimSpace(string(raw)), "{}"))
 	if text, ok := value.(string); ok {
 		value, err = decode(cmp.Or(strings.TrimSpace(text), "{}"))
 	}
 	args, ok := value.(map[string]any)
 	if err != nil || (!ok && value != nil) {
-		return nil, nil, errors.New("the arguments must be one complete JSON object; send the call again")
+		return nil, errors.New("the arguments must be one complete JSON object; send the call again")
 	}
 	if args == nil {
 		args = map[string]any{}
@@ -34,19 +34,18 @@ func checkArguments(spec llm.ToolSpec, raw json.RawMessage) (json.RawMessage, []
 	if json.Unmarshal(spec.Schema, &schema) != nil {
 		schema = jsonschema.Schema{} // a tool with a schema that cannot be read checks its own input
 	}
-	notes, err := dropOpenClawArguments(spec.Name, &schema, args)
-	if err != nil {
-		return nil, nil, err
+	if err := dropOpenClawArguments(spec.Name, &schema, args); err != nil {
+		return nil, err
 	}
 	var c checker
 	c.object(&schema, args, "")
 	if len(c.problems) > 0 {
-		return nil, nil, fmt.Errorf("%s. Correct the call and send it again", strings.Join(c.problems, "; "))
+		return nil, fmt.Errorf("%s. Correct the call and send it again", strings.Join(c.problems, "; "))
 	}
 	if raw, err = json.Marshal(args); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return raw, notes, validate(&schema, raw)
+	return raw, validate(&schema, raw)
 }
 
 // decode keeps numbers as they were written, so that long ids survive.

@@ -148,11 +148,11 @@ func wrapLoneItem(schema *jsonschema.Schema, object map[string]any) {
 
 // dropOpenClawArguments removes the parameters of OpenClaw's exec that chela's lacks. A parameter that asks for
 // another machine or for stricter security is refused rather than ignored.
-func dropOpenClawArguments(name string, schema *jsonschema.Schema, args map[string]any) (notes []string, err error) {
+func dropOpenClawArguments(name string, schema *jsonschema.Schema, args map[string]any) error {
 	if name != "exec" {
-		return nil, nil
+		return nil
 	}
-	for _, key := range []string{"title", "description", "pty", "elevated", "host", "security", "ask", "node"} {
+	for _, key := range []string{"title", "description", "host", "security", "ask", "node"} {
 		if args[key] == nil || schema.Properties[key] != nil {
 			continue
 		}
@@ -161,11 +161,9 @@ func dropOpenClawArguments(name string, schema *jsonschema.Schema, args map[stri
 		switch {
 		case key == "title", key == "description", value == "", value == "false":
 		case slices.Contains([]string{"host=auto", "host=gateway", "security=full", "ask=off"}, key+"="+value):
-		case key == "pty", key == "elevated":
-			notes = append(notes, fmt.Sprintf("[%s is not supported; the command ran without it]", key))
 		default:
-			return nil, fmt.Errorf("%s=%q is not supported: commands run on this machine, and only the owner's config says which need approval. If that will do, leave %[1]s out", key, value)
+			return fmt.Errorf("%s=%q is not supported: commands run on this machine, and only the owner's config says which need approval. If that will do, leave %[1]s out", key, value)
 		}
 	}
-	return notes, nil
+	return nil
 }

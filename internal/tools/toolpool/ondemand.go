@@ -116,7 +116,7 @@ func (p *Pool) Target(call tool.Call) string { return p.inner(call).Name }
 func (p *Pool) Resolve(call tool.Call) (tool.Call, tool.Traits) {
 	call = p.inner(call)
 	if m, ok := p.find(call.Name); ok {
-		if args, _, err := checkArguments(m.ToolSpec, call.Arguments); err == nil {
+		if args, err := checkArguments(m.ToolSpec, call.Arguments); err == nil {
 			call.Name, call.Arguments = m.Name, args
 			return call, m.Traits
 		}
@@ -147,7 +147,7 @@ func (p *Pool) unwrap(wrapper member, call tool.Call) (tool.Call, error) {
 		}
 		call.Arguments, _ = json.Marshal(given) // cannot fail, because the values were decoded from JSON
 	}
-	args, _, err := checkArguments(wrapper.ToolSpec, call.Arguments)
+	args, err := checkArguments(wrapper.ToolSpec, call.Arguments)
 	if err != nil {
 		return call, err
 	}

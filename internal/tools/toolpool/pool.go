@@ -160,7 +160,7 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 			result = tool.Errorf("The tool %s crashed (%v). It may have done part of its work; check before trying again.", t.Name, cause)
 		}
 	}()
-	args, notes, err := checkArguments(t.ToolSpec, call.Arguments)
+	args, err := checkArguments(t.ToolSpec, call.Arguments)
 	if err != nil && (t.onDemand || t.Brief != nil) { // the model may never have seen this tool's parameters
 		return tool.Errorf("%s was not run: %v\nParameters: %s", t.Name, err, t.Schema)
 	} else if err != nil {
@@ -172,11 +172,7 @@ func (p *Pool) dispatch(ctx context.Context, call tool.Call) (result tool.Result
 	call.Name, call.Arguments = t.Name, args
 	scope := p.scope
 	scope.Traits = t.Traits
-	result = runWithHooks(toolkit.WithScope(ctx, scope), p.hooks, t, call)
-	for _, note := range notes {
-		result.Content = append(slices.Clip(result.Content), llm.Text(note))
-	}
-	return result
+	return runWithHooks(toolkit.WithScope(ctx, scope), p.hooks, t, call)
 }
 
 func runWithHooks(ctx context.Context, hooks []Hook, t member, call tool.Call) tool.Result {

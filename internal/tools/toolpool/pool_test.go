@@ -94,8 +94,7 @@ func TestSlipsAreMended(t *testing.T) {
 		{"edit", `{"path":"f","edits":"[{\"old_text\":\"a\",\"newText\":\"b\"}]"}`, edit},
 		{"edit", `{"path":"f","edits":{"oldText":"a","newText":"b"}}`, edit},
 		{"write", `{"path":"f","content":"{}","append":"True"}`, `write {"append":true,"content":"{}","path":"f"}`},
-		{"bash", `{"cmd":"ls","timeout":5,"title":"x","pty":false,"host":"gateway","env":{"N":1}}`, `exec {"command":"ls","env":{"N":"1"},"timeoutSeconds":5}`},
-		{"exec", `{"command":"ls","pty":true}`, "exec {\"command\":\"ls\"}\n[pty is not supported; the command ran without it]"},
+		{"bash", `{"cmd":"ls","timeout":5,"title":"x","pty":false,"host":"gateway","env":{"N":1}}`, `exec {"command":"ls","env":{"N":"1"},"pty":false,"timeoutSeconds":5}`},
 		{"process", `{"action":"Poll","session_id":"a","timeout":9}`, `process {"action":"poll","sessionId":"a","timeout":9}`},
 	} {
 		if text, _ := call(pool, c[0], c[1]); text != c[2] {
@@ -183,7 +182,7 @@ func TestSecretsAreMaskedBeforeTheCut(t *testing.T) {
 
 func TestBuiltinSpecsAreSmallAndPlain(t *testing.T) {
 	data, err := json.Marshal(toolpool.New(builtins(), toolpool.Options{}).Specs())
-	if err != nil || len(data) > 4500 || strings.Contains(string(data), `Of":`) {
+	if err != nil || len(data) > 5200 || strings.Contains(string(data), `Of":`) {
 		t.Errorf("%d bytes, %v", len(data), err)
 	}
 }
@@ -194,8 +193,8 @@ func FuzzArguments(f *testing.F) {
 	specs := toolpool.New(builtins(), toolpool.Options{}).Specs()
 	f.Fuzz(func(t *testing.T, raw string) {
 		for _, spec := range specs {
-			if args, _, err := toolpool.CheckArguments(spec, json.RawMessage(raw)); err == nil {
-				if again, _, err := toolpool.CheckArguments(spec, args); err != nil || string(again) != string(args) {
+			if args, err := toolpool.CheckArguments(spec, json.RawMessage(raw)); err == nil {
+				if again, err := toolpool.CheckArguments(spec, args); err != nil || string(again) != string(args) {
 					t.Errorf("%s became %s, then %s, %v", raw, args, again, err)
 				}
 			}
