@@ -30,7 +30,7 @@ const (
 // An occasion's words are stop words in a question that has a date; the English ones are stems. A relative word
 // makes a date depend on when it is said, or opens one of its ends.
 const (
-	englishOccasion = " talk discuss chat convers happen mention told ask spoke speak note wrote write done thing topic "
+	englishOccasion = " talk discuss chat convers happen mention told ask spoke speak note wrote write done thing topic " //nolint:misspell // stems
 	hanOccasion     = "聊天 聊 讨论 討論 谈 談 说 說 发生 發生 做 干 对话 對話 事情 事 内容 內容 些"
 	englishRelative = " today tonight yesterday last this past next ago weekend since before after until "
 	hanRelative     = "今昨前近去上这這本"
