@@ -2,7 +2,9 @@ package guard_test
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +12,7 @@ import (
 	"chela/internal/base/errs"
 	"chela/internal/base/fspath"
 	"chela/internal/core/approval"
+	"chela/internal/core/work"
 	"chela/internal/testkit/check"
 )
 
@@ -118,4 +121,32 @@ func TestNoGrantOpensTheStateOrTheConfig(t *testing.T) {
 	results, asked := w.answer(approval.AllowAlways, "main", read(config), write(config, "{}"), run("cat "+config, "read:"+w.State))
 	check.Equal(t, len(asked), 0, asked)
 	check.Omits(t, strings.Join(results, "\n"), "botToken", "Replaced")
+}
+
+func TestAlwaysIsNotOfferedForAProgramInAGrantedFolder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.needCommands()
+	program := w.inHome("tools/deploy", "#!/bin/sh\n")
+	w.Must(os.Chmod(program, 0o700))
+	offered := func() bool {
+		_, asked := w.answer(approval.Deny, "main", call("exec", args{"command": program, "workdir": "/", "elevated": true}))
+		return slices.Contains(asked[0].AllowedDecisions, approval.AllowAlways)
+	}
+	check.Equal(t, offered(), true)
+	w.answer(approval.AllowSession, "main", write(filepath.Dir(program)+"/new.txt", ""))
+	check.Equal(t, offered(), false)
+}
+
+func TestAFileInAConversationsTempFolderCanBeSent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.needCommands()
+	send := call("message", args{"target": guestsChat, "media": "/tmp/chart.txt"})
+	w.play("main", run("echo the-chart >/tmp/chart.txt"))
+	check.Contains(t, w.play("other", send)[0], "does not exist")
+	w.play("main", send)
+	check.Eventually(t, "the file arrives", func() bool { return w.received("the-chart") })
+	reply := work.Outgoing{Text: "MEDIA:/tmp/chart.txt", Reply: &work.ReplyInfo{SessionKey: work.SessionKey("main", "main"), Owner: true}}
+	check.Equal(t, len(w.App.Chats.ReplyFiles(w.Context(), reply).Files), 1)
 }
