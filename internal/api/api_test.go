@@ -69,7 +69,7 @@ type recorder struct {
 }
 
 // varying matches what differs between two chelas that were given the same work: ids, hashes, times and durations.
-var varying = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16,}|\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:\d\d)?|"(ms|timestamp|\w+(Ms|Ns|At))":[\d.]+`)
+var varying = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{16,}|tmp-[0-9a-f]{12}|\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:\d\d)?|"(ms|timestamp|\w+(Ms|Ns|At))":[\d.]+`)
 
 // record calls an operation that must end with an error of the kind want, or with none if want is nil.
 func record[Q, A any](r *recorder, op api.Op[Q, A], request Q, want error) A {
