@@ -23,7 +23,7 @@ func TestCostsAreShownAndAJobGetsAGate(t *testing.T) {
 	r.Say("Hello")
 	page := r.Visit("#/chat")
 	page.See(".next-cost >> text=while the cache is warm, until")
-	page.See(".next-cost >> text=then $0.017")
+	page.See(".next-cost >> text=then $0.016") // about 4,050 tokens written, and 100 out
 	page.Look("next-cost")
 	page.Go("#/usage")
 	page.See("section:has-text('This month') >> text=A forecast needs 3 whole days")
