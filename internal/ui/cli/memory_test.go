@@ -19,7 +19,7 @@ func TestMemoryCommands(t *testing.T) {
 		status int
 		want   string
 	}{
-		{"search when does my passport expire --workspace .", 0, "MEMORY.md#L1 (score"},
+		{"search when does my passport expire --workspace .", 0, "MEMORY.md#L1, saved 20"},
 		{"search passport --workspace . --json", 0, `"startLine": 1`},
 		{"search passport --workspace . --corpus sessions --json", 0, `"results": []`},
 		{"search passport --workspace . --min-score 1", 0, "under minScore: 1"},
