@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"chela/internal/api"
+	"chela/internal/base/isolate"
 	"chela/internal/model/embedding"
 	"chela/internal/testkit/apptest"
 	"chela/internal/tools/memory"
@@ -63,10 +64,13 @@ func BenchmarkSearchByMeaning(b *testing.B) {
 		{"after a write", "what did I decide about w1500?", func() { r.Write("MEMORY.md", fmt.Sprint("The door's code is ", words.Uint64())) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			began := isolate.CPUTime()
 			for b.Loop() {
 				c.before()
 				search(b, c.query)
 			}
+			// A busy machine changes this far less than the time. It leaves out the model's process.
+			b.ReportMetric(float64((isolate.CPUTime()-began).Milliseconds())/float64(b.N), "cpu-ms/op")
 		})
 	}
 	b.Run("nothing loaded", func(b *testing.B) {

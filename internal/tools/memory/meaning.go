@@ -109,6 +109,11 @@ func (s *search) nearest(v view, similar []similarity) nearness {
 	if slices.Sort(cosines); len(cosines) > 1 {
 		n.typical = min(max(float64(cosines[(len(cosines)-1)/4]), 0), 0.9)
 	}
+	// If all passages are on the query's subject, the quartile is too. Small models rate unrelated texts near 0, so
+	// for them the baseline can stay well below the best.
+	if s.maker.local {
+		n.typical = min(n.typical, max(float64(cosines[len(cosines)-1]), 0)/2)
+	}
 	least := cosines[max(len(cosines)-maxResults, 0)]
 	var near []similarity
 	for _, p := range n.similar {

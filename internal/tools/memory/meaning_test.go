@@ -62,6 +62,14 @@ func TestTheLocalModelFindsNotesAndConversationsAsTheyChange(t *testing.T) {
 	check.Equal(t, r.finds("vehicle").Hybrid, false)
 }
 
+func TestNotesThatAreAllOnOneSubjectAreFoundByMeaning(t *testing.T) {
+	r := newRig(t, "")
+	r.install("car vehicle", "sold", "washed")
+	r.put("memory/a.md", "sold the car")
+	r.put("memory/b.md", "washed the car")
+	check.Equal(t, len(r.search("vehicle").Hits), 2)
+}
+
 func TestInAGroupOnlyItsOwnSessionIsFoundByMeaning(t *testing.T) {
 	r := newRig(t, "")
 	r.install("car vehicle")

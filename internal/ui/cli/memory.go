@@ -40,12 +40,12 @@ func (f *memoryFlags) searchCommand() *cobra.Command {
 		minScore float64
 	)
 	cmd := &cobra.Command{
-		Use:     "search WORDS...",
-		Short:   "Find passages by keywords or a question",
+		Use:   "search WORDS...",
+		Short: "Find passages by keywords or a question",
 		Example: `  chela memory search "when does my passport expire?"
   chela memory search "what did we discuss last Tuesday?"
   chela memory search dentist --since March --until 2026-04-15`,
-		Args:    cobra.MinimumNArgs(1),
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			query.Text, query.Corpus = strings.Join(args, " "), strings.ToLower(query.Corpus)
 			if cmd.Flags().Changed("min-score") {

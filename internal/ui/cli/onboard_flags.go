@@ -77,8 +77,11 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.port, "gateway-port", 0, "set gateway.port")
 	flags.StringVar(&f.bind, "gateway-bind", "", "set gateway.bind")
 	flags.BoolVar(&f.asJSON, "json", false, "print JSON, and ask nothing")
+	f.registerOpenClaws(flags)
+}
 
-	// The rest is for scripts that were written for OpenClaw.
+// registerOpenClaws adds the hidden flags for scripts that were written for OpenClaw.
+func (f *onboardFlags) registerOpenClaws(flags *pflag.FlagSet) {
 	openClaw := pflag.NewFlagSet("", pflag.ContinueOnError)
 	openClaw.StringVar(&f.authChoice, "auth-choice", "", "")
 	openClaw.StringVar(&f.compatibility, "custom-compatibility", "", "")
