@@ -58,10 +58,12 @@ func (b *Bill) Charge(req llm.Request, reply llm.Message) llm.Message {
 		}
 	}
 	reply.Usage = llm.Usage{CacheRead: cached, CacheWrite: tokens - cached, Output: llm.EstimateTokens(reply)}
-	if req.Cache == llm.CacheNone {
+	switch req.Cache {
+	case llm.CacheNone:
 		reply.Usage.Input, reply.Usage.CacheWrite = tokens, 0
-	} else if req.Cache == llm.CachePrompt {
+	case llm.CachePrompt:
 		reply.Usage.Input, reply.Usage.CacheWrite = tokens-fixed, fixed-cached
+	default:
 	}
 	b.dollars += reply.Usage.Priced(req.Model.Price.For(req.Cache)).Cost.Total
 	return reply

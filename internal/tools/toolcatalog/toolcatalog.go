@@ -78,14 +78,14 @@ var catalog = sync.OnceValue(func() (all tool.Catalog) {
 	}
 	// These tools exist only in OpenClaw. They are listed so that its policies load, and so that no
 	// other source can take a name that such a policy allows.
-	absent := func(group tool.Group, risk tool.Risk, names ...string) {
+	absent := func(group tool.Group, names ...string) {
 		for _, name := range names {
-			all = append(all, tool.Tool{ToolSpec: llm.ToolSpec{Name: name}, Traits: tool.Traits{Group: group, Risk: risk}})
+			all = append(all, tool.Tool{ToolSpec: llm.ToolSpec{Name: name}, Traits: tool.Traits{Group: group, Risk: tool.MediumRisk}})
 		}
 	}
-	absent(tool.GroupRuntime, tool.MediumRisk, "code_execution")
-	absent(tool.GroupWeb, tool.MediumRisk, "x_search")
-	absent(tool.GroupSessions, tool.MediumRisk, "sessions_yield", "sessions_search", "subagents")
-	absent(tool.GroupUI, tool.MediumRisk, "canvas")
+	absent(tool.GroupRuntime, "code_execution")
+	absent(tool.GroupWeb, "x_search")
+	absent(tool.GroupSessions, "sessions_yield", "sessions_search", "subagents")
+	absent(tool.GroupUI, "canvas")
 	return slices.Clip(all)
 })
