@@ -54,8 +54,12 @@ func (v View) Entry(e Entry) (Entry, bool) {
 		madeFor = v.Default
 	}
 	switch {
-	case e.Trim != nil, e.RunID == v.RunID && v.RunID != "":
+	case e.RunID == v.RunID && v.RunID != "":
 		return e, true
+	case e.Trim != nil:
+		// Each audience has a cache of its own, and so shortens results for itself. What a provider rejected stays out for all.
+		shortens := e.Trim.Stubs || e.Trim.ResultBytes > 0
+		return e, !shortens || e.Audience == "" || e.Audience == v.Reader
 	case e.Compaction != nil:
 		return e, v.Uses(e)
 	case madeFor == v.Reader, e.Audience == "" && v.Reader.CanRead(madeFor):

@@ -113,7 +113,11 @@ func planShrink(entries []transcript.Entry, runID string, settings config.Compac
 	if !miss.CanOpen {
 		trim.Trim.Stubs, trim.Trim.ResultBytes = false, cutResultBytes
 	}
-	if trimmed := estimate(entries, trim); p.before-trimmed >= minStubSavings {
+	least := minStubSavings
+	if !miss.Expired { // the earlier prefix may come back while it is cached, as when the owner and a guest take turns
+		least = max(minSummarySavings, p.before/5)
+	}
+	if trimmed := estimate(entries, trim); p.before-trimmed >= least {
 		p.trims, p.after, p.results = []transcript.Entry{trim}, trimmed, shortened(entries, trim)
 	}
 
