@@ -35,6 +35,9 @@ type Traits struct {
 	// Brief, if set, is what requests list in place of the tool's long description and schema. It must tell the model
 	// how to get those. Arguments are still checked against the whole schema.
 	Brief *llm.ToolSpec
+	// Unlisted names parameters that are accepted, as OpenClaw's skills may use them, but are too rarely needed to be
+	// worth their room in every request.
+	Unlisted []string
 	// Keywords are words that people use to ask for the tool. They serve searches and are not sent to a model.
 	Keywords string
 

@@ -243,3 +243,17 @@ func TestSkillsAreCommandsAndTheirVariablesStayInTheirRun(t *testing.T) {
 		t.Errorf("an agent without the skill got %q", r.Model.LastRequest().Results())
 	}
 }
+
+func TestTheRequestIsSmallWithEveryFeatureOn(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{Config: `
+		tools: {exec: {applyPatch: {allowModels: ["fake/a"]}}, web: {search: {provider: "searxng", baseUrl: "http://search.invalid"}}},
+		channels: {telegram: {botToken: "123456:test-token-0123456789", apiRoot: "http://chat.invalid", allowFrom: ["1"]}}`})
+	r.Must(os.Remove(r.Workspace))
+	r.Say("Say hello")
+	req := r.Model.LastRequest()
+	check.Contains(t, req.Get("tools.#.function.name").Raw, "apply_patch", "browser", "web_search", "message", "cron", "memory_search", "open_result")
+	// The test's own folder has a long name, which differs between machines.
+	if size := len(strings.ReplaceAll(string(req.Body), r.Env["HOME"], "/home/someone/.chela")); size > 16_000 {
+		t.Errorf("%d bytes, with these tools and this prompt:\n%s\n%s", size, req.Get("tools").Raw, req.System)
+	}
+}

@@ -26,6 +26,7 @@ var description string
 
 var cronTool = toolkit.Declare("cron", description, schema, tool.Traits{
 	Group: tool.GroupAutomation, Profiles: tool.Coding, Risk: tool.HighRisk, Priority: 70,
+	Unlisted:     []string{"jobId", "patch"},
 	MainArgument: "action", Icon: "calendar-clock",
 	Keywords: "schedule remind reminder every daily weekly morning tomorrow minutes later recurring timer alarm 定时 提醒 每天 每周 每小时 明天 分钟后 闹钟 计划任务",
 })

@@ -26,7 +26,7 @@ var editTool = toolkit.Declare("edit", editDescription, editSchema, tool.Traits{
 })
 
 const editSchema = `{"type":"object","properties":{"path":{"type":"string"},"edits":{"type":"array","minItems":1,"items":{"type":"object",` +
-	`"properties":{"oldText":{"type":"string"},"newText":{"type":"string"},"replaceAll":{"type":"boolean","description":"Replace every occurrence"}},` +
+	`"properties":{"oldText":{"type":"string"},"newText":{"type":"string"},"replaceAll":{"type":"boolean"}},` +
 	`"required":["oldText","newText"]}},` + encodingProperty + `},"required":["path","edits"]}`
 
 type editArgs struct {

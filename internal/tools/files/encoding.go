@@ -21,7 +21,7 @@ import (
 const sampleBytes = 64 << 10
 
 const (
-	encodingProperty = `"encoding":{"type":"string","description":"If not UTF-8"}`
+	encodingProperty = `"encoding":{"type":"string"}`
 	encodingAdvice   = "call again with encoding set to the file's own, such as windows-1252, windows-1251, gbk or shift_jis"
 	utf16Advice      = "If it is UTF-16 with no byte-order mark, set encoding to utf-16le or utf-16be."
 )

@@ -27,8 +27,8 @@ var globTool = toolkit.Declare("glob", globDescription, globSchema, tool.Traits{
 })
 
 const globSchema = `{"type":"object","properties":{"pattern":{"type":"string","minLength":1},` +
-	`"path":{"type":"string","description":"Folder; default the workspace"},"includeIgnored":{"type":"boolean"},` +
-	`"limit":{"type":"integer","minimum":0,"description":"Default 500"}},"required":["pattern"]}`
+	`"path":{"type":"string"},"includeIgnored":{"type":"boolean"},` +
+	`"limit":{"type":"integer","minimum":0}},"required":["pattern"]}`
 
 type globArgs struct {
 	Pattern, Path  string

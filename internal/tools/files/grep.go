@@ -31,12 +31,12 @@ var grepTool = toolkit.Declare("grep", grepDescription, grepSchema, tool.Traits{
 })
 
 const grepSchema = `{"type":"object","properties":{"pattern":{"type":"string","minLength":1},` +
-	`"path":{"type":"string","description":"File or folder; default the workspace"},` +
+	`"path":{"type":"string"},` +
 	`"glob":{"type":"string","description":"Only these files, such as *.go"},"ignoreCase":{"type":"boolean"},` +
-	`"literal":{"type":"boolean","description":"The pattern is plain text"},` +
-	`"context":{"type":"integer","minimum":0,"maximum":100,"description":"Lines around each match"},` +
+	`"literal":{"type":"boolean"},` +
+	`"context":{"type":"integer","minimum":0,"maximum":100},` +
 	`"filesOnly":{"type":"boolean"},"includeIgnored":{"type":"boolean"},` +
-	`"limit":{"type":"integer","minimum":0,"description":"Default 200"},` + encodingProperty + `},"required":["pattern"]}`
+	`"limit":{"type":"integer","minimum":0},` + encodingProperty + `},"required":["pattern"]}`
 
 type grepArgs struct {
 	Pattern, Path, Glob, Encoding                  string

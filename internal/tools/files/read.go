@@ -33,8 +33,8 @@ var readTool = toolkit.Declare("read", readDescription, readSchema, tool.Traits{
 
 const readSchema = `{"type":"object","properties":{"path":{"type":"string"},` +
 	`"offset":{"type":"integer","minimum":0,"description":"First line, from 1"},` +
-	`"limit":{"type":"integer","minimum":0,"description":"Most lines"},` +
-	`"column":{"type":"integer","minimum":0,"description":"Byte to start at in a very long line"},` + encodingProperty + "," + documents.SchemaProperties + `},"required":["path"]}`
+	`"limit":{"type":"integer","minimum":0},` +
+	`"column":{"type":"integer","minimum":0,"description":"First byte of a long line"},` + encodingProperty + "," + documents.SchemaProperties + `},"required":["path"]}`
 
 type readArgs struct {
 	excerpt.Selection

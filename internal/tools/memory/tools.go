@@ -28,13 +28,15 @@ const (
 
 var searchTool = toolkit.Declare(transcript.SearchTool, searchDescription, searchSchema, tool.Traits{
 	Group: tool.GroupMemory, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 80,
-	Kind: tool.KindSearch, MainArgument: "query", Icon: "brain",
+	Unlisted: []string{"minScore"},
+	Kind:     tool.KindSearch, MainArgument: "query", Icon: "brain",
 	Keywords: "remember recall earlier previously last time decided tell told said mentioned notes preference 记得 记忆 回忆 之前 上次 以前 说过 笔记 偏好",
 })
 
 var getTool = toolkit.Declare("memory_get", getDescription, getSchema, tool.Traits{
 	Group: tool.GroupMemory, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 45,
-	Kind: tool.KindRead, MainArgument: "path",
+	Unlisted: []string{"corpus"},
+	Kind:     tool.KindRead, MainArgument: "path",
 	Keywords: "memory note daily diary lines 记忆 笔记 日记",
 })
 

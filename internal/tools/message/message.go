@@ -26,6 +26,7 @@ var description string
 
 var messageTool = toolkit.Declare("message", description, schema, tool.Traits{
 	Group: tool.GroupMessaging, Profiles: tool.Messaging, Risk: tool.MediumRisk, Priority: 65,
+	Unlisted:     []string{"action", "silent"},
 	MainArgument: "message", Icon: "message-square",
 	Keywords: "send text notify telegram discord slack chat dm post 发送 发消息 发给 通知 消息 群里",
 })

@@ -31,6 +31,7 @@ const (
 
 var listTool = toolkit.Declare("sessions_list", readText("list"), listSchema, tool.Traits{
 	Group: tool.GroupSessions, Profiles: tool.Coding | tool.Messaging, Risk: tool.LowRisk, ReadOnly: true,
+	Unlisted: []string{"kinds", "messageLimit", "label", "agentId", "activeMinutes"},
 	Keywords: "conversations chats sessions active recent list 会话列表 列出会话 哪些会话 所有对话",
 })
 

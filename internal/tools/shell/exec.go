@@ -28,10 +28,10 @@ var ExecTool = toolkit.Declare("exec", execDescription, execSchema, tool.Traits{
 })
 
 const execSchema = `{"type":"object","properties":{"command":{"type":"string"},` +
-	`"workdir":{"type":"string","description":"Default the workspace"},` +
+	`"workdir":{"type":"string"},` +
 	`"env":{"type":"object","additionalProperties":{"type":"string"}},` +
 	`"timeoutSeconds":{"type":"number","minimum":0,"description":"Kill it after this long"},` +
-	`"yieldMs":{"type":"number","minimum":0,"description":"How long to wait for it"},` +
+	`"yieldMs":{"type":"number","minimum":0},` +
 	`"background":{"type":"boolean"},"pty":{"type":"boolean","description":"Give it a terminal"},` +
 	`"access":{"type":"array","items":{"type":"string"},"description":"Ask the owner to open read:PATH, write:PATH or host:HOST"},` +
 	`"elevated":{"type":"boolean","description":"Ask the owner to run it outside the sandbox"}},"required":["command"]}`

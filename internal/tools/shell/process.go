@@ -22,7 +22,8 @@ var processDescription string
 
 var processTool = toolkit.Declare("process", processDescription, processSchema, tool.Traits{
 	Group: tool.GroupRuntime, Profiles: tool.Coding, Risk: tool.HighRisk, Priority: 50,
-	Kind: tool.KindExecute, MainArgument: "action", Icon: "terminal",
+	Unlisted: []string{"hex", "bracketed", "literal", "limit"},
+	Kind:     tool.KindExecute, MainArgument: "action", Icon: "terminal",
 	Keywords: "background job running kill poll output log server still 后台 进程 杀掉 终止 日志 输出",
 })
 

@@ -8,7 +8,10 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"chela/internal/base/secret"
 	"chela/internal/core/llm"
@@ -40,7 +43,23 @@ func ScopeOf(ctx context.Context) Scope {
 
 // Declare describes a built-in tool. The schema is the JSON Schema of its arguments.
 func Declare(name, description, schema string, traits tool.Traits) tool.Tool {
-	return tool.Tool{ToolSpec: llm.ToolSpec{Name: name, Description: strings.TrimSpace(description), Schema: json.RawMessage(schema)}, Traits: traits}
+	spec := llm.ToolSpec{Name: name, Description: strings.TrimSpace(description), Schema: json.RawMessage(schema)}
+	if len(traits.Unlisted) > 0 {
+		traits.Brief = &llm.ToolSpec{Name: name, Description: spec.Description, Schema: withoutProperties(schema, traits.Unlisted)}
+	}
+	return tool.Tool{ToolSpec: spec, Traits: traits}
+}
+
+// withoutProperties returns a schema that lacks the named properties, and keeps the others in their order.
+func withoutProperties(schema string, names []string) json.RawMessage {
+	var kept []string
+	properties := gjson.Get(schema, "properties")
+	for name, value := range properties.ForEach {
+		if !slices.Contains(names, name.Str) {
+			kept = append(kept, name.Raw+":"+value.Raw)
+		}
+	}
+	return json.RawMessage(strings.Replace(schema, properties.Raw, "{"+strings.Join(kept, ",")+"}", 1))
 }
 
 // Bind returns a copy of a declared tool that decodes each call's arguments into an A and calls run.

@@ -182,7 +182,7 @@ func TestSecretsAreMaskedBeforeTheCut(t *testing.T) {
 
 func TestBuiltinSpecsAreSmallAndPlain(t *testing.T) {
 	data, err := json.Marshal(toolpool.New(builtins(), toolpool.Options{}).Specs())
-	if err != nil || len(data) > 5200 || strings.Contains(string(data), `Of":`) {
+	if err != nil || len(data) > 4700 || strings.Contains(string(data), `Of":`) {
 		t.Errorf("%d bytes, %v", len(data), err)
 	}
 }

@@ -33,7 +33,8 @@ const (
 
 var fetchTool = toolkit.Declare("web_fetch", fetchDescription, fetchSchema, tool.Traits{
 	Group: tool.GroupWeb, Profiles: tool.Coding, Risk: tool.LowRisk, ReadOnly: true, Priority: 85,
-	Kind: tool.KindFetch, MainArgument: "url", Icon: "globe",
+	Unlisted: []string{"extractMode"},
+	Kind:     tool.KindFetch, MainArgument: "url", Icon: "globe",
 	Keywords: "url link http https www com page website site download article open summarise summarize 网页 网址 链接 网站 抓取 下载 文章",
 })
 
