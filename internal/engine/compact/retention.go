@@ -46,7 +46,7 @@ func replay(entries []transcript.Entry, req llm.Request, retention llm.CacheRete
 		if pause := at.Sub(last); pause > max(life, sameSitting) {
 			cached, results = 0, newResults // the older results become stubs
 		} else if pause > life {
-			cached, results = 0, (results+newResults)/2 // the work goes on, so about half of the stubs are opened again
+			cached = 0 // the work goes on, so opening stubs again and summarising cost about what the stubs save
 		}
 		cost += float64(cached)*price.CacheRead + float64(talk+results-cached)*price.CacheWrite
 		cached, newResults, last = talk+results, 0, at
@@ -58,7 +58,7 @@ func replay(entries []transcript.Entry, req llm.Request, retention llm.CacheRete
 		switch tokens := size(entries[i : i+1]); {
 		case !e.Stubbable():
 			talk += tokens
-		case e.Message.ToolName != transcript.OpenResultTool: // that is allowed for above
+		case e.Message.ToolName != transcript.OpenResultTool: // a reopened result is counted already
 			results, newResults = results+tokens, newResults+tokens
 		}
 	}
