@@ -140,9 +140,8 @@ func (a *attempt) prepareTools(ctx context.Context, s setup) (_ setup, err error
 // turn is what the stages after prepare hand to each other.
 type turn struct {
 	setup
-	session *session
-	meter   meter
-	result  Result
+	meter  meter
+	result Result
 }
 
 // stage is a step that only a real run takes.
@@ -153,13 +152,12 @@ type stage struct {
 
 func runStages() []stage {
 	return []stage{
-		{"session", func(ctx context.Context, a *attempt, t *turn) (err error) {
-			t.session, err = a.openSession(ctx)
-			a.session = t.session
+		{"session", func(ctx context.Context, a *attempt, _ *turn) (err error) {
+			a.session, err = a.openSession(ctx)
 			return err
 		}},
 		{"events", func(_ context.Context, a *attempt, t *turn) error {
-			t.meter = a.newMeter(t.setup, t.session)
+			t.meter = a.newMeter(t.setup)
 			return nil
 		}},
 		{"loop", func(ctx context.Context, a *attempt, t *turn) (err error) {
@@ -189,19 +187,19 @@ func (a *attempt) loop(ctx context.Context, t *turn) (Result, error) {
 	if err := a.shrink(ctx, t, compactor); err != nil {
 		return Result{}, err
 	}
-	s, session := t.setup, t.session
+	s := t.setup
 	chain, fit := a.newChain(s.models, s.request, t.meter, compactor), a.fitToModel(ctx, s, t.meter.requests)
-	history := session.Entries()
+	history := a.session.Entries()
 	chain.Prepare = func(req *llm.Request) {
 		fit(req)
 		req.Cache = retention(a.Config, *a.Agent, *req, history, a.in.Routine, stepsTaken(a.Run))
 	}
 	tools := &folderRules{
-		placeholderNotes: placeholderNotes{s.pool}, attempt: a, place: s.place, session: session,
+		placeholderNotes: placeholderNotes{s.pool}, attempt: a, place: s.place,
 		maxBytes: min(a.Agent.BootstrapMaxChars, a.resultBytes(s)/2), given: map[string]int64{},
 	}
 	loop := agent.Loop{
-		Model: chain, Tools: tools, Journal: session, Emit: a.Emit,
+		Model: chain, Tools: tools, Journal: a.session, Emit: a.Emit,
 		MaxSteps: a.Agent.MaxModelCalls - stepsTaken(a.Run), BatchBytes: a.resultBytes(s),
 	}
 	if a.in.Call != nil {

@@ -55,7 +55,7 @@ func (a *attempt) cacheMiss(ctx context.Context, t *turn) (miss compact.Miss, ok
 			model = route.Model
 		}
 	}
-	miss.Pause = compact.Pause(t.session.Entries(), time.Now())
+	miss.Pause = compact.Pause(a.session.Entries(), time.Now())
 	miss.Expired = pruning.Mode == "cache-ttl" && miss.Pause > pruning.Life(model, requests.last.Cache)
 	miss.CanOpen = slices.Contains(t.pool.Names(), transcript.OpenResultTool)
 	return miss, miss.Expired || len(requests.differences(ctx, requests.prefix(model))) > 0

@@ -28,7 +28,6 @@ type folderRules struct {
 	placeholderNotes
 	*attempt
 	place    tool.Place
-	session  *session
 	maxBytes int
 
 	mu sync.Mutex

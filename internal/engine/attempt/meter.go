@@ -21,8 +21,8 @@ type meter struct {
 	purpose  string
 }
 
-func (a *attempt) newMeter(s setup, session *session) meter {
-	return meter{attempt: a, requests: a.newRecorder(s, session), zone: a.Agent.Location()}
+func (a *attempt) newMeter(s setup) meter {
+	return meter{attempt: a, requests: a.newRecorder(s), zone: a.Agent.Location()}
 }
 
 // Stream implements llm.Provider.

@@ -72,7 +72,7 @@ func (a *attempt) newChain(m models, request llm.Request, meter meter, window fa
 func (a *attempt) newCompactor(t *turn) *compact.Compactor {
 	writers := compact.Writers{Summarise: a.summariser(t, "", a.notify), BeforeSummary: a.memoryFlush(t.setup, t.meter)}
 	canSearch := slices.Contains(t.pool.Names(), transcript.SearchTool) && memory.SearchesConversations(a.Agent.MemorySearch)
-	return &compact.Compactor{Log: t.session, RunID: a.Run.ID, Settings: a.Agent.Compaction, Writers: writers, Emit: a.Emit, CanSearch: canSearch}
+	return &compact.Compactor{Log: a.session, RunID: a.Run.ID, Settings: a.Agent.Compaction, Writers: writers, Emit: a.Emit, CanSearch: canSearch}
 }
 
 // summariser tries the model that is set for summaries, or else preferred if that is not empty, and then the run's own.

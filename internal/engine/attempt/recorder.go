@@ -17,8 +17,7 @@ import (
 // in the prefix has a reason.
 type recorder struct {
 	*attempt
-	setup   setup
-	session *session
+	setup setup
 
 	fixed work.Prefix       // the parts that hold for the whole attempt
 	last  work.Prefix       // of the last request that was answered
@@ -27,8 +26,8 @@ type recorder struct {
 	shrunk *work.Shrunk
 }
 
-func (a *attempt) newRecorder(s setup, session *session) *recorder {
-	r := &recorder{attempt: a, session: session, last: a.sessionInfo.Prefix, specs: map[string]string{}}
+func (a *attempt) newRecorder(s setup) *recorder {
+	r := &recorder{attempt: a, last: a.sessionInfo.Prefix, specs: map[string]string{}}
 	r.use(s)
 	if r.fixed.Prompt != r.last.Prompt { // the owner is told of a cut once, and not on every turn
 		for _, part := range s.prompt {
