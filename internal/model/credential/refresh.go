@@ -4,27 +4,24 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/tidwall/gjson"
 
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/secret"
+	"chela/internal/base/signin"
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
 	"chela/internal/model/wire"
 )
 
 const (
-	exchangeTimeout = 20 * time.Second
-	lockTimeout     = 3 * exchangeTimeout
-	lockPoll        = 20 * time.Millisecond
 	maxResponseSize = 1 << 20
 	defaultLifetime = time.Hour // for a server that does not say
 )
@@ -42,39 +39,24 @@ type grant struct {
 	expires         time.Time
 }
 
-// token returns a profile's secret, renewing it if needed. A refresh token can be used only once, so the process
-// that holds the lock renews it and saves the result, and processes that waited read that result from the file.
+// token returns a profile's secret, renewing it if needed.
 func (s Store) token(ctx context.Context, id string, endpoint Endpoint) (string, error) {
-	p, renew, err := s.current(id, endpoint)
-	if err != nil || !renew {
-		return p.secret, err
+	load := func() (Profile, bool, error) { return s.current(id, endpoint) }
+	p, err := signin.Fresh(ctx, s.Path, load, func(ctx context.Context, p Profile) (Profile, error) {
+		g, err := p.exchange(ctx, endpoint)
+		if err != nil {
+			return Profile{}, err
+		}
+		s.Secrets.Add(g.access, g.refresh)
+		if err := s.update(id, map[string]any{"access": g.access, "refresh": g.refresh, "expires": g.expires.UnixMilli()}); err != nil {
+			return Profile{}, profileError(llm.Auth, id, "was renewed but could not be saved: %v; sign in again", err)
+		}
+		return Profile{secret: g.access}, nil
+	})
+	if errors.Is(err, signin.ErrStorage) {
+		return "", profileError(llm.Transient, id, "was not renewed, as %v", err)
 	}
-	lock, err := s.lock(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	if p, renew, err = s.current(id, endpoint); err != nil || !renew {
-		return p.secret, err
-	}
-
-	// Rewrite the file first, so that a full disk is noticed while the old refresh token is still valid.
-	if err := s.update(id, nil); err != nil {
-		return "", profileError(llm.Transient, id, "was not renewed, as a new token could not be saved: %v", err)
-	}
-	if err := ctx.Err(); err != nil {
-		return "", err
-	}
-	// The exchange cannot be cancelled, because that could lose the only copy of the next refresh token.
-	g, err := p.exchange(context.WithoutCancel(ctx), endpoint)
-	if err != nil {
-		return "", err
-	}
-	s.Secrets.Add(g.access, g.refresh)
-	if err := s.update(id, map[string]any{"access": g.access, "refresh": g.refresh, "expires": g.expires.UnixMilli()}); err != nil {
-		return "", profileError(llm.Auth, id, "was renewed but could not be saved: %v; sign in again", err)
-	}
-	return g.access, nil
+	return p.secret, err
 }
 
 // current rereads a profile, and says whether it must be renewed before use.
@@ -94,24 +76,6 @@ func (s Store) current(id string, endpoint Endpoint) (p Profile, renew bool, err
 		return p, status.State == Renewable, nil
 	}
 	return Profile{}, false, profileError(llm.Auth, id, "is no longer in %s", s.Path)
-}
-
-// lock takes a file lock, which the system releases if the process dies. The lock file is next to the resolved
-// file, so that agents that share one file through links also share the lock.
-func (s Store) lock(ctx context.Context) (*flock.Flock, error) {
-	path, err := filepath.EvalSymlinks(s.Path)
-	if err == nil {
-		wait, cancel := context.WithTimeout(ctx, lockTimeout)
-		defer cancel()
-		lock := flock.New(path + ".flock")
-		if _, err = lock.TryLockContext(wait, lockPoll); err == nil {
-			return lock, nil
-		}
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return nil, &llm.Error{Kind: llm.Transient, Message: fmt.Sprintf("could not lock %s to renew a token: %v", s.Path, err)}
 }
 
 // update sets fields of one profile, and keeps every other value in the file.
@@ -140,8 +104,6 @@ func (s Store) update(id string, fields map[string]any) error {
 
 // exchange trades the refresh token for new tokens, as in RFC 6749, section 6.
 func (p Profile) exchange(ctx context.Context, endpoint Endpoint) (grant, error) {
-	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
-	defer cancel()
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {p.refresh}}
 	if id := cmp.Or(p.clientID, endpoint.ClientID); id != "" {
 		form.Set("client_id", id)
