@@ -43,6 +43,7 @@ require (
 	golang.org/x/text v0.45.0
 	modernc.org/sqlite v1.63.0
 	mvdan.cc/sh/v3 v3.14.1
+	rsc.io/qr v0.2.0
 	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
