@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,6 +20,14 @@ const DefaultAccount = "default"
 
 // DefaultMediaMaxMb is the largest file that is received or sent, unless an account sets another limit.
 const DefaultMediaMaxMb = 20
+
+// ChannelsFolder is the folder in the state folder that holds each account's DataDir.
+const ChannelsFolder = "channels"
+
+// ChannelData returns the DataDir of an account. Any id gives a name of its own inside the channel's folder.
+func (p Paths) ChannelData(channel, id string) string {
+	return filepath.Join(p.State, ChannelsFolder, channel, strings.ReplaceAll(url.QueryEscape(id), ".", "%2E"))
+}
 
 // Channels holds the settings of the chat platforms. They are read through Config.ChannelAccounts.
 type Channels struct {
@@ -103,6 +113,8 @@ type ChannelAccount struct {
 	Credentials map[string]string
 	// TokenFile is a file that holds the main credential, for a platform that offers this. See ReadCredentials.
 	TokenFile string
+	// DataDir is the account's own folder, for keys and cursors. It may not exist yet. Commands cannot read it, and backups leave it out.
+	DataDir string
 	ChannelSettings
 	Places map[string]Place
 	// Options is for a platform whose adapter needs keys of its own, such as a server's name. It is a
@@ -135,7 +147,7 @@ func (a ChannelAccount) ReadCredentials() (ChannelAccount, error) {
 // read yet counts as the main credential.
 func (a ChannelAccount) MissingCredential() (Credential, bool) {
 	for i, c := range a.Platform.Credentials {
-		if a.Credentials[c.Key] == "" && (i > 0 || a.TokenFile == "") {
+		if a.Credentials[c.Key] == "" && !c.Optional && (i > 0 || a.TokenFile == "") {
 			return c, true
 		}
 	}
@@ -261,7 +273,7 @@ func (c *Config) accountsOf(s channelSection) (all []ChannelAccount) {
 
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		if a := byID[id]; a.Enabled == nil || *a.Enabled {
-			a.ID = id
+			a.ID, a.DataDir = id, c.Paths.ChannelData(a.Channel, id)
 			inherit(reflect.ValueOf(&a.ChannelSettings).Elem(), reflect.ValueOf(c.channelDefaults()))
 			all = append(all, a)
 		}

@@ -23,7 +23,13 @@ type Platform struct {
 	AccountsDoc string
 	// Credentials are the secrets that an account signs in with, the main one first. There may be none.
 	Credentials []Credential
-	Traits      Traits
+	// Questions are what set-up asks before the credentials, in this order.
+	Questions []Question
+	// LinkHelp is set if an account is linked to a phone, and tells the user where on the phone to do that.
+	LinkHelp string
+	// Plugin names the plugin whose program is the adapter. It is empty for a platform that is built in.
+	Plugin string
+	Traits Traits
 	// OpenClawKeys and OpenClawRestrictions are the platform's rows of the two tables in keys/. With
 	// them, a setting that only OpenClaw has is told apart from a typo. Each is empty or opens with a comment line.
 	OpenClawKeys, OpenClawRestrictions string
@@ -44,10 +50,32 @@ type Credential struct {
 	Name     string // what messages call it, such as "token"
 	// ReceiveOnly is set if the account can send without it.
 	ReceiveOnly bool
+	// Optional is set if the account may do without it, as when another credential can take its place. The adapter checks that.
+	Optional bool
 	// Help tells the user, during set-up, where to get it.
 	Help string
 	// Flag is the flag of `chela onboard` that takes it. If several platforms share a flag, the first gives the usage text.
 	Flag, FlagUsage string
+}
+
+// Question asks, during set-up, for a setting that is not a secret.
+type Question struct {
+	// Key is the setting's path in the account, such as "imap.host". The answer is converted to the key's type, and a list is
+	// typed with commas.
+	Key    string `json:"key"`
+	Prompt string `json:"prompt"`         // a few words, such as "Your homeserver"
+	Help   string `json:"help,omitempty"` // shown before the prompt
+	// Default is the answer to an empty line. Without one, an answer is needed unless Optional is set.
+	Default  string `json:"default,omitempty"`
+	Optional bool   `json:"optional,omitempty"`
+	// Choices, if there are any, are the only answers. The first is the default.
+	Choices []Choice `json:"choices,omitempty"`
+}
+
+// Choice is one answer to a Question.
+type Choice struct {
+	Value string `json:"value"`
+	Label string `json:"label"`
 }
 
 // BotToken describes the usual main credential of a bot.

@@ -226,6 +226,8 @@ func reasonToSkip(name, path string) string {
 		return "logs"
 	case name == "browser":
 		return "the browser's profile, with its logins"
+	case name == config.ChannelsFolder:
+		return "the keys of chat accounts' devices, which stop working if an older copy is put back"
 	case name == embedding.Folder:
 		return "the embedding model, which `chela memory setup` installs again"
 	case name == "output":
@@ -244,7 +246,8 @@ func reasonToSkip(name, path string) string {
 func isTransient(name string) bool {
 	name = strings.ToLower(name)
 	return !strings.Contains(name, "/") &&
-		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == "browser" || name == embedding.Folder || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords || name == sandbox.WatchesFolder)
+		(strings.HasSuffix(name, ".lock") || name == "gateway.json" || name == "browser" || name == config.ChannelsFolder ||
+			name == embedding.Folder || name == egress.CertFolder || name == store.StagingFolder || name == sandbox.BackupRecords || name == sandbox.WatchesFolder)
 }
 
 // add packs one file, folder or link. If it cannot be opened, it is listed as left out.

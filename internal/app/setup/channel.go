@@ -47,6 +47,7 @@ func (b Bot) account(cfg *config.Config) (config.ChannelAccount, error) {
 		a = have
 	}
 	a.ID, a.Credentials, a.TokenFile = config.DefaultAccount, map[string]string{}, ""
+	a.DataDir = cfg.Paths.ChannelData(p.ID, a.ID)
 	for _, c := range p.Credentials {
 		if a.Credentials[c.Key], err = cleanSecret(cmp.Or(b.Credentials[c.Key], have.Credentials[c.Key], cfg.Env[c.Variable])); err != nil {
 			return a, err

@@ -21,6 +21,7 @@ type Platform struct {
 	// Platform has the platform's names, config keys, credentials and traits. The schema, the manual,
 	// set-up, doctor, shell completion and the move from OpenClaw all work from it.
 	config.Platform
+	// New is nil if a plugin supplies the adapter.
 	New Factory
 }
 
@@ -28,7 +29,8 @@ type Platform struct {
 // client, which has no overall timeout.
 type Factory func(account config.ChannelAccount, client *http.Client) (Adapter, error)
 
-// Adapter is one account on one platform. The errors that it returns never contain a credential.
+// Adapter is one account on one platform. The errors that it returns never contain a credential. An adapter that holds
+// files or connections outside Receive also implements io.Closer.
 type Adapter interface {
 	// Receive connects, and hands what arrives to inbox, one message at a time, until ctx ends or the
 	// connection fails. It closes its connection before it returns. The caller calls it again, with backoff,

@@ -2,7 +2,9 @@ package channeltest
 
 import (
 	"context"
+	"io"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -17,6 +19,7 @@ type Rig struct {
 	Fake    Fake
 	Adapter channel.Adapter
 
+	lacks []Ability
 	inbox *inbox
 	ended chan error
 	stop  func()
@@ -27,9 +30,16 @@ func Connect(t *testing.T, factory channel.Factory, fake Fake) *Rig {
 	t.Helper()
 	client := &http.Client{Transport: &http.Transport{}}
 	t.Cleanup(client.CloseIdleConnections)
-	adapter, err := factory(fake.Account(), client)
+	account := fake.Account()
+	if account.DataDir == "" {
+		account.DataDir = t.TempDir()
+	}
+	adapter, err := factory(account, client)
 	r := &Rig{T: t, Fake: fake, Adapter: adapter, inbox: &inbox{Inbox: linktest.NewInbox()}}
 	check.Must(r, err)
+	if closer, ok := adapter.(io.Closer); ok {
+		t.Cleanup(func() { check.Must(t, closer.Close()) })
+	}
 	r.receive()
 	return r
 }
@@ -51,6 +61,15 @@ func (r *Rig) receive() {
 	check.Eventually(r, "a sign of life", func() bool { return r.inbox.Signs.Load() > 0 && r.Fake.Connections() > 0 || len(ended) > 0 })
 	if len(ended) > 0 {
 		r.Fatalf("Receive ended: %v", <-ended)
+	}
+}
+
+func (r *Rig) has(ability Ability) bool { return !slices.Contains(r.lacks, ability) }
+
+// need skips the test on a platform that lacks an ability.
+func (r *Rig) need(ability Ability) {
+	if !r.has(ability) {
+		r.Skipf("the platform has no %s", ability)
 	}
 }
 

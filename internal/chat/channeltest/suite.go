@@ -17,8 +17,25 @@ import (
 	"chela/internal/testkit/check"
 )
 
-// Run tries an adapter against the contract in package channel. newFake starts a server that ends with the test.
-func Run(t *testing.T, factory channel.Factory, newFake func(*testing.T) Fake) {
+// Ability is something that not every platform has. An adapter shows that it can edit by being a channel.Editor.
+type Ability string
+
+// The abilities.
+const (
+	Groups     Ability = "groups"
+	Threads    Ability = "threads"
+	Files      Ability = "files"
+	Voice      Ability = "voice notes"
+	FileNames  Ability = "names for pictures and voice notes"
+	Buttons    Ability = "buttons"
+	Commands   Ability = "native commands"
+	RateLimits Ability = "rate limits that name a wait"
+	SizeLimit  Ability = "limit that a long reply reaches"
+)
+
+// Run tries an adapter against the contract in package channel. newFake starts a server that ends with the test, and
+// lacks names the abilities to leave out.
+func Run(t *testing.T, factory channel.Factory, newFake func(*testing.T) Fake, lacks ...Ability) {
 	for name, test := range map[string]func(*Rig){
 		"places": places, "command": command, "own messages": ownMessages, "acknowledged after Take": acknowledgement,
 		"redelivery": redelivery, "dropped connection": dropped, "stop": stop, "files in": filesIn, "files out": filesOut,
@@ -27,7 +44,9 @@ func Run(t *testing.T, factory channel.Factory, newFake func(*testing.T) Fake) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(Connect(t, factory, newFake(t)))
+			r := Connect(t, factory, newFake(t))
+			r.lacks = lacks
+			test(r)
 		})
 	}
 }
@@ -58,6 +77,9 @@ func (r *Rig) expectScreen(to work.Route, want ...string) {
 func places(r *Rig) {
 	keys := map[string]bool{"": true}
 	for _, in := range []Incoming{{Where: InDirect}, {Where: InGroup}, {Where: InGroup, Mention: true}, {Where: InThread, Mention: true}} {
+		if in.Where != InDirect && !r.has(Groups) || in.Where == InThread && !r.has(Threads) {
+			continue
+		}
 		in.Text = "🦀 a<b & 行"
 		posted, m := r.Fake.Post(in), r.Next()
 		if m.Text != in.Text || m.From.ID != posted.Sender || m.From.Bot || keys[m.Key] || m.Chat.ID != posted.Route.To || m.Chat.Thread != posted.Route.Thread ||
@@ -76,6 +98,8 @@ func places(r *Rig) {
 }
 
 func command(r *Rig) {
+	r.need(Groups)
+	r.need(Commands)
 	r.Fake.Post(Incoming{Where: InGroup, Command: true, Text: "/model fast"})
 	if m := r.Next(); m.Text != "/model fast" || !m.Addressed || m.Key == "" {
 		r.Errorf("got %+v", m)
@@ -127,7 +151,11 @@ func stop(r *Rig) {
 }
 
 func filesIn(r *Rig) {
+	r.need(Files)
 	for _, in := range []Incoming{{Name: "a 行.txt", Text: "see", File: []byte("a\x00\xff")}, {Name: "v.ogg", Voice: true, File: []byte("OggS")}} {
+		if in.Voice && !r.has(Voice) {
+			continue
+		}
 		r.Fake.Post(in)
 		m := r.Next()
 		if m.Text != in.Text || len(m.Files) != 1 || m.Files[0].Voice != in.Voice || !in.Voice && m.Files[0].Name != in.Name {
@@ -142,12 +170,14 @@ func filesIn(r *Rig) {
 }
 
 func filesOut(r *Rig) {
+	r.need(Files)
 	to, data := r.chat(), bytes.Repeat([]byte("\r\n--\x00\xff"), 20_000)
 	for i, name := range []string{"report 1.pdf", "chart.png", "speech.ogg"} {
 		path := filepath.Join(r.TempDir(), name)
 		check.Must(r, os.WriteFile(path, data, 0o600))
 		r.send(to, channel.Part{File: path, Voice: i == 2})
-		if screen := r.Fake.Screen(to); len(screen) != i+1 || screen[i].Name != name || !bytes.Equal(screen[i].File, data) {
+		named := i == 0 || r.has(FileNames)
+		if screen := r.Fake.Screen(to); len(screen) != i+1 || named && screen[i].Name != name || !bytes.Equal(screen[i].File, data) {
 			r.Errorf("%s did not arrive as it was", name)
 		}
 	}
@@ -171,7 +201,7 @@ func longReply(r *Rig) {
 	}
 	for _, line := range append(want, "1 | 2", "END") {
 		var found bool
-		if _, rest, found = strings.Cut(rest, line); !found || len(parts) < 2 {
+		if _, rest, found = strings.Cut(rest, line); !found || len(parts) < 2 && r.has(SizeLimit) {
 			r.Fatalf("%q is missing, broken or out of order in %d parts", line, len(parts))
 		}
 	}
@@ -217,6 +247,7 @@ func fullEdit(r *Rig) {
 }
 
 func buttons(r *Rig) {
+	r.need(Buttons)
 	to, part := r.chat(), r.part("May I?")
 	part.Buttons = []work.Button{{Label: "Allow", Command: "/approve 1 allow"}, {Label: "Deny", Command: "/approve 1 deny"}}
 	r.send(to, part)
@@ -233,6 +264,9 @@ func buttons(r *Rig) {
 func errorClasses(r *Rig) {
 	to := r.chat()
 	for _, fault := range []Fault{Outage, Forbidden, RateLimited} {
+		if fault == RateLimited && !r.has(RateLimits) {
+			continue
+		}
 		r.Fake.FailSend(fault)
 		_, err := r.Adapter.Send(r.Context(), to, r.part("lost"))
 		permanent, wait := channel.IsPermanent(err), channel.RetryAfter(err)
@@ -244,16 +278,28 @@ func errorClasses(r *Rig) {
 }
 
 func noToken(r *Rig) {
-	posted, m := r.Fake.Post(Incoming{Name: "a.txt", File: []byte("a")}), r.Next()
+	in := Incoming{Text: "hello"}
+	if r.has(Files) {
+		in = Incoming{Name: "a.txt", File: []byte("a")}
+	}
+	posted, m := r.Fake.Post(in), r.Next()
 	account := r.Fake.Account()
 	r.stop()
 	_ = r.end() // may be the context's
 	r.Fake.Close()
 	_, sending := r.Adapter.Send(r.Context(), posted.Route, r.part("hello"))
-	_, fetching := r.Adapter.Download(r.Context(), m.Files[0])
-	for _, err := range []error{sending, fetching, r.Adapter.Receive(r.Context(), r.inbox)} {
+	failures := []error{sending, r.Adapter.Receive(r.Context(), r.inbox)}
+	if r.has(Files) {
+		// An adapter may have kept the file when the message came.
+		if body, err := r.Adapter.Download(r.Context(), m.Files[0]); err != nil {
+			failures = append(failures, err)
+		} else {
+			check.Must(r, body.Close())
+		}
+	}
+	for _, err := range failures {
 		text := fmt.Sprintf("%+v", err)
-		reveals := func(credential string) bool { return strings.Contains(text, credential) }
+		reveals := func(credential string) bool { return credential != "" && strings.Contains(text, credential) }
 		if err == nil || channel.IsPermanent(err) || slices.ContainsFunc(slices.Collect(maps.Values(account.Credentials)), reveals) {
 			r.Errorf("with the server gone: %s; want a passing error without a token", text)
 		}
