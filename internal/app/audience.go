@@ -34,6 +34,9 @@ func (s *Chats) IsOwnersSession(ctx context.Context, key string) bool {
 	cfg, peer := s.Config(), parts[i+1]
 	return slices.ContainsFunc(cfg.ChannelAccounts(), func(account config.ChannelAccount) bool {
 		ids := []string{peer}
+		if account.Platform.Traits.FederatedIDs {
+			ids[0] = strings.Join(parts[i+1:], ":")
+		}
 		for name, entries := range cfg.Session.IdentityLinks {
 			for _, entry := range entries {
 				if strings.EqualFold(name, peer) {

@@ -154,9 +154,15 @@ func (a ChannelAccount) MissingCredential() (Credential, bool) {
 	return Credential{}, false
 }
 
-// HasMainCredential reports whether the account has its platform's first credential, or a file that holds it.
+// HasMainCredential reports whether the account has its platform's first credential, or a file that holds it. If the
+// first is optional, a later one can take its place.
 func (a ChannelAccount) HasMainCredential() bool {
-	return len(a.Platform.Credentials) > 0 && a.Credentials[a.Platform.Credentials[0].Key]+a.TokenFile != ""
+	for _, c := range a.Platform.Credentials {
+		if has := a.Credentials[c.Key]+a.TokenFile != ""; has || !c.Optional {
+			return has
+		}
+	}
+	return false
 }
 
 // Name returns the account's name for messages: the channel, followed by the id unless it is the default account.

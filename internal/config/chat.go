@@ -82,7 +82,7 @@ func (c *Config) Owners(account ChannelAccount) (ids []string) {
 	}
 	for _, entry := range entries {
 		// A name can be given up and taken by somebody else, so only an id makes an owner.
-		if id := account.Platform.SenderID(entry); id != "" && id != "*" && !strings.HasPrefix(id, "@") && !slices.Contains(ids, id) {
+		if id := account.Platform.SenderID(entry); id != "" && id != "*" && !account.Platform.IsUsername(id) && !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 	}

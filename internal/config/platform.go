@@ -97,6 +97,8 @@ type Traits struct {
 	Topics bool
 	// DirectChatIsUser means that a direct chat has the id of the person in it.
 	DirectChatIsUser bool
+	// FederatedIDs means that a person's id has the form @name:server. Elsewhere a leading @ marks a username.
+	FederatedIDs bool
 	// Teams means that chats belong to a team, and CommandMenu that the adapter fills a menu of chat
 	// commands. These two only decide where the manual names the platform.
 	Teams, CommandMenu bool
@@ -116,13 +118,20 @@ func (p Platform) SenderID(entry string) string {
 	}
 	prefix, id, ok := strings.Cut(entry, ":")
 	switch prefix = strings.ToLower(prefix); {
-	case !ok:
+	case p.Traits.FederatedIDs && !ok && entry != "*":
+		return ""
+	case !ok, p.Traits.FederatedIDs && strings.HasPrefix(entry, "@"):
 		return entry
 	case prefix == "user", p.HasPrefix(prefix):
 		return p.SenderID(id)
 	default:
 		return ""
 	}
+}
+
+// IsUsername reports whether a result of SenderID is an @name, which can be given up and taken by somebody else.
+func (p Platform) IsUsername(id string) bool {
+	return strings.HasPrefix(id, "@") && !p.Traits.FederatedIDs
 }
 
 // Platforms are the chat platforms that a config may have under channels.

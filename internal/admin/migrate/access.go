@@ -33,7 +33,7 @@ func (m accessImporter) readPairings() pairings {
 		switch id := platform.SenderID(entry); {
 		case !known:
 			m.report.skip("the senders paired on "+channel, "chela lacks that channel")
-		case id == "" || id == "*" || strings.HasPrefix(id, "@"):
+		case id == "" || id == "*" || platform.IsUsername(id):
 			m.report.skip("the paired sender "+entry, "chela pairs by id; have them write to the bot, and approve their code")
 		default:
 			p.senders = append(p.senders, store.Pairing{Channel: channel, Account: strings.ToLower(cmp.Or(account, config.DefaultAccount)), Sender: id})

@@ -37,7 +37,7 @@ type Paired struct{ Approved, Owner bool }
 // Decide applies the access rules of the config to one message.
 func Decide(cfg *config.Config, account config.ChannelAccount, m channel.Message, paired Paired) Decision {
 	var d Decision
-	owner := paired.Owner || slices.Contains(cfg.Owners(account), m.From.ID)
+	owner := paired.Owner || slices.ContainsFunc(cfg.Owners(account), func(id string) bool { return strings.EqualFold(id, m.From.ID) })
 	switch {
 	case m.From.ID == "" || m.From.Bot && !*account.AllowBots:
 		return Decision{Reason: "it is from a bot, or from nobody"}

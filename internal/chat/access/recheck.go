@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"chela/internal/chat/channel"
 	"chela/internal/config"
@@ -91,6 +90,6 @@ func stillAllowed(cfg *config.Config, account config.ChannelAccount, from work.S
 	if from.Owner {
 		return d.Owner
 	}
-	byName := slices.ContainsFunc(senders, func(entry string) bool { return strings.HasPrefix(account.Platform.SenderID(entry), "@") })
+	byName := slices.ContainsFunc(senders, func(entry string) bool { return account.Platform.IsUsername(account.Platform.SenderID(entry)) })
 	return d.Verdict == Answer || profile == nil && (byName || shared && account.Platform.Traits.Servers)
 }
