@@ -104,7 +104,7 @@ func TestInvalidChangeIsNotSaved(t *testing.T) {
 		{"gateway.port", "many", "must be a number"},
 		{"gateway.prot", "1", "did you mean port?"},
 		{"gateway.auth.token", "${GONE}", "GONE"},
-		{"gateway.tls.enabled", "true", "widen access"},
+		{"session.sendPolicy.default", "deny", "widen access"},
 		{"tools.deny[5]", "x", "[1] adds an item"},
 		{"tools.deny[0]", "{}", "must be text"},
 		{"tools.deny.x", "x", "is a list"},

@@ -12,6 +12,9 @@ type Gateway struct {
 	Bind           string       `json:"bind" default:"loopback" enum:"loopback,lan,tailnet,auto,custom" doc:"Which addresses to listen on."`
 	CustomBindHost string       `json:"customBindHost" doc:"The address, when bind is custom."`
 	Auth           GatewayAuth  `json:"auth" access:"true"`
+	TLS            GatewayTLS   `json:"tls" access:"true"`
+	Tailscale      Tailscale    `json:"tailscale"`
+	PublicOrigin   string       `json:"publicOrigin" doc:"The address at which other devices reach the gateway through a proxy of your own."`
 	Remote         Remote       `json:"remote"`
 	HTTP           GatewayHTTP  `json:"http"`
 	Tools          GatewayTools `json:"tools" access:"true"`
@@ -39,9 +42,10 @@ type RateLimit struct {
 
 // Remote is a gateway on another machine.
 type Remote struct {
-	URL      string `json:"url" doc:"Its ws:// or wss:// address."`
-	Token    string `json:"token" secret:"true" doc:"Its token."`
-	Password string `json:"password" secret:"true" doc:"Its password."`
+	URL            string `json:"url" doc:"Its ws:// or wss:// address."`
+	Token          string `json:"token" secret:"true" doc:"Its token."`
+	Password       string `json:"password" secret:"true" doc:"Its password."`
+	TLSFingerprint string `json:"tlsFingerprint" access:"true" doc:"The SHA-256 fingerprint of the one certificate to accept from it, such as a self-signed one."`
 }
 
 // GatewayHTTP switches the OpenAI-compatible endpoints.
@@ -91,4 +95,5 @@ func (l sectionLoader) finishGateway() {
 	if n := l.root.find("gateway", "bind"); n != nil && gateway.Bind == "custom" && gateway.CustomBindHost == "" {
 		l.fail(n, "custom needs an address in gateway.customBindHost; set that first")
 	}
+	l.finishReach()
 }

@@ -135,7 +135,7 @@ func TestAccessSettingsFailClosed(t *testing.T) {
 		"{gateway: {auht: {token: 'x'}}}":                           "did you mean auth?",
 		"{gatway: {auth: {token: 'x'}}}":                            "did you mean gateway?",
 		"{gateway: {auth: {mode: 'trusted-proxy'}}}":                "chela lacks",
-		"{gateway: {tls: {enabled: true}}}":                         "gateway.tls.enabled",
+		"{gateway: {roles: {default: 'guest'}}}":                    "gateway.roles",
 		"{gateway: {tls: {enabeld: true}}}":                         "did you mean enabled?",
 		"{tool: {profile: 'minimal'}}":                              "did you mean tools?",
 		"{tools: {denny: ['exec']}}":                                "did you mean deny?",

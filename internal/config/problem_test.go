@@ -6,7 +6,7 @@ func TestProblemsHaveAKind(t *testing.T) {
 	for text, want := range map[string]ProblemKind{
 		`{browser: {attachOnly: true}}`:                       Unsupported,
 		`{channels: {whatsapp: {}}}`:                          Unsupported,
-		`{gateway: {remote: {tlsFingerprint: "ab"}}}`:         UnsupportedRestriction,
+		`{gateway: {roles: {default: "guest"}}}`:              UnsupportedRestriction,
 		`{gateway: {port: "${NONE}"}}`:                        UnsetVariable,
 		`{cron: {webhookToken: "${NONE}"}}`:                   UnsetVariable,
 		`{cron: {webhookToken: {source: "env", id: "NONE"}}}`: UnsetVariable,

@@ -70,7 +70,11 @@ func (r *rig) serve(adjust ...func(*timing)) {
 	stopped := sync.OnceFunc(func() { r.Must(<-done) })
 	r.server, r.stop, r.force, r.stopped = server, endStop, endForce, stopped
 	r.Cleanup(func() { endStop(); endForce(); stopped() })
-	r.get("/healthz")
+	if cfg.Gateway.TLS.Enabled {
+		r.Must(dial(r.localTarget()))
+	} else {
+		r.get("/healthz")
+	}
 }
 
 func (r *rig) modelAsked(times int) {

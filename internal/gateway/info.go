@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"net"
 	"os"
 	"runtime"
 	"time"
@@ -20,6 +21,7 @@ func (s *Server) describe() protocol.Gateway {
 	return protocol.Gateway{
 		Version: version.Number, PID: os.Getpid(), Address: s.listener.Addr().String(), Auth: s.credential.Load().mode,
 		UptimeMs: s.uptimeMs(), Clients: len(s.hub.clients()), Draining: s.app.Turns.Draining(), Config: *s.configState.Load(),
+		Reach: s.reach.status(s.app.Config().Gateway.PublicOrigin, s.listener.Addr().(*net.TCPAddr)),
 	}
 }
 

@@ -21,11 +21,12 @@ func (s *Server) checkOrigin(next http.Handler) http.Handler {
 		if r.ContentLength != 0 { // a body that never comes must not hold the connection
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.opts.timing.handshake))
 		}
-		allowed, origin := s.app.Config().Gateway.ControlUI.AllowedOrigins, r.Header.Get("Origin")
+		settings, origin := s.app.Config().Gateway, r.Header.Get("Origin")
+		allowed := append([]string{settings.PublicOrigin}, settings.ControlUI.AllowedOrigins...)
 		// On a network, programs call the gateway by names that it cannot know, such as a container's.
 		checkHost := s.loopback || origin != "" || strings.HasPrefix(r.UserAgent(), "Mozilla/")
 		switch {
-		case checkHost && !knownHost(r.Host, allowed, machine, machine+".local", s.listenConfig.CustomBindHost):
+		case checkHost && !knownHost(r.Host, allowed, machine, machine+".local", s.listenConfig.CustomBindHost) && !s.reach.answersTo(r.Host):
 			writeError(w, http.StatusForbidden, "forbidden", notAllowed("host", r.Host))
 		case origin == "" || sameOrigin(origin, r.Host):
 			next.ServeHTTP(w, r)

@@ -142,6 +142,10 @@ func (s *Server) reload() error {
 
 // applyConfig starts using cfg. If it fails, nothing has changed.
 func (s *Server) applyConfig(cfg *config.Config) error {
+	// The route that is open counts, since a change to it takes a restart.
+	if err := checkTailscaleAuth(s.listenConfig.Tailscale.Mode, cfg.Gateway.Auth); err != nil {
+		return err
+	}
 	credential, err := s.loadCredential(cfg)
 	if err != nil {
 		return err
@@ -159,6 +163,8 @@ func (s *Server) applyConfig(cfg *config.Config) error {
 		"gateway.port":           cfg.Gateway.Port != s.listenConfig.Port,
 		"gateway.bind":           cfg.Gateway.Bind != s.listenConfig.Bind,
 		"gateway.customBindHost": cfg.Gateway.CustomBindHost != s.listenConfig.CustomBindHost,
+		"gateway.tls":            cfg.Gateway.TLS != s.listenConfig.TLS,
+		"gateway.tailscale":      cfg.Gateway.Tailscale != s.listenConfig.Tailscale,
 	} {
 		if changed {
 			state.NeedsRestart = append(state.NeedsRestart, key)

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -67,6 +68,7 @@ type Server struct {
 	lock         *discovery.Lock
 	listener     net.Listener
 	loopback     bool
+	reach        reach
 	listenConfig config.Gateway // The settings that the listener was opened with.
 
 	logFile *logfile.Writer
@@ -123,17 +125,27 @@ func Listen(a *app.App, opts Options) (_ *Server, err error) {
 	if s.listener, err = listen(address); err != nil {
 		return nil, err
 	}
+	if s.listener, err = s.reach.open(cfg, s.listener); err != nil {
+		return nil, err
+	}
 	s.unauthenticated = newUnauthenticatedConns(unauthenticatedLimit(), opts.timing)
 	s.methods = methodTable(a.Operations)
 	s.hub = newHub(a.Events)
 	a.Jobs.Listen(s.hub.jobChanged)
 	s.metrics = s.newMetrics()
-	return s, s.lock.Announce(discovery.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey})
+	info := discovery.Info{URL: s.URL(), PID: os.Getpid(), Key: s.localKey}
+	if s.reach.certs != nil {
+		info.Certificate = s.reach.certs.LocalCertificate()
+	}
+	return s, s.lock.Announce(info)
 }
 
 func (s *Server) closeResources() {
 	if s.listener != nil {
 		_ = s.listener.Close()
+	}
+	if s.reach.proxied != nil {
+		_ = s.reach.proxied.Close()
 	}
 	if s.logFile != nil {
 		_ = s.logFile.Close()
@@ -146,6 +158,9 @@ func (s *Server) URL() string {
 	address := *s.listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if s.reach.certs != nil {
+		return "wss://" + address.String()
 	}
 	return "ws://" + address.String()
 }
@@ -175,15 +190,16 @@ func (s *Server) Serve(stop, force context.Context) error {
 	}
 
 	web := &http.Server{
-		Handler: s.routes(), ReadHeaderTimeout: s.opts.timing.handshake, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		Handler: s.attribute(s.routes()), ReadHeaderTimeout: s.opts.timing.handshake, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog:    log.New(httpLog{s.log}, "", 0),
 		ConnState:   s.unauthenticated.track,
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, netConnKey{}, c) },
 	}
 	web.RegisterOnShutdown(s.unauthenticated.closeUnused)
 	failed := make(chan error, 1)
 	background.Go(func() { failed <- web.Serve(s.listener) })
-	s.log.Info("gateway ready", "address", s.listener.Addr().String(), "auth", s.credential.Load().mode,
+	background.Go(func() { s.reach.run(s.ctx, web, s.opts.timing, s.log) })
+	s.log.Info("gateway ready", "address", s.listener.Addr().String(), "tls", s.reach.certs != nil, "auth", s.credential.Load().mode,
 		"version", version.Number, "recoveredSessions", recovered)
 	select {
 	case <-stop.Done():

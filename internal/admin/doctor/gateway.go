@@ -54,6 +54,7 @@ func (e *checker) checkGateway(ctx context.Context) {
 		e.report(Warning, "the gateway that is configured is not chela's, so it was not checked", "")
 	case !found:
 		e.checkWithoutGateway()
+		e.checkTailscale(ctx)
 	default:
 		e.checkRunning(*g)
 	}
@@ -74,6 +75,7 @@ func (e *checker) checkRunning(g protocol.Gateway) {
 	if len(g.Config.NeedsRestart) > 0 {
 		e.report(Warning, "it does not yet use the config's "+strings.Join(g.Config.NeedsRestart, " and "), restart)
 	}
+	e.checkReach(g.Reach)
 }
 
 // needsGateway lists the configured features that work only while a gateway runs.
@@ -99,7 +101,6 @@ func (e *checker) checkWithoutGateway() {
 }
 
 func (e *checker) checkListening(tryPort bool) {
-	const shortestSecret = 16
 	g := e.cfg.Gateway
 	exposed, err := gateway.Preflight(e.cfg, tryPort)
 	if err != nil {
@@ -107,16 +108,16 @@ func (e *checker) checkListening(tryPort bool) {
 		if e.cfg.IsOn("gateway") || len(e.needsGateway()) > 0 {
 			level = Problem
 		}
-		e.reportError(level, "it could not start: "+err.Error(), "correct gateway.bind and gateway.port")
+		e.reportError(level, "it could not start: "+err.Error(), "correct the settings under gateway")
 	}
 	credential := map[string]string{"token": g.Auth.Token, "password": g.Auth.Password}[g.Auth.Mode]
 	switch {
-	case exposed && credential != "" && len(credential) < shortestSecret:
+	case (exposed || g.Tailscale.Mode == "serve") && credential != "" && len(credential) < gateway.ShortestPublicSecret:
 		e.report(Problem, fmt.Sprintf("other machines can reach it, and its %s is short enough to be guessed", g.Auth.Mode),
 			"use one of at least 16 random characters, or `chela config unset gateway.auth` to have a token made")
-	case exposed && g.Bind != "tailnet" && g.Auth.Mode != "none":
+	case exposed && !g.TLS.Enabled && g.Bind != "tailnet" && g.Auth.Mode != "none":
 		e.report(Warning, fmt.Sprintf("other machines can reach it (gateway.bind is %s), and nothing encrypts its %s on the way", g.Bind, g.Auth.Mode),
-			"put a TLS proxy in front of it, or `chela config set gateway.bind loopback` and use an SSH tunnel")
+			"set up gateway.tls, or `chela config set gateway.bind loopback` and use gateway.tailscale.mode or an SSH tunnel")
 	case !exposed && g.Auth.Mode == "none":
 		e.report(Warning, "it asks for no token, so any user of this machine can run commands as you", "chela config unset gateway.auth.mode")
 	}

@@ -60,7 +60,8 @@ func (c *converter) pointPathsAtSource() {
 		}
 		keys := strings.Join(t.keys(), ".")
 		path := n.Text
-		isPath := n.Key == "workspace" || n.Key == "tokenFile" || keys == "skills.load.extraDirs." ||
+		isPath := n.Key == "workspace" || n.Key == "tokenFile" || strings.HasPrefix(keys, "gateway.tls.") && strings.HasSuffix(n.Key, "Path") ||
+			keys == "skills.load.extraDirs." ||
 			n.Key == "path" && strings.HasPrefix(keys, "secrets.") || n.Key == "cwd" && strings.HasPrefix(keys, "mcp.")
 		if isPath && path != "" {
 			path = config.ExpandHome(os.Expand(path, c.variable), c.paths.Home)
@@ -109,5 +110,9 @@ func (c *converter) pointPathsAtState() (files []string) {
 			c.report.needsReview(strings.TrimSuffix(strings.Join(t.keys(), "."), "."), "still names OpenClaw's folder, so keep that or change this")
 		}
 	})
+	// Clients may have pinned the certificate that OpenClaw made for itself, which chela looks for in the same place.
+	if own := filepath.Join("gateway", "tls"); find(c.root, "gateway", "tls") != nil && fspath.Exists(c.from.path(own)) {
+		files = append(files, own)
+	}
 	return files
 }

@@ -124,6 +124,7 @@ func (c *converter) disableRestricted(t nodePath, keys []string) (said string, d
 	case section == "gateway":
 		drop(t)
 		put(c.root, text("loopback"), "gateway", "bind")
+		take(find(c.root, "gateway"), "tailscale")
 		return "so the gateway listens on this machine only", true
 	case section == "mcp" && len(keys) > 3:
 		return off(t[3], "that server")

@@ -24,6 +24,9 @@ const maxIdleTime = time.Second
 type Target struct {
 	URL  string
 	Auth protocol.Auth
+	// Certificate is that of discovery.Info, and Fingerprint that of a remote gateway's certificate. Either one is
+	// trusted in place of the system's roots.
+	Certificate, Fingerprint string
 }
 
 // Client is an api.Conn to a gateway. It is safe for concurrent use: each call has a connection to itself.

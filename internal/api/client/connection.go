@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,6 +39,8 @@ func open(ctx context.Context, target Target) (*connection, error) {
 	limited, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	conn, err := handshake(limited, target)
+	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
+	_, misnamed := errors.AsType[x509.HostnameError](err)
 	switch _, refused := errors.AsType[*protocol.Error](err); {
 	case err == nil:
 		return conn, nil
@@ -45,6 +48,8 @@ func open(ctx context.Context, target Target) (*connection, error) {
 		return nil, ctx.Err()
 	case refused:
 		return nil, fmt.Errorf("the gateway at %s refused the connection: %w; check --token or gateway.remote.token", target.URL, err)
+	case untrusted || misnamed:
+		return nil, fmt.Errorf("the certificate at %s is not trusted: %w; for a self-signed one, set gateway.remote.url and gateway.remote.tlsFingerprint", target.URL, err)
 	default:
 		return nil, fmt.Errorf("the gateway at %s cannot be reached: %w; check that it is running, and any tunnel to it", target.URL, err)
 	}
@@ -52,7 +57,7 @@ func open(ctx context.Context, target Target) (*connection, error) {
 
 func handshake(ctx context.Context, target Target) (*connection, error) {
 	// The client uses no proxy and follows no redirect, so that the token goes only to this address.
-	direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true},
+	direct := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: target.tlsConfig()},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	socket, _, err := websocket.Dial(ctx, target.URL, &websocket.DialOptions{HTTPClient: direct}) //nolint:bodyclose // Dial closes it
 	if err != nil {

@@ -31,7 +31,12 @@ type Info struct {
 	PID int    `json:"pid"`
 	// Key is a credential for whoever can read the file. It is valid for as long as this gateway runs.
 	Key string `json:"key"`
+	// Certificate is, in PEM, what a gateway with TLS presents to a client that asks for ServerName.
+	Certificate string `json:"certificate,omitempty"`
 }
+
+// ServerName is the name in Info.Certificate. No real host can have it.
+const ServerName = "gateway.chela.invalid"
 
 // Lock is held by the one gateway of a state folder.
 type Lock struct {

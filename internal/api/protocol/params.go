@@ -46,6 +46,7 @@ type Gateway struct {
 	Clients  int    `json:"clients"`
 	Draining bool   `json:"draining"`
 	Config   Config `json:"config"`
+	Reach
 }
 
 // Config says whether the config in force matches the file.

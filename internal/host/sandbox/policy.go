@@ -218,6 +218,9 @@ func (b *Box) hideSecrets(p *policy) {
 	if p.home != "" {
 		paths = append(paths, filepath.Join(p.home, ".chela"), filepath.Join(p.home, ".openclaw"))
 	}
+	if key := b.cfg.Gateway.TLS.KeyPath; key != "" {
+		paths = append(paths, key)
+	}
 	if config := b.cfg.Paths.Config; config != "" {
 		for _, name := range entryNames(filepath.Dir(config)) { // the copies that an edit leaves
 			if strings.HasPrefix(name, filepath.Base(config)) {

@@ -15,12 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/api/protocol"
+	"chela/internal/base/qr"
 	"chela/internal/config"
 )
 
 type dashboardFlags struct {
-	to             target
-	noOpen, asJSON bool
+	to                 target
+	noOpen, asJSON, qr bool
 }
 
 func dashboardCommand(sys *System) *cobra.Command {
@@ -35,6 +36,7 @@ func dashboardCommand(sys *System) *cobra.Command {
 	}
 	f.to.registerGateway(cmd.Flags())
 	cmd.Flags().BoolVar(&f.noOpen, "no-open", false, "only print the link")
+	cmd.Flags().BoolVar(&f.qr, "qr", false, "show a QR code that signs a phone in, and open nothing here")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the link as JSON, and open nothing")
 	return cmd
 }
@@ -71,24 +73,33 @@ func (sys *System) openDashboard(ctx context.Context, cfg *config.Config, f dash
 		return err
 	}
 	defer gateway.Close()
+	page, reach, err := f.page(ctx, cfg, gateway)
+	if err != nil {
+		return err
+	}
 	var ticket protocol.Ticket
 	if err := gateway.Call(ctx, "chela.ticket", nil, &ticket); err != nil {
 		return err
 	}
-	address, err := f.to.address(cfg)
-	if err != nil {
-		return err
-	}
-	link := "http" + strings.TrimPrefix(address, "ws") + "/#ticket=" + ticket.Ticket
+	link := page + "/#ticket=" + ticket.Ticket
 	if f.asJSON {
 		return printJSON(sys.Stdout, map[string]any{"url": link, "expiresAt": ticket.ExpiresAt})
 	}
+	if f.qr {
+		code, err := qr.Terminal(link)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(sys.Stdout, strings.TrimSuffix(code, "\n"))
+	}
 	fmt.Fprintln(sys.Stdout, link)
 	advice := "Open this link in a browser."
-	if !f.noOpen && sys.openBrowser(link) {
+	if f.qr {
+		advice = phoneAdvice(page, reach)
+	} else if !f.noOpen && sys.openBrowser(link) {
 		advice = "Opening this link in your browser."
-	} else if sys.Env["SSH_CONNECTION"] != "" && !f.to.remote(cfg) {
-		host := strings.TrimPrefix(address, "ws://")
+	} else if sys.Env["SSH_CONNECTION"] != "" && !f.to.remote(cfg) && page != reach.PublicURL {
+		_, host, _ := strings.Cut(page, "://")
 		advice = fmt.Sprintf("On your own machine, run `ssh -N -L %s:%s THIS_HOST` and open this link.", host[strings.LastIndex(host, ":")+1:], host)
 	}
 	fmt.Fprintf(sys.Stderr, "%s It signs in once, within %.0f minutes.\n", advice, time.Until(ticket.ExpiresAt).Minutes())

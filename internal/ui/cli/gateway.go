@@ -40,6 +40,7 @@ type gatewayFlags struct {
 	port                        int
 	portGiven, verbose, launchd bool
 	bind, auth, token, password string
+	tailscale                   string
 	// extraService is an optional service that runs while the gateway serves.
 	extraService gateway.Service
 }
@@ -62,6 +63,7 @@ func gatewayRunCommand(sys *System) *cobra.Command {
 	flags := cmd.Flags()
 	flags.IntVar(&f.port, "port", 0, "the port, in place of gateway.port; 0 picks a free one")
 	flags.StringVar(&f.bind, "bind", "", "where to listen: loopback, lan, tailnet, auto or custom")
+	flags.StringVar(&f.tailscale, "tailscale", "", "publish through Tailscale: off, serve (to your tailnet) or funnel (to the internet)")
 	flags.StringVar(&f.auth, "auth", "", "what clients must show: token, password or none")
 	flags.StringVar(&f.token, "token", "", "the token; other users can see it here, so prefer CHELA_GATEWAY_TOKEN")
 	flags.StringVar(&f.password, "password", "", "the password; prefer CHELA_GATEWAY_PASSWORD")
@@ -79,6 +81,8 @@ func (f gatewayFlags) check() error {
 		return usageError("--port must be from 0 to 65535")
 	case !slices.Contains(append(gatewayBinds(), ""), f.bind):
 		return usageError("unknown --bind %q; use loopback, lan, tailnet, auto, or custom with gateway.customBindHost", f.bind)
+	case !slices.Contains([]string{"", "off", "serve", "funnel"}, f.tailscale):
+		return usageError("unknown --tailscale %q; use off, serve or funnel", f.tailscale)
 	case !slices.Contains([]string{"", "token", "password", "none"}, f.auth):
 		return usageError("unknown --auth %q; use token, password or none", f.auth)
 	}
@@ -98,6 +102,7 @@ func (f gatewayFlags) apply(cfg *config.Config) {
 		g.Auth.Password, implied = password, cmp.Or(implied, "password")
 	}
 	g.Bind, g.Auth.Mode = cmp.Or(f.bind, g.Bind), cmp.Or(f.auth, implied, g.Auth.Mode)
+	g.Tailscale.Mode = cmp.Or(f.tailscale, g.Tailscale.Mode)
 	if f.launchd {
 		g.DrainSeconds = min(g.DrainSeconds, service.LaunchdDrainSeconds)
 	}

@@ -44,6 +44,9 @@ func (sys *System) dialGateway(ctx context.Context, cfg *config.Config, to targe
 	if err != nil {
 		return nil, err
 	}
+	if address.Scheme == "ws" && to.remoteTarget(address, cfg).Fingerprint != "" {
+		return nil, usageError("gateway.remote.tlsFingerprint needs a wss:// address in gateway.remote.url")
+	}
 	if address.Scheme == "ws" && !isLoopback(address.Hostname()) {
 		fmt.Fprintf(sys.Stderr, "warning: %s is not encrypted; outside a private network use wss:// or an SSH tunnel\n", address)
 	}
@@ -65,7 +68,7 @@ func (t target) localTarget(cfg *config.Config) (client.Target, error) {
 	if info == nil {
 		return client.Target{}, cmp.Or(err, errNoGateway)
 	}
-	return client.Target{URL: info.URL, Auth: protocol.Auth{Token: cmp.Or(t.token, info.Key)}}, nil
+	return client.Target{URL: info.URL, Auth: protocol.Auth{Token: cmp.Or(t.token, info.Key)}, Certificate: info.Certificate}, nil
 }
 
 // remoteTarget chooses the credentials for an address. A stored token or password is sent only to the address that it is
@@ -89,8 +92,11 @@ func (t target) remoteTarget(address *url.URL, cfg *config.Config) client.Target
 	case is(remote.URL):
 		to.Auth = cmp.Or(inConfig, inEnv)
 	}
-	if own, err := t.localTarget(cfg); to.Auth == (protocol.Auth{}) && err == nil && is(own.URL) {
-		return own
+	if is(remote.URL) {
+		to.Fingerprint = remote.TLSFingerprint
+	}
+	if own, err := t.localTarget(cfg); err == nil && is(own.URL) && to.Fingerprint == "" {
+		to.Auth, to.Certificate = cmp.Or(to.Auth, own.Auth), own.Certificate
 	}
 	return to
 }

@@ -118,6 +118,21 @@ func (r statusReport) print(w io.Writer) {
 	}
 }
 
+func printReach(w io.Writer, reach protocol.Reach) {
+	if reach.PublicURL != "" {
+		fmt.Fprintf(w, "Address:  %s, for other devices\n", reach.PublicURL)
+	}
+	if t := reach.Tailscale; t != nil && t.Problem != "" {
+		fmt.Fprintf(w, "Address:  not published through Tailscale: %s\n", texts.Printable(t.Problem))
+	}
+	if cert := reach.TLS; cert != nil && cert.Fingerprint != "" {
+		fmt.Fprintf(w, "TLS:      the certificate ends on %s; fingerprint %s\n", cert.Expires.Format(time.DateOnly), cert.Fingerprint)
+	}
+	if cert := reach.TLS; cert != nil && cert.Problem != "" {
+		fmt.Fprintf(w, "TLS:      %s\n", texts.Printable(cert.Problem))
+	}
+}
+
 func printGateway(w io.Writer, g protocol.Gateway) {
 	state := "running"
 	if g.Draining {
@@ -125,6 +140,7 @@ func printGateway(w io.Writer, g protocol.Gateway) {
 	}
 	uptime := (time.Duration(g.UptimeMs) * time.Millisecond).Round(time.Second)
 	fmt.Fprintf(w, "Gateway:  %s at %s (version %s, process %d, auth %s, up %s)\n", state, g.Address, g.Version, g.PID, g.Auth, uptime)
+	printReach(w, g.Reach)
 	if g.Config.Problem != "" {
 		fmt.Fprintf(w, "Config:   not reloaded, so the last good one is in force: %s\n", g.Config.Problem)
 	}

@@ -1,0 +1,102 @@
+package gateway
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"chela/internal/testkit/check"
+)
+
+const acmeDomain = "chela.example.com"
+
+func freePort(t *testing.T) int {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check.Must(t, err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
+}
+
+// pebble is Let's Encrypt's test authority. It finds every name at 127.0.0.1, and validates it on one port.
+type pebble struct {
+	directory, caPath string
+	roots             *x509.CertPool // of the certificates that it issues
+	log               check.Buffer
+}
+
+func startPebble(t *testing.T, validationPort int) *pebble {
+	t.Helper()
+	dir, p := t.TempDir(), &pebble{roots: x509.NewCertPool()}
+	port, management, dns := freePort(t), freePort(t), fmt.Sprint("127.0.0.1:", freePort(t))
+	cert, key, own := check.Certificate(t, "localhost")
+	p.directory, p.caPath = fmt.Sprintf("https://localhost:%d/dir", port), filepath.Join(dir, "cert.pem")
+	check.WriteFile(t, p.caPath, cert)
+	check.WriteFile(t, filepath.Join(dir, "key.pem"), key)
+	check.WriteFile(t, filepath.Join(dir, "pebble.json"), fmt.Sprintf(`{"pebble": {"listenAddress": "127.0.0.1:%d", "managementListenAddress": "127.0.0.1:%d",
+		"certificate": "cert.pem", "privateKey": "key.pem", "httpPort": %[3]d, "tlsPort": %[3]d}}`, port, management, validationPort))
+	for _, line := range [][]string{
+		{"pebble-challtestsrv", "-dns01", dns, "-defaultIPv6", "", "-http01", "", "-https01", "", "-tlsalpn01", "", "-management", fmt.Sprint("127.0.0.1:", freePort(t))},
+		{"pebble", "-config", "pebble.json", "-dnsserver", dns, "-strict"},
+	} {
+		cmd := exec.CommandContext(t.Context(), line[0], line[1:]...)
+		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, []string{"PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0"}, &p.log, &p.log
+		check.Must(t, cmd.Start())
+		t.Cleanup(func() { _ = cmd.Wait() })
+	}
+	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: own}, DisableKeepAlives: true}}
+	check.Eventually(t, "Pebble", func() bool {
+		response, err := web.Get(fmt.Sprintf("https://localhost:%d/roots/0", management))
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		root, _ := io.ReadAll(response.Body)
+		return p.roots.AppendCertsFromPEM(root) && strings.Contains(p.log.String(), "ACME directory available")
+	})
+	return p
+}
+
+func TestRealACME(t *testing.T) {
+	if os.Getenv("CHELA_TEST_PEBBLE") == "" {
+		t.Skip("run scripts/test-real tls")
+	}
+	port := freePort(t)
+	p := startPebble(t, port)
+	settings := func(port int) string {
+		return fmt.Sprintf(`gateway: {port: %d, tls: {acme: {domain: %q, email: "me@example.com", directoryUrl: %q, caPath: %q}}}`,
+			port, strings.ToUpper(acmeDomain), p.directory, p.caPath)
+	}
+	settled := func(r *rig) {
+		check.Eventually(t, "the authority's answer", func() bool { return !strings.Contains(r.reach().TLS.Problem, "being set up") })
+	}
+
+	unreachable := start(t, settings(freePort(t)))
+	settled(unreachable)
+	check.Contains(t, unreachable.reach().TLS.Problem, "no certificate was issued", "port 443")
+	check.Must(t, dial(unreachable.localTarget()))
+
+	r := start(t, settings(port))
+	settled(r)
+	check.Equal(t, r.reach().TLS.Problem, "", p.log.String())
+	check.Equal(t, r.reach().PublicURL, "https://"+acmeDomain)
+	web := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: p.roots, ServerName: acmeDomain}}}
+	check.Equal(t, send(t, web, fmt.Sprint("https://127.0.0.1:", port), "Host: "+acmeDomain), http.StatusOK)
+
+	issued := r.reach().TLS.Fingerprint
+	r.stop()
+	r.stopped()
+	r.Restart()
+	r.serve()
+	settled(r)
+	check.Equal(t, r.reach().TLS.Fingerprint, issued, "after a restart")
+	check.Equal(t, strings.Count(p.log.String(), "Issued certificate"), 1)
+}
