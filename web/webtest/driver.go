@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -48,54 +49,83 @@ func moduleRoot(t testing.TB) string {
 	return ""
 }
 
-// driver is the process that runs driver.js.
-type driver struct {
-	t       testing.TB
+// browser is the process that runs driver.js.
+type browser struct {
+	mu      sync.Mutex // held from a request until its answer
 	input   io.Writer
 	answers *json.Decoder
 }
 
-// request runs a script in a page. One with no script opens a page.
+// shared is the browser of all the tests in this process, since starting one takes longer than most of them do. It
+// ends when this process does, which closes its input.
+var shared browser
+
+// driver is one test's use of the browser.
+type driver struct {
+	t      testing.TB
+	origin string // of the test's gateway, by which the browser knows the test's pages
+}
+
+// request asks for one of these actions: "run" a script in a page, "open" a page in a new profile, open a "tab" in a
+// page's profile, or "close" the test's profiles.
 type request struct {
+	Action string `json:"action"`
+	Origin string `json:"origin"`
+	Test   string `json:"test"`
 	Page   int64  `json:"page"`
 	Script string `json:"script"`
 	Args   []any  `json:"args"`
 }
 
-func startDriver(t testing.TB, p programs, origin string) *driver {
-	t.Helper()
-	cmd := exec.Command(p.node, p.script, p.chromium, origin)
+type answer struct {
+	Value  json.RawMessage
+	Error  string
+	Faults []string
+}
+
+func (b *browser) startOnce(p programs) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.input != nil {
+		return nil
+	}
+	cmd := exec.Command(p.node, p.script, p.chromium)
 	cmd.Stderr = os.Stderr
 	input, _ := cmd.StdinPipe() // Start fails too if there is no pipe to be had
 	output, _ := cmd.StdoutPipe()
-	check.Must(t, cmd.Start())
-	d := &driver{t, input, json.NewDecoder(output)}
-	t.Cleanup(func() {
-		defer func() { _, _ = input.Close(), cmd.Wait() }()
-		d.ask(request{Script: "return"}) // for the faults since the last request
-	})
+	b.input, b.answers = input, json.NewDecoder(output)
+	return cmd.Start()
+}
+
+func (b *browser) exchange(r request) (a answer, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err = json.NewEncoder(b.input).Encode(r); err == nil {
+		err = b.answers.Decode(&a)
+	}
+	return a, err
+}
+
+func startDriver(t testing.TB, p programs, origin string) *driver {
+	t.Helper()
+	check.Must(t, shared.startOnce(p))
+	d := &driver{t, origin}
+	t.Cleanup(func() { d.ask(request{Action: "close"}) })
 	return d
 }
 
 func (d *driver) ask(r request) gjson.Result {
 	d.t.Helper()
-	var answer struct {
-		Value  json.RawMessage
-		Error  string
-		Faults []string
-	}
-	err := json.NewEncoder(d.input).Encode(r)
-	if err == nil {
-		err = d.answers.Decode(&answer)
-	}
+	r.Origin, r.Test = d.origin, d.t.Name()
+	a, err := shared.exchange(r)
 	if err != nil {
 		d.t.Fatalf("the browser has gone: %v", err)
 	}
-	for _, fault := range answer.Faults {
+	for _, fault := range a.Faults {
 		d.t.Error(fault)
 	}
-	if answer.Error != "" {
-		d.t.Fatal(answer.Error)
+	if a.Error != "" {
+		d.t.Fatal(a.Error)
 	}
-	return gjson.ParseBytes(answer.Value)
+	return gjson.ParseBytes(a.Value)
 }

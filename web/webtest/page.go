@@ -21,7 +21,15 @@ type Page struct {
 // `args` in scope, and returns what that returns.
 func (p *Page) Do(script string, args ...any) gjson.Result {
 	p.rig.Helper()
-	return p.rig.driver.ask(request{p.id, script, args})
+	return p.rig.driver.ask(request{Action: "run", Page: p.id, Script: script, Args: args})
+}
+
+// Tab opens a place in another tab of the same profile, which shares this page's storage.
+func (p *Page) Tab(place string) *Page {
+	p.rig.Helper()
+	tab := &Page{rig: p.rig, id: p.rig.driver.ask(request{Action: "tab", Page: p.id}).Int()}
+	tab.Go(place)
+	return tab
 }
 
 // Go opens a place such as "#/sessions".

@@ -1,7 +1,9 @@
 // Package webtest gives a test a real gateway with a scripted model, and Chromium to look at it.
 //
 // It needs Chromium and Node on PATH, and `npm ci` to have run in web. Without them a test
-// is skipped, or fails if CHELA_TEST_BROWSER is set.
+// is skipped, or fails if CHELA_TEST_BROWSER is set. With CHELA_TEST_SCREENSHOTS set to a folder, a
+// page is saved there when a test gives up on it. With CHELA_TEST_LIVE set, scripts and styles are
+// read from web/static, so a test binary that was built once can try each change to them.
 package webtest
 
 import (
@@ -99,5 +101,5 @@ func (r *Rig) Visit(place string) *Page {
 // Blank opens an empty page in a new browser profile, 1280 by 800 pixels, which is not signed in.
 func (r *Rig) Blank() *Page {
 	r.Helper()
-	return &Page{rig: r, id: r.driver.ask(request{}).Int()}
+	return &Page{rig: r, id: r.driver.ask(request{Action: "open"}).Int()}
 }
