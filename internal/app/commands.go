@@ -39,8 +39,10 @@ type commandsStore interface {
 	DailyUsage(ctx context.Context, day string) (store.Spend, error)
 	Enqueue(ctx context.Context, key, runID string, out work.Outgoing) (int64, error)
 	FindInput(ctx context.Context, in work.Input) (store.Accepted, error)
+	LiveEntries(ctx context.Context, session store.Session) ([]transcript.Entry, error)
 	Reset(ctx context.Context, key string) (store.Changed, error)
 	ResetUnlessArchived(ctx context.Context, key string) (store.Changed, error)
+	RunRecord(ctx context.Context, id string) (store.RunRecord, error)
 	Session(ctx context.Context, key string) (store.Session, error)
 	Workload(ctx context.Context, key string) (store.Workload, error)
 }
@@ -96,6 +98,7 @@ func builtInCommands() []chatCommand {
 		{Command: api.Command{Name: "new", Args: "[model or first message]", Summary: "Start a new conversation"}, forOwnChat: true, run: (*Commands).newCommand},
 		{Command: api.Command{Name: "reset", Args: "[first message]", Summary: "The same as /new"}, forOwnChat: true, run: (*Commands).newCommand},
 		{Command: api.Command{Name: "stop", Summary: "Stop the work in progress and the messages that wait"}, forOwnChat: true, run: (*Commands).stopCommand},
+		{Command: api.Command{Name: "retry", Summary: "Go on from where the last turn failed or was stopped"}, repeatable: true, run: (*Commands).retryCommand},
 		{Command: api.Command{Name: "jobs", Args: "[ID, or stop ID|all]", Summary: "List or stop background commands"}, forGuests: true, run: (*Commands).jobsCommand},
 		{Command: api.Command{Name: "approve", Args: "[ID allow-once|allow-session|allow-always|deny]", Summary: "List or answer what waits for approval"}, run: (*Commands).approveCommand},
 		{Command: api.Command{Name: "sandbox", Args: sandboxArgs, Summary: "Show this session's grants and mark, or change them"}, run: (*Commands).sandboxCommand},

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"strings"
 
+	"chela/internal/api"
 	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
+	"chela/internal/store"
 )
 
 // maxAttachments limits how many pictures are decoded for one message, since later messages on the connection wait for
@@ -24,6 +26,29 @@ type attachment struct {
 	Source   struct {
 		Data string `json:"data"`
 	} `json:"source"`
+	// Stored takes the place of the content, for a file that an earlier message holds.
+	Stored *struct {
+		SessionID string `json:"sessionId"`
+		Seq       int64  `json:"seq"`
+		Block     int    `json:"block"` // the index in the message's content
+	} `json:"stored"`
+}
+
+// resolve returns an attachment's block. For a stored one it also returns the mark of the message that held it.
+func (a attachment) resolve(r *request) (block llm.Block, untrusted string, err error) {
+	at := a.Stored
+	if at == nil {
+		block, err = a.block(r.serverCtx)
+		return block, "", err
+	}
+	entries, err := r.app.Sessions.Entries(r.serverCtx, api.EntriesRequest{SessionID: at.SessionID, From: at.Seq, To: at.Seq + 1})
+	if store.IgnoreNotFound(err) != nil {
+		return block, "", err
+	}
+	if len(entries) == 0 || !entries[0].Is(llm.User) || at.Block < 0 || at.Block >= len(entries[0].Message.Content) {
+		return block, "", errors.New("the message that held it is gone; attach it again")
+	}
+	return entries[0].Message.Content[at.Block], entries[0].Message.Untrusted, nil
 }
 
 func (a attachment) block(ctx context.Context) (llm.Block, error) {

@@ -81,11 +81,11 @@ func buildInput(r *request, p messageParams) (in work.Input, err error) {
 		return in, badRequest("a message may have at most %d attachments; send the rest in another", maxAttachments)
 	}
 	for i, a := range p.Attachments {
-		block, err := a.block(r.serverCtx)
+		block, untrusted, err := a.resolve(r)
 		if err != nil {
 			return in, badRequest("attachment %s cannot be used: %v", cmp.Or(a.FileName, fmt.Sprint(i+1)), err)
 		}
-		in.Message.Content = append(in.Message.Content, block)
+		in.Message.Content, in.Message.Untrusted = append(in.Message.Content, block), cmp.Or(in.Message.Untrusted, untrusted)
 	}
 	return in, nil
 }

@@ -47,6 +47,7 @@ type RunState struct {
 	Channel   string        `json:"channel,omitempty"`
 	Guest     string        `json:"guest,omitempty"` // the sender's id, if that is not the owner
 	Compact   bool          `json:"compact,omitempty"`
+	Retry     bool          `json:"retry,omitempty"`
 	Recovered bool          `json:"recovered,omitempty"` // it was resumed after a crash
 	Outcome   *work.Outcome `json:"outcome,omitempty"`
 }
@@ -101,13 +102,14 @@ func (c *Conversation) readEntries(q querier, w Window) error {
 }
 
 const runStateColumns = `coalesce(state, 'waiting'), coalesce(input ->> '$.from.channel', ''),
-	iif(input ->> '$.from.owner', '', coalesce(input ->> '$.from.id', '')), coalesce(input ->> 'compact', 0), coalesce(crashes, 0) > 0, outcome`
+	iif(input ->> '$.from.owner', '', coalesce(input ->> '$.from.id', '')), coalesce(input ->> 'compact', 0),
+	coalesce(input ->> 'retry', 0), coalesce(crashes, 0) > 0, outcome`
 
 func scanRunStates(q querier, into map[string]RunState, query string, args ...any) error {
 	return q.each(query, args, func(scan func(...any) error) error {
 		var id string
 		var r RunState
-		err := scan(&id, &r.State, &r.Channel, &r.Guest, &r.Compact, &r.Recovered, asJSON{&r.Outcome})
+		err := scan(&id, &r.State, &r.Channel, &r.Guest, &r.Compact, &r.Retry, &r.Recovered, asJSON{&r.Outcome})
 		into[id] = r
 		return err
 	})

@@ -72,6 +72,16 @@ const (
 	StopAborted StopReason = "aborted"
 )
 
+// CallStatus says why a tool call has an error for its result, when the tool itself did not fail.
+type CallStatus string
+
+// The statuses.
+const (
+	CallDenied      CallStatus = "denied"      // policy, the sandbox, the owner or a hook refused it
+	CallSkipped     CallStatus = "skipped"     // it never began
+	CallInterrupted CallStatus = "interrupted" // it began, and was never seen to end
+)
+
 // Message is one turn of a conversation.
 type Message struct {
 	Role      Role    `json:"role"`
@@ -99,7 +109,8 @@ type Message struct {
 	ToolCallID string          `json:"toolCallId,omitempty"`
 	ToolName   string          `json:"toolName,omitempty"`
 	IsError    bool            `json:"isError,omitempty"`
-	Details    json.RawMessage `json:"details,omitempty"` // for people and clients; never sent to a model
+	CallStatus CallStatus      `json:"callStatus,omitempty"` // for people and clients, as Details is
+	Details    json.RawMessage `json:"details,omitempty"`    // for people and clients; never sent to a model
 }
 
 // UserText makes a user message of one text block.

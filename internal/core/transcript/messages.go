@@ -160,5 +160,13 @@ func resultsFor(m llm.Message, later []llm.Message) []llm.Message {
 
 // Failure makes the result of a call that has no output of its own.
 func Failure(callID, toolName, why string) llm.Message {
-	return llm.Message{Role: llm.ToolResult, ToolCallID: callID, ToolName: toolName, IsError: true, Content: []llm.Block{llm.Text(why)}}
+	return llm.Message{Role: llm.ToolResult, ToolCallID: callID, ToolName: toolName, IsError: true, CallStatus: StatusFor(why), Content: []llm.Block{llm.Text(why)}}
+}
+
+// StatusFor returns the status of a call that gets the text why in place of an output of its own.
+func StatusFor(why string) llm.CallStatus {
+	if why == Interrupted {
+		return llm.CallInterrupted
+	}
+	return llm.CallSkipped
 }

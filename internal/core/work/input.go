@@ -41,6 +41,8 @@ type Input struct {
 	TimeoutSeconds int `json:"timeoutSeconds,omitempty"`
 	// Compact asks for a summary of the history in place of a reply. Message says what to keep.
 	Compact bool `json:"compact,omitempty"`
+	// Retry says that the input takes up the session's last turn, which failed. Message is chela's note about that.
+	Retry bool `json:"retry,omitempty"`
 	// History is the conversation before Message, from a client that keeps its own. Any of it that the session does
 	// not have is added to the transcript first.
 	History []llm.Message `json:"history,omitempty"`

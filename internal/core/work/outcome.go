@@ -68,6 +68,9 @@ type Outcome struct {
 	// Failures are the model requests that failed on the way.
 	Failures     []Failure `json:"failures,omitempty"`
 	FallbackUsed bool      `json:"fallbackUsed,omitempty"`
+	// Skipped says why a fallback answered although no request failed in this run. It is not among Notices, since a
+	// chat would be sent it with every reply for as long as the cooldown lasts.
+	Skipped string `json:"skipped,omitempty"`
 
 	Harness   string    `json:"harness,omitempty"`
 	Stages    []Stage   `json:"stages,omitempty"`

@@ -86,7 +86,7 @@ func (l *Loop) decline(ctx context.Context, batch []OpenCall, why string) error 
 	for _, open := range batch {
 		call := open.call(0)
 		l.Emit(event.Event{Kind: event.ToolStart, Call: &call})
-		if err := l.commitResult(ctx, call, tool.Errorf("%s", why)); err != nil {
+		if err := l.commitResult(ctx, call, tool.Errorf("%s", why), transcript.StatusFor(why)); err != nil {
 			return err
 		}
 	}
@@ -117,7 +117,10 @@ func (l *Loop) runBatch(ctx context.Context, batch []OpenCall, maxBytes int) (Re
 				asked.Do(func() { waiting = Result{Waiting: &call, Wait: result.Wait} })
 				return nil
 			}
-			return l.commitResult(ctx, call, result)
+			if result.Denied {
+				return l.commitResult(ctx, call, result, llm.CallDenied)
+			}
+			return l.commitResult(ctx, call, result, "")
 		})
 	}
 	err := group.Wait()
@@ -125,13 +128,13 @@ func (l *Loop) runBatch(ctx context.Context, batch []OpenCall, maxBytes int) (Re
 }
 
 // commitResult commits a result, and then announces it.
-func (l *Loop) commitResult(ctx context.Context, call tool.Call, result tool.Result) error {
+func (l *Loop) commitResult(ctx context.Context, call tool.Call, result tool.Result, status llm.CallStatus) error {
 	if warning := l.repeats.count(call, result); warning != "" {
 		result.Content = append(result.Content, llm.Text(warning))
 	}
 	err := l.Journal.Append(ctx, llm.Message{
 		Role: llm.ToolResult, ToolCallID: call.ID, ToolName: call.Name,
-		Content: result.Content, IsError: result.IsError, Details: result.Details, Untrusted: result.Untrusted,
+		Content: result.Content, IsError: result.IsError, CallStatus: status, Details: result.Details, Untrusted: result.Untrusted,
 	})
 	if err == nil {
 		l.Emit(event.Event{Kind: event.ToolResult, Call: &call, Result: &result})

@@ -209,7 +209,7 @@ func (a *attempt) loop(ctx context.Context, t *turn) (Result, error) {
 	}
 	stopped, err := loop.Run(ctx)
 	fallback := err == nil && stopped.Reply != nil && stopped.Reply.Model != "" && !stopped.Reply.MadeBy(s.models.first())
-	return Result{Result: stopped, FallbackUsed: fallback}, err
+	return Result{Result: stopped, FallbackUsed: fallback, Skipped: chain.Skipped}, err
 }
 
 func stepsTaken(run *store.Run) (steps int) {

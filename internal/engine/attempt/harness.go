@@ -42,6 +42,7 @@ type Result struct {
 	agent.Result
 	Compaction   *work.Compacted // for a job that asked for one
 	FallbackUsed bool
+	Skipped      string // as in work.Outcome
 	Stages       []work.Stage
 }
 

@@ -62,6 +62,8 @@ type Step struct {
 	Usage   *llm.Usage `json:"usage,omitempty"`
 	Detail  string     `json:"detail,omitempty"`
 	Error   string     `json:"error,omitempty"`
+	// Status is set for a tool call that has an Error though its tool did not fail.
+	Status llm.CallStatus `json:"status,omitempty"`
 }
 
 const detailBytes = 120
@@ -109,6 +111,9 @@ func outline(ctx context.Context, db Store, record store.RunRecord) (r Run, err 
 	r.CacheShare = float64(r.Usage.CacheRead) / float64(max(r.Usage.Prompt(), 1))
 	if o := record.Outcome; o != nil {
 		r.Status, r.Error, r.Harness, r.Notices, r.Compactions = string(o.Status), o.Error, o.Harness, o.Notices, o.Compactions
+		if o.Skipped != "" {
+			r.Notices = append(slices.Clip(r.Notices), o.Skipped)
+		}
 		r.TookMs = ms(o.EndedAt.Sub(o.StartedAt))
 		for _, stage := range o.Stages {
 			r.Stages = append(r.Stages, Stage{Name: stage.Name, Ms: ms(stage.Took)})
@@ -151,7 +156,7 @@ func entrySteps(entries []transcript.Entry, began time.Time) (steps []Step) {
 				step.Detail = texts.Line(string(calls[i].Arguments), detailBytes)
 			}
 			if e.Message.IsError {
-				step.Error = texts.Line(e.Message.Text(), detailBytes)
+				step.Error, step.Status = texts.Line(e.Message.Text(), detailBytes), e.Message.CallStatus
 			}
 			steps = append(steps, step)
 		}

@@ -128,7 +128,7 @@ func (s Step) row() string {
 		what += ": " + tokens(*s.Usage)
 	}
 	if s.Error != "" {
-		what += " FAILED: " + texts.Line(s.Error, 400)
+		what += " " + strings.ToUpper(cmp.Or(string(s.Status), "failed")) + ": " + texts.Line(s.Error, 400)
 	}
 	return label + "\t" + formatMs(s.Ms) + "\t" + what
 }

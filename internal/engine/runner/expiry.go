@@ -17,7 +17,7 @@ func expired(cfg *config.Config, session store.Session, in work.Input, now time.
 	if !ok {
 		policy = cfg.Session.Reset
 	}
-	if policy.Mode != "idle" && policy.Mode != "daily" {
+	if policy.Mode != "idle" && policy.Mode != "daily" || in.Retry { // a retry needs the conversation that it takes up
 		return false
 	}
 	if policy.IdleMinutes > 0 && now.Sub(session.UpdatedAt).Minutes() >= float64(policy.IdleMinutes) {

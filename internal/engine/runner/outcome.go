@@ -15,7 +15,7 @@ import (
 func (r *Runner) outcome(run *activeRun, harness string, result attempt.Result, err error) work.Outcome {
 	o := work.Outcome{
 		Status: work.OK, Harness: harness, Stages: result.Stages,
-		Compaction: result.Compaction, FallbackUsed: result.FallbackUsed,
+		Compaction: result.Compaction, FallbackUsed: result.FallbackUsed, Skipped: result.Skipped,
 	}
 	for _, call := range run.ModelCalls() {
 		o.Usage = o.Usage.Plus(call.Usage)

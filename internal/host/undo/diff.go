@@ -8,15 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rogpeppe/go-internal/diff"
-
+	"chela/internal/base/textdiff"
 	"chela/internal/base/texts"
 )
 
-const (
-	maxDiffedBytes = 2 << 20 // of one file
-	maxPatchBytes  = 2 << 20
-)
+const maxPatchBytes = 2 << 20
 
 // DiffRequest asks what one turn changed.
 type DiffRequest struct {
@@ -72,7 +68,7 @@ func (s *Store) Diff(ctx context.Context, q DiffRequest, redactionFor func(Turn)
 		changes := slices.DeleteFunc(t.changesOf(turn.ID, false), func(c change) bool { return t.isHidden(c.path, rules) })
 		withheld := map[digest]bool{} // so that a copy under another name is not shown either
 		for _, c := range changes {
-			if holdsKeys(c.path) || redact.Private(c.path) {
+			if textdiff.NamedForKeys(c.path) || redact.Private(c.path) {
 				withheld[c.old.hash], withheld[c.new.hash] = true, true
 			}
 		}
@@ -92,18 +88,6 @@ func (s *Store) Diff(ctx context.Context, q DiffRequest, redactionFor func(Turn)
 		return nil
 	})
 	return d, err
-}
-
-// holdsKeys reports whether a file has a name under which people keep keys that chela may not know.
-func holdsKeys(path string) bool {
-	name := strings.ToLower(filepath.Base(path))
-	return slices.ContainsFunc([]string{
-		".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", "*.pem", "*.key", "*.tfvars",
-		"credentials", "credentials.json", "secrets.json", "secrets.y*ml", "secrets.toml",
-	}, func(pattern string) bool {
-		matches, _ := filepath.Match(pattern, name) // the patterns are valid
-		return matches
-	})
 }
 
 // patchOf describes one change.
@@ -144,9 +128,8 @@ func (t *tx) patchOf(turn Turn, c change, mask func(string) string, withheld map
 		return line(fmt.Sprintf(", a link to %q", cmp.Or(after, before)))
 	}
 	// Whole texts are masked, since a hunk could hold part of a secret that spans lines.
-	patch := string(diff.Diff(oldName, []byte(mask(before)), newName, []byte(mask(after))))
-	if start := strings.Index(patch, "\n--- "); start >= 0 {
-		return mode + patch[start+1:]
+	if hunks := textdiff.Hunks(mask(before), mask(after)); hunks != "" {
+		return mode + "--- " + oldName + "\n+++ " + newName + "\n" + hunks
 	}
 	return line(" (no text to show)")
 }
@@ -156,7 +139,7 @@ func (t *tx) textOf(s state) (text, whyNot string) {
 	switch {
 	case s.kind == kindAbsent:
 		return "", ""
-	case s.size > maxDiffedBytes:
+	case s.size > textdiff.MaxBytes:
 		return "", "it is too large"
 	case !s.hasCopy():
 		return "", "there is no copy"
@@ -168,7 +151,7 @@ func (t *tx) textOf(s state) (text, whyNot string) {
 	switch text, err = texts.Decode(data); {
 	case err != nil || strings.ContainsRune(text, 0):
 		return "", "it is not Unicode text"
-	case strings.Contains(text, "PRIVATE KEY-----") || strings.Contains(text, "PRIVATE KEY BLOCK-----"):
+	case textdiff.HoldsPrivateKey(text):
 		return "", "it holds a private key"
 	}
 	return text, ""

@@ -45,6 +45,9 @@ type Chain struct {
 	// Prepare, if set, adapts the prompt and the tools to the model that is about to be tried.
 	Prepare func(*llm.Request)
 
+	// Skipped is set by Complete if a fallback answered because the first model is cooling down. It says so, for people.
+	Skipped string
+
 	announced string                     // the last fallback that the user was told of
 	limits    map[string]*work.KeyLimits // by the scope of a model on a key
 	// shrunkModels holds, by name, the models whose servers turned out to have a smaller window.
@@ -59,6 +62,7 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 	}
 	req := c.Request
 	req.Messages = messages
+	all := slices.Clone(queue)
 	failed := &ExhaustedError{unusable: c.Unusable}
 	for len(queue) > 0 {
 		next, rest := queue[0], queue[1:]
@@ -73,6 +77,7 @@ func (c *Chain) Complete(ctx context.Context, messages []llm.Message, onDelta fu
 		if err == nil {
 			c.clearCooldowns(ctx, next)
 			c.announce(next, failed)
+			c.noteSkipped(next, all)
 			return reply, nil
 		}
 		cause, ok := errors.AsType[*llm.Error](err)

@@ -2,6 +2,7 @@ package failover
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -109,5 +110,35 @@ func (c *Chain) clearCooldowns(ctx context.Context, cand candidate) {
 	}
 	if cand.modelCooldown.Failures > 0 {
 		_ = c.Health.SetCooldown(ctx, cand.modelScope(), work.Cooldown{})
+	}
+}
+
+// noteSkipped sets Skipped, unless the user has been told of this fallback already. all is in the order of trying.
+func (c *Chain) noteSkipped(used candidate, all []candidate) {
+	wanted := c.Routes[0].Model.Ref()
+	i := slices.IndexFunc(all, func(other candidate) bool { return other.model.Ref() == wanted })
+	if i < 0 || used.model.Ref() == wanted || c.announced != "" {
+		return
+	}
+	cooldown := all[i].modelCooldown
+	if all[i].keyCooldown.Until.After(cooldown.Until) {
+		cooldown = all[i].keyCooldown
+	}
+	c.Skipped = fmt.Sprintf("Using %s, because %s failed a short while ago (%s) and is being given a rest.",
+		used.model.Ref(), wanted, describeCause(llm.ErrorKind(cooldown.Cause)))
+}
+
+func describeCause(kind llm.ErrorKind) string {
+	switch kind {
+	case llm.Transient:
+		return "an outage"
+	case llm.RateLimit:
+		return "a rate limit"
+	case llm.Auth:
+		return "its key was refused"
+	case llm.Billing:
+		return "the account could not pay"
+	default:
+		return "its key may not use it"
 	}
 }

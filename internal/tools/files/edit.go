@@ -40,47 +40,47 @@ type edit struct {
 }
 
 func (fsys *fileSystem) edit(ctx context.Context, args editArgs, _ tool.Call) (tool.Result, error) {
-	report, err := fsys.applyEdits(ctx, args)
+	result, err := fsys.applyEdits(ctx, args)
 	if err != nil {
 		return tool.Result{}, fmt.Errorf("%s was not changed: %w", args.Path, err)
 	}
-	return tool.Text(report), nil
+	return result, nil
 }
 
-func (fsys *fileSystem) applyEdits(ctx context.Context, args editArgs) (string, error) {
+func (fsys *fileSystem) applyEdits(ctx context.Context, args editArgs) (tool.Result, error) {
 	path, err := fsys.resolve(args.Path, sandbox.Write)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	named, err := namedFormat(args.Encoding)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	if _, err := fsys.stat(path); err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	unlock, err := toolkit.Lock(ctx, path)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	defer unlock()
 	file, info, err := openToChange(path)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	defer file.Close()
 	if info.Size() > maxEditBytes {
-		return "", fmt.Errorf("it is over the %d MiB that edit takes; use exec with a stream editor", maxEditBytes>>20)
+		return tool.Result{}, fmt.Errorf("it is over the %d MiB that edit takes; use exec with a stream editor", maxEditBytes>>20)
 	}
 	data, err := io.ReadAll(io.LimitReader(file, 2*maxEditBytes))
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
 	edited, report, err := rewrite(ctx, named, data, args.Edits)
 	if err != nil {
-		return "", err
+		return tool.Result{}, err
 	}
-	return "Edited " + args.Path + ": " + report, replace(path, file, info, edited)
+	return changed("Edited "+args.Path+": "+report, diffOf(ctx, args.Path, path, named, data, edited)), replace(path, file, info, edited)
 }
 
 // rewrite applies edits to the bytes of a file, and reports the lines that changed.

@@ -79,7 +79,12 @@ func (fsys *fileSystem) applyPatch(ctx context.Context, args patchArgs, _ tool.C
 	if err := changes.commit(); err != nil {
 		return tool.Result{}, err
 	}
-	return tool.Text(report), nil
+	named, _ := namedFormat(args.Encoding) // planPatch has checked it
+	var diffs []fileDiff
+	for _, f := range changes.files {
+		diffs = append(diffs, diffOf(ctx, strings.TrimPrefix(f.path, fsys.place.Workspace+string(filepath.Separator)), f.path, named, f.old, f.data))
+	}
+	return changed(report, diffs...), nil
 }
 
 // planPatch checks and locks every path, and works out the files' new content without writing any.

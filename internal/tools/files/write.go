@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"context"
 	_ "embed" // the description
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"chela/internal/base/atomicfile"
 	"chela/internal/base/secret"
+	"chela/internal/base/textdiff"
 	"chela/internal/base/texts"
 	"chela/internal/core/tool"
 	"chela/internal/host/sandbox"
@@ -60,6 +62,7 @@ func (fsys *fileSystem) write(ctx context.Context, args writeArgs, _ tool.Call) 
 	}
 	defer unlock()
 	done, note := "Created", ""
+	before, after := []byte(nil), []byte(args.Content) // for the diff, of which an appended text is all
 	file, info, err := openToChange(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -69,9 +72,11 @@ func (fsys *fileSystem) write(ctx context.Context, args writeArgs, _ tool.Call) 
 		done, err = "Appended to", errors.Join(appendTo(ctx, path, file, named, args.Content), file.Close())
 	default:
 		defer file.Close()
-		var data []byte
-		if data, note, err = replacement(ctx, file, named, args.Content); err == nil {
-			done, err = "Replaced", replace(path, file, info, data)
+		if before, err = io.ReadAll(io.LimitReader(file, textdiff.MaxBytes+1)); err != nil {
+			break
+		}
+		if after, note, err = replacement(ctx, io.MultiReader(bytes.NewReader(before), file), named, args.Content); err == nil {
+			done, err = "Replaced", replace(path, file, info, after)
 		}
 	}
 	if err != nil {
@@ -80,7 +85,11 @@ func (fsys *fileSystem) write(ctx context.Context, args writeArgs, _ tool.Call) 
 	if fsys.box.InOwnHome(path) {
 		note += " It is in the sandbox's own home, where the owner will not look for it."
 	}
-	return tool.Text(fmt.Sprintf("%s %s (%s).%s%s", done, args.Path, texts.Count(len(args.Content), "byte"), note, placeholderNote(args.Content))), nil
+	if before == nil {
+		named = format{} // after is still the call's own text, in UTF-8
+	}
+	report := fmt.Sprintf("%s %s (%s).%s%s", done, args.Path, texts.Count(len(args.Content), "byte"), note, placeholderNote(args.Content))
+	return changed(report, diffOf(ctx, args.Path, path, named, before, after)), nil
 }
 
 func create(path string, f format, text string) error {

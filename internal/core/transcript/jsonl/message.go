@@ -37,6 +37,7 @@ func (r *reader) readMessage(l line, e *transcript.Entry) bool {
 		Preamble: field["preamble"].Str, Synthetic: field["synthetic"].Bool(), Untrusted: texts.Line(field["untrusted"].Str, 200),
 		API: field["api"].Str, Provider: field["provider"].Str, Model: field["model"].Str, StopReason: llm.StopReason(field["stopReason"].Str),
 		ToolCallID: field["toolCallId"].Str, ToolName: field["toolName"].Str, IsError: field["isError"].Bool(),
+		CallStatus: llm.CallStatus(field["callStatus"].Str),
 	}
 	_ = json.Unmarshal([]byte(field["usage"].Raw), &m.Usage) // what fits is kept
 	if details := field["details"]; details.IsObject() {

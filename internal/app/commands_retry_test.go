@@ -1,0 +1,26 @@
+package app_test
+
+import (
+	"testing"
+
+	"chela/internal/core/work"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
+)
+
+func TestRetryTakesUpOnlyTheSendersOwnFailedTurn(t *testing.T) {
+	r := start(t, "")
+	failed(t, r.Say("/retry"), work.CauseConfig, "nothing to retry")
+
+	r.Model.Play(mark(), failure(400, "no"), reply{Text: "done"})
+	failed(t, r.Say("leave a mark"), work.CauseModel, "no")
+	replied(t, r.Say("/retry"), "done")
+	check.Equal(t, r.Read("marks"), "ran\n", "the marks")
+	failed(t, r.Say("/retry"), work.CauseConfig, "nothing to retry")
+
+	r.Model.Play(failure(400, "no"))
+	guest := apptest.Input("leave a mark")
+	guest.From = work.Sender{Channel: "telegram", ID: "7"}
+	failed(t, r.Wait(r.Send(guest)), work.CauseModel, "no")
+	failed(t, r.Say("/retry"), work.CauseConfig, "another sender")
+}
