@@ -48,7 +48,7 @@ func (s *Chats) CompleteRoute(ctx context.Context, route work.Route) (work.Route
 		return route, errs.Invalid("several channels are switched on, so name the one that %s is on", route.To)
 	}
 	if route.Channel, route.Account = accounts[0].Channel, accounts[0].ID; accounts[0].Platform.Traits.DirectChatIsUser {
-		route.To = strings.TrimPrefix(route.To, "user:")
+		route.To = accounts[0].Platform.ChatID(strings.TrimPrefix(route.To, "user:"))
 	}
 	return route, nil
 }

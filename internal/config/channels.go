@@ -165,6 +165,16 @@ func (a ChannelAccount) HasMainCredential() bool {
 	return false
 }
 
+// Personal reports whether the account is a person's own, which the agent shares with them. Those who write to it mean that
+// person, so it sends no pairing codes and hears only the groups that are listed. Its holder becomes the owner by linking it.
+func (a ChannelAccount) Personal() bool {
+	options, ok := a.Options.(interface{ Personal() bool })
+	return ok && options.Personal()
+}
+
+// OffersPairing reports whether a stranger who writes to the account is sent a pairing code.
+func (a ChannelAccount) OffersPairing() bool { return a.DMPolicy == "pairing" && !a.Personal() }
+
 // Name returns the account's name for messages: the channel, followed by the id unless it is the default account.
 func (a ChannelAccount) Name() string {
 	if a.ID == DefaultAccount {
@@ -280,7 +290,7 @@ func (c *Config) accountsOf(s channelSection) (all []ChannelAccount) {
 	for _, id := range slices.Sorted(maps.Keys(byID)) {
 		if a := byID[id]; a.Enabled == nil || *a.Enabled {
 			a.ID, a.DataDir = id, c.Paths.ChannelData(a.Channel, id)
-			inherit(reflect.ValueOf(&a.ChannelSettings).Elem(), reflect.ValueOf(c.channelDefaults()))
+			inherit(reflect.ValueOf(&a.ChannelSettings).Elem(), reflect.ValueOf(c.channelDefaults(a)))
 			all = append(all, a)
 		}
 	}
@@ -297,12 +307,19 @@ func (c *Config) accountsOf(s channelSection) (all []ChannelAccount) {
 	return all
 }
 
-func (c *Config) channelDefaults() ChannelSettings {
-	return ChannelSettings{
+func (c *Config) channelDefaults(account ChannelAccount) ChannelSettings {
+	defaults := ChannelSettings{
 		DMPolicy: "pairing", GroupPolicy: "allowlist", RequireMention: new(true), AllowBots: new(false),
 		HistoryLimit: &c.Messages.GroupChat.HistoryLimit, MediaMaxMb: DefaultMediaMaxMb, ReplyToMode: "off",
 		Streaming: Streaming{Mode: "partial"}, ResponsePrefix: c.Messages.ResponsePrefix, Commands: ChannelCommands{Native: c.Commands.Native},
 	}
+	if account.Platform.Traits.NoPreviews {
+		defaults.Streaming.Mode = "off"
+	}
+	if account.Personal() { // the agent's words would otherwise pass for the person's
+		defaults.DMPolicy, defaults.ResponsePrefix = "allowlist", cmp.Or(defaults.ResponsePrefix, "[chela]")
+	}
+	return defaults
 }
 
 // inherit sets each zero field of the struct into to the value that it has in from.

@@ -77,10 +77,14 @@ func (l sectionLoader) checkBindings() {
 // Owners lists the ids that the config makes the owner on an account.
 func (c *Config) Owners(account ChannelAccount) (ids []string) {
 	entries := c.Commands.OwnerAllowFrom
-	if entries == nil {
+	if entries == nil && !account.Personal() { // a personal account's allowFrom lists the owner's contacts
 		entries = account.AllowFrom
 	}
 	for _, entry := range entries {
+		// Among the owners of all platforms, bare digits are an id on another one, and may be a stranger's phone number.
+		if account.Platform.Traits.PhoneNumbers && c.Commands.OwnerAllowFrom != nil && strings.Trim(strings.TrimPrefix(entry, "user:"), " 0123456789") == "" {
+			continue
+		}
 		// A name can be given up and taken by somebody else, so only an id makes an owner.
 		if id := account.Platform.SenderID(entry); id != "" && id != "*" && !account.Platform.IsUsername(id) && !slices.Contains(ids, id) {
 			ids = append(ids, id)

@@ -99,6 +99,10 @@ type Traits struct {
 	DirectChatIsUser bool
 	// FederatedIDs means that a person's id has the form @name:server. Elsewhere a leading @ marks a username.
 	FederatedIDs bool
+	// PhoneNumbers means that a person's id is their phone number, which a config may spell in several ways.
+	PhoneNumbers bool
+	// NoPreviews means that frequent edits are unwelcome, so that replies are not streamed unless the config asks for it.
+	NoPreviews bool
 	// Teams means that chats belong to a team, and CommandMenu that the adapter fills a menu of chat
 	// commands. These two only decide where the manual names the platform.
 	Teams, CommandMenu bool
@@ -112,7 +116,7 @@ func (p Platform) HasPrefix(prefix string) bool {
 // SenderID returns the id that an entry of an allowlist stands for on the platform, or "" if the entry
 // is for another platform. An @name and * come back as they are.
 func (p Platform) SenderID(entry string) string {
-	entry = strings.TrimSpace(entry)
+	entry = p.ChatID(strings.TrimSpace(entry))
 	if id, mention := strings.CutPrefix(entry, "<@"); mention {
 		return strings.Trim(id, "!>")
 	}

@@ -38,6 +38,9 @@ type Paired struct{ Approved, Owner bool }
 func Decide(cfg *config.Config, account config.ChannelAccount, m channel.Message, paired Paired) Decision {
 	var d Decision
 	owner := paired.Owner || slices.ContainsFunc(cfg.Owners(account), func(id string) bool { return strings.EqualFold(id, m.From.ID) })
+	if owner && account.Personal() { // its holder needs no entry
+		account.AllowFrom = append(slices.Clip(account.AllowFrom), m.From.ID)
+	}
 	switch {
 	case m.From.ID == "" || m.From.Bot && !*account.AllowBots:
 		return Decision{Reason: "it is from a bot, or from nobody"}
@@ -56,7 +59,7 @@ func decideDirect(account config.ChannelAccount, m channel.Message, known bool) 
 		return Decision{Reason: "dmPolicy is disabled"}
 	case listed(account.Platform, account.AllowFrom, m.From), account.DMPolicy == "pairing" && known:
 		return Decision{Verdict: Answer}
-	case account.DMPolicy == "pairing":
+	case account.OffersPairing():
 		return Decision{Verdict: Pair}
 	default:
 		return Decision{Reason: "the sender is not in allowFrom"}
@@ -71,7 +74,7 @@ func decideGroup(cfg *config.Config, account config.ChannelAccount, m channel.Me
 	}
 	// Where anybody can add the bot to a group, the list of senders guards groups. Elsewhere the list of groups does.
 	if account.Platform.Traits.OpenInvites {
-		known = known || len(account.Places) == 0
+		known = known || len(account.Places) == 0 && !account.Personal()
 		if senders == nil {
 			senders = append([]string{}, account.AllowFrom...)
 		}
@@ -81,7 +84,7 @@ func decideGroup(cfg *config.Config, account config.ChannelAccount, m channel.Me
 	switch policy := cmp.Or(room.GroupPolicy, account.GroupPolicy); {
 	case policy == "disabled" || room.Enabled != nil && !*room.Enabled:
 		return Decision{Reason: "groups, or this one, are switched off"}
-	case policy == "allowlist" && !known:
+	case !known && (policy == "allowlist" || account.Personal()):
 		return Decision{Reason: "the group is not listed"}
 	case !allowed && (policy == "allowlist" || room.AllowFrom != nil || room.Roles != nil):
 		return Decision{Reason: "the sender is not allowed in this group"}

@@ -70,6 +70,7 @@ const (
 
 func rankOf(match config.BindingMatch, account config.ChannelAccount, m channel.Message) int {
 	space := cmp.Or(match.GuildID, match.TeamID)
+	match.Peer.ID = account.Platform.ChatID(match.Peer.ID)
 	switch {
 	case !strings.EqualFold(match.Channel, account.Channel),
 		match.AccountID == "" && !account.Default,

@@ -36,10 +36,11 @@ func APIRoot(apiRoot, standard, suffix string) (*url.URL, error) {
 // Do makes a request. Its errors leave out the address, which may be signed or hold a token.
 func Do(client *http.Client, request *http.Request) (*http.Response, error) {
 	response, err := client.Do(request)
-	return response, withoutAddress(err)
+	return response, WithoutAddress(err)
 }
 
-func withoutAddress(err error) error {
+// WithoutAddress drops the address from the error of a request.
+func WithoutAddress(err error) error {
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return failure.Err
 	}
@@ -81,5 +82,5 @@ func (b Body) Request(ctx context.Context, method, address string) (*http.Reques
 		request.ContentLength = b.Size
 		request.Header.Set("Content-Type", b.ContentType)
 	}
-	return request, withoutAddress(err)
+	return request, WithoutAddress(err)
 }

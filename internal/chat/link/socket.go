@@ -37,7 +37,7 @@ func Dial(ctx context.Context, client *http.Client, address string, code websock
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { raw = info.Conn }})
 	conn, _, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // the library closes it
 	if err != nil {
-		return nil, fmt.Errorf("the WebSocket cannot be opened: %w", withoutAddress(err))
+		return nil, fmt.Errorf("the WebSocket cannot be opened: %w", WithoutAddress(err))
 	}
 	conn.SetReadLimit(maxFrameBytes)
 	return &Socket{conn: conn, close: sync.OnceFunc(func() {

@@ -41,9 +41,12 @@ func OpenUpload(path string) (*Upload, error) {
 // Close closes the file.
 func (u *Upload) Close() error { return u.file.Close() }
 
+// Section returns a new reader of the whole file.
+func (u *Upload) Section() *io.SectionReader { return io.NewSectionReader(u.file, 0, u.Size) }
+
 // Raw returns the file, from its start, as a body.
 func (u *Upload) Raw() Body {
-	return Body{io.NewSectionReader(u.file, 0, u.Size), "application/octet-stream", u.Size}
+	return Body{u.Section(), "application/octet-stream", u.Size}
 }
 
 // Form returns a multipart form with the file as field. Other fields that are not strings go as JSON.
