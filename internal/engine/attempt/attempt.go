@@ -189,10 +189,10 @@ func (a *attempt) loop(ctx context.Context, t *turn) (Result, error) {
 	}
 	s := t.setup
 	chain, fit := a.newChain(s.models, s.request, t.meter, compactor), a.fitToModel(ctx, s, t.meter.requests)
-	history := a.session.Entries()
+	retention := a.retentionChooser()
 	chain.Prepare = func(req *llm.Request) {
 		fit(req)
-		req.Cache = retention(a.Config, *a.Agent, *req, history, a.in.Routine, stepsTaken(a.Run))
+		req.Cache = retention(*req)
 	}
 	tools := &folderRules{
 		placeholderNotes: placeholderNotes{s.pool}, attempt: a, place: s.place,

@@ -66,6 +66,19 @@ func (a *attempt) resultTools() []tool.Tool {
 	return []tool.Tool{results.Tool(func() []transcript.Entry { return a.session.Entries() })}
 }
 
+// retentionChooser returns the function that says how long each of a turn's requests is to stay cached. A conversation
+// chooses once for each model, at its first request, since a long turn would otherwise look like a pause.
+func (a *attempt) retentionChooser() func(llm.Request) llm.CacheRetention {
+	history, chosen := a.session.Entries(), map[string]llm.CacheRetention{}
+	return func(req llm.Request) llm.CacheRetention {
+		model := req.Model.Ref()
+		if _, ok := chosen[model]; !ok || a.in.Routine != nil {
+			chosen[model] = retention(a.Config, *a.Agent, req, history, a.in.Routine, stepsTaken(a.Run))
+		}
+		return chosen[model]
+	}
+}
+
 // retention returns how long a model's provider is asked to keep a conversation cached. routine is nil unless the
 // run is a heartbeat or a job, and steps counts the run's requests so far.
 func retention(cfg *config.Config, agent config.Agent, req llm.Request, entries []transcript.Entry, routine *work.Routine, steps int) llm.CacheRetention {

@@ -26,6 +26,7 @@ type pausedChat struct {
 	*apptest.Rig
 	steps        []llm.Message
 	summaryFails bool
+	thinksFor    time.Duration
 	asked, side  []llm.Request // the conversation's requests, and those for summaries and notes
 	turns        int
 }
@@ -54,6 +55,7 @@ func (c *pausedChat) answer(_ context.Context, req llm.Request) (llm.Message, er
 		return apptest.Text("the summary"), nil
 	}
 	c.asked = append(c.asked, req)
+	time.Sleep(c.thinksFor)
 	reply := apptest.Text(fmt.Sprintf("reply-%d-%s", c.turns, strings.Repeat(" word", 400)))
 	if len(c.steps) > 0 {
 		reply, c.steps = c.steps[0], c.steps[1:]
@@ -224,6 +226,15 @@ func TestTheRhythmChoosesTheCache(t *testing.T) {
 			check.Equal(c, c.last().Cache, row.want, row.members, row.pause)
 		})
 	}
+}
+
+func TestALongTurnIsNoPause(t *testing.T) {
+	withPauses(t, priced(""), func(c *pausedChat) {
+		c.talk(2)
+		c.thinksFor = 2 * time.Minute
+		c.after(time.Second, readBig(), readBig(), readBig())
+		check.Equal(c, c.last().Cache, llm.CacheShort)
+	})
 }
 
 func TestTheLongCacheKeepsThePrefixForAnHour(t *testing.T) {

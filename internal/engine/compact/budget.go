@@ -43,18 +43,22 @@ func (c *Compactor) measure(req llm.Request) budget {
 		b.request = llm.EstimateTokens(llm.Message{Content: request})
 	}
 	b.used = b.fixed + b.history
-	for i, m := range slices.Backward(req.Messages) {
-		if m.Role != llm.Assistant || m.Usage.Prompt() == 0 || m.Usage.Estimated {
-			continue
-		}
-		if !m.Stale && m.MadeBy(req.Model) {
-			since := llm.EstimateTokens(req.Messages[i:]...)
-			b.scale = tokenScale(m.Usage.Prompt(), b.used-since)
-			b.used = max(m.Usage.Prompt()+b.scaled(since), b.scaled(b.used))
-		}
-		break
+	if i, ok := lastCounted(req); ok {
+		counted, since := req.Messages[i].Usage.Prompt(), llm.EstimateTokens(req.Messages[i:]...)
+		b.scale = tokenScale(counted, b.used-since)
+		b.used = max(counted+b.scaled(since), b.scaled(b.used))
 	}
 	return b
+}
+
+// lastCounted finds the last reply for whose request the provider gave a count, and reports whether that count still holds.
+func lastCounted(req llm.Request) (index int, ok bool) {
+	for i, m := range slices.Backward(req.Messages) {
+		if m.Role == llm.Assistant && m.Usage.Prompt() != 0 && !m.Usage.Estimated {
+			return i, !m.Stale && m.MadeBy(req.Model)
+		}
+	}
+	return 0, false
 }
 
 // afterOverflow corrects the budget with what a provider said when it turned the request down.
@@ -103,14 +107,10 @@ func (c *Compactor) request(entries []transcript.Entry) []llm.Block {
 // Counted returns how many tokens at the start of req its model has counted in an earlier request, and the ratio of
 // that count to the estimate. They are 0 and 1 if the history has changed since, or another model answered.
 func Counted(req llm.Request) (tokens int, scale float64) {
-	for i, m := range slices.Backward(req.Messages) {
-		if m.Role != llm.Assistant || m.Usage.Prompt() == 0 {
-			continue
-		}
-		if !m.Stale && m.MadeBy(req.Model) {
-			return m.Usage.Prompt(), tokenScale(m.Usage.Prompt(), req.FixedTokens()+llm.EstimateTokens(req.Messages[:i]...))
-		}
-		break
+	i, ok := lastCounted(req)
+	if !ok {
+		return 0, 1
 	}
-	return 0, 1
+	tokens = req.Messages[i].Usage.Prompt()
+	return tokens, tokenScale(tokens, req.FixedTokens()+llm.EstimateTokens(req.Messages[:i]...))
 }
