@@ -92,7 +92,7 @@ type RoomPolicy struct {
 // Place is a room and the rooms inside it: a group's topics, or a server's channels.
 type Place struct {
 	Room
-	Inner map[string]Room
+	Inner map[string]Room `json:"inner,omitempty"`
 }
 
 // Inherit returns the room's settings, with those that it leaves out taken from outer. The tools that either denies
@@ -185,10 +185,15 @@ func (a ChannelAccount) Name() string {
 
 // ProxySettings returns the proxy for an account's requests: its own, or else that of the environment.
 func (c *Config) ProxySettings(account ChannelAccount) proxy.Settings {
-	if strings.TrimSpace(account.Proxy) != "" {
-		return proxy.Settings{Always: account.Proxy}
+	return account.ProxyOr(c.Env.Get)
+}
+
+// ProxyOr is Config.ProxySettings for a program that has no Config.
+func (a ChannelAccount) ProxyOr(getenv func(string) string) proxy.Settings {
+	if strings.TrimSpace(a.Proxy) != "" {
+		return proxy.Settings{Always: a.Proxy}
 	}
-	return proxy.FromEnv(c.Env.Get)
+	return proxy.FromEnv(getenv)
 }
 
 // channelSection is a platform's part of the config, with nothing inherited or filled in.
@@ -205,7 +210,7 @@ func (c *Config) channelSection(channel string) channelSection {
 		return channelSection{empty: true}
 	}
 	v := reflect.ValueOf(c.Channels.sections).Elem().Field(i)
-	convert := func(v reflect.Value) ChannelAccount { return v.Interface().(AccountSettings).Account() }
+	convert := c.Platforms[i].account
 	s := channelSection{own: convert(v.Field(sectionOwnKeys)), named: map[string]ChannelAccount{}, preferred: v.Field(sectionDefaultAccount).String()}
 	for id, account := range v.Field(sectionAccounts).Seq2() {
 		s.named[id.String()] = convert(account)

@@ -54,8 +54,8 @@ type loader struct {
 }
 
 func newLoader(env Env, registry Registry, drafts map[string][]byte) *loader {
-	l := &loader{cfg: &Config{Env: Env{}, ProcessEnv: env, Registry: registry}, drafts: drafts, schema: newSchema(registry.Platforms), resolved: map[reference]resolution{}}
-	l.cfg.Channels.sections = reflect.New(registry.Platforms.sectionsType()).Interface()
+	l := &loader{cfg: &Config{Env: Env{}, ProcessEnv: env, Registry: registry}, drafts: drafts, resolved: map[reference]resolution{}}
+	l.usePlatforms(registry.Platforms)
 	maps.Copy(l.cfg.Env, env)
 	return l
 }

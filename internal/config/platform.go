@@ -18,7 +18,9 @@ type Platform struct {
 	// Aliases are other prefixes that stand for the platform in an address or an allowlist.
 	Aliases []string
 	// Settings is the zero value of the struct that holds the keys of one account.
+	// It is nil for a platform that a plugin's manifest declares, which has Keys instead.
 	Settings AccountSettings
+	Keys     []DeclaredKey
 	// AccountsDoc describes the key accounts in the manual. It may be empty.
 	AccountsDoc string
 	// Credentials are the secrets that an account signs in with, the main one first. There may be none.
@@ -70,6 +72,20 @@ type Question struct {
 	Optional bool   `json:"optional,omitempty"`
 	// Choices, if there are any, are the only answers. The first is the default.
 	Choices []Choice `json:"choices,omitempty"`
+	// Unless leaves the question out when an earlier answer settles it.
+	Unless Condition `json:"unless,omitzero"`
+}
+
+// Condition holds if the answer for Key ends, in any letter case, with one of Suffixes. The zero Condition never holds.
+type Condition struct {
+	Key      string   `json:"key"`
+	Suffixes []string `json:"suffixes"`
+}
+
+// Holds tests the condition against the answers so far, by key.
+func (c Condition) Holds(answers map[string]string) bool {
+	answer := strings.ToLower(answers[c.Key])
+	return slices.ContainsFunc(c.Suffixes, func(suffix string) bool { return strings.HasSuffix(answer, strings.ToLower(suffix)) })
 }
 
 // Choice is one answer to a Question.
@@ -171,7 +187,7 @@ const (
 func (ps Platforms) sectionsType() reflect.Type {
 	var sections []reflect.StructField
 	for i, p := range ps {
-		account := reflect.TypeOf(p.Settings)
+		account := p.accountType()
 		doc := cmp.Or(p.AccountsDoc, "Further accounts, by id. Each has the channel's keys, and inherits all but the credentials.")
 		sections = append(sections, reflect.StructField{
 			Name: "Platform" + strconv.Itoa(i), Tag: reflect.StructTag(`json:"` + p.ID + `"`),

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"reflect"
@@ -17,10 +18,12 @@ import (
 	"chela/internal/base/proxy"
 	"chela/internal/chat/access"
 	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
 	"chela/internal/chat/outbox"
 	"chela/internal/config"
 	"chela/internal/core/event"
 	"chela/internal/core/work"
+	"chela/internal/engine/plugin"
 )
 
 // flushTimeout is how long a shutdown waits for the replies that are ready to go out.
@@ -61,21 +64,36 @@ type connection struct {
 	chunkLimit  int
 	proxy       proxy.Settings
 	menu        bool
+	plugin      pluginSettings
 }
 
-// New makes a hub, without using the network. factories has one entry for each platform.
+// pluginSettings are the further settings that a plugin's program is given when it starts.
+type pluginSettings struct {
+	config.ChannelSettings
+	places map[string]config.Place
+	entry  config.PluginEntry
+	dir    string // changes when the plugin is switched off or replaced by another
+}
+
+// close frees what the account holds. Its receiver has to be stopped first.
+func (a *account) close(log *slog.Logger) {
+	a.client.CloseIdleConnections()
+	if closer, ok := a.adapter.(io.Closer); ok && a.err == nil {
+		if err := closer.Close(); err != nil {
+			log.Warn("a channel did not close cleanly", "error", err)
+		}
+	}
+}
+
+// New makes a hub, without using the network. factories has one entry for each platform that is built in.
 func New(a app.Services, db Store, factories map[string]channel.Factory, log *slog.Logger) *Hub {
 	h := &Hub{app: a, db: db, log: log, factories: factories, accounts: map[string]*account{}}
-	h.client = newClient(func() proxy.Settings { return proxy.FromEnv(a.Config().Env.Get) })
+	h.client = link.NewClient(func() proxy.Settings { return proxy.FromEnv(a.Config().Env.Get) })
 	h.outbox = outbox.New(outbox.Options{
 		Store: db, Config: a.Config, Secrets: a.Secrets, Client: h.client, Log: log, Destination: h.destination,
 		ReplyFiles: a.Chats.ReplyFiles, InputAllowed: h.inputAllowed, OnChange: a.Chats.DeliveryChanged,
 	})
 	return h
-}
-
-func newClient(settings func() proxy.Settings) *http.Client {
-	return &http.Client{Transport: proxy.NewTransport(&http.Transport{TLSHandshakeTimeout: 30 * time.Second, IdleConnTimeout: time.Minute}, settings)}
 }
 
 func (h *Hub) inputAllowed(ctx context.Context, in work.Input) (bool, error) {
@@ -145,7 +163,7 @@ func (h *Hub) sendInBackground(ctx context.Context) (stop func()) {
 		done.Wait()
 		h.client.CloseIdleConnections()
 		for _, a := range h.accounts {
-			a.client.CloseIdleConnections()
+			a.close(h.log)
 		}
 	}
 }
@@ -169,6 +187,11 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 		next[settings.Name()] = fresh
 	}
 	h.stopReceivers(next)
+	for name, a := range old {
+		if next[name] != a {
+			a.close(h.log)
+		}
+	}
 	for _, settings := range wanted {
 		a := next[settings.Name()]
 		if a == old[settings.Name()] {
@@ -176,7 +199,7 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 		}
 		settings.Credentials = a.credentials
 		if a.err == nil {
-			a.adapter, a.err = h.factories[settings.Channel](settings, a.client)
+			a.adapter, a.err = h.factory(settings.Platform)(settings, a.client)
 		}
 		if a.err != nil {
 			h.log.Error("a channel cannot be used", "channel", settings.Name(), "error", h.app.Secrets.Mask(a.err.Error()))
@@ -187,6 +210,13 @@ func (h *Hub) apply(wanted []config.ChannelAccount, start func(config.ChannelAcc
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.accounts = next
+}
+
+func (h *Hub) factory(p config.Platform) channel.Factory {
+	if p.Plugin != "" {
+		return plugin.ChannelFactory(h.app.Config, h.app.Secrets)
+	}
+	return h.factories[p.ID]
 }
 
 func (h *Hub) stopReceivers(except map[string]*account) {
@@ -204,7 +234,13 @@ func (h *Hub) newAccount(settings config.ChannelAccount) *account {
 		credentials: settings.Credentials, options: settings.Options, apiRoot: settings.APIRoot, chunkLimit: settings.TextChunkLimit,
 		proxy: h.app.Config().ProxySettings(settings), menu: settings.Commands.Native != "false",
 	}}
-	a.client = newClient(func() proxy.Settings { return a.proxy })
+	if cfg := h.app.Config(); settings.Platform.Plugin != "" {
+		a.plugin = pluginSettings{ChannelSettings: settings.ChannelSettings, places: settings.Places, entry: cfg.Plugins.Entries[settings.Platform.Plugin]}
+		if found, err := plugin.ForChannel(cfg, settings.Platform); err == nil {
+			a.plugin.dir = found.Dir
+		}
+	}
+	a.client = link.NewClient(func() proxy.Settings { return a.proxy })
 	for _, credential := range a.credentials {
 		h.app.Secrets.Add(credential)
 	}

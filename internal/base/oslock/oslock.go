@@ -9,6 +9,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"os"
+	"os/exec"
+	"runtime"
 	"sync"
 )
 
@@ -68,6 +70,14 @@ func (f *File) Close() error {
 	}
 	clear(f.held)
 	return f.file.Close()
+}
+
+// ShareWith has a command inherit the file, so that on Linux the locks outlast a crash of this process for as long as
+// the command runs. Close still releases them.
+func (f *File) ShareWith(cmd *exec.Cmd) {
+	if runtime.GOOS == "linux" {
+		cmd.ExtraFiles = append(cmd.ExtraFiles, f.file)
+	}
 }
 
 func offset(name string) int64 {

@@ -61,6 +61,29 @@ type Editor interface {
 	Delete(ctx context.Context, to work.Route, messageID string) error
 }
 
+// EditorOf returns a sender as an Editor if it can edit. A plugin's adapter has the methods in any case, and says whether
+// its program has them too.
+func EditorOf(sender Sender) (Editor, bool) {
+	editor, ok := sender.(Editor)
+	if plugin, asks := sender.(interface{ CanEdit() bool }); asks {
+		ok = plugin.CanEdit()
+	}
+	return editor, ok
+}
+
+// Renderer is a Sender whose Split can fail, as that of a plugin does while its program is down.
+type Renderer interface {
+	Render(ctx context.Context, markdown string) ([]Part, error)
+}
+
+// Render is a sender's Split, with the error of a Renderer.
+func Render(ctx context.Context, sender Sender, markdown string) ([]Part, error) {
+	if renderer, ok := sender.(Renderer); ok {
+		return renderer.Render(ctx, markdown)
+	}
+	return sender.Split(markdown), nil
+}
+
 // TypingIndicator is a Sender that can show, for a few seconds, that a reply is being written.
 type TypingIndicator interface {
 	Typing(ctx context.Context, to work.Route) error
@@ -88,47 +111,52 @@ type Inbox interface {
 }
 
 // Cursor holds the Key of the last message that was accepted from a chat or thread.
-type Cursor struct{ Chat, Thread, Key string }
+type Cursor struct {
+	Chat   string `json:"chat,omitempty"`
+	Thread string `json:"thread,omitempty"`
+	Key    string `json:"key,omitempty"`
+}
 
 // MaxSilence is how long a receiver may go without a sign of life.
 const MaxSilence = 2 * time.Minute
 
 // Command is a chat command.
 type Command struct {
-	Name, Description string // the name has lower-case letters, digits and _
-	TakesArgs         bool
+	Name        string `json:"name"` // has lower-case letters, digits and _
+	Description string `json:"description"`
+	TakesArgs   bool   `json:"takesArgs,omitempty"`
 }
 
 // Message is something that a person wrote. For a native slash command, Text is "/name args". For the press of a button,
-// Text is that button's Command. A message that waits for its files is stored as JSON, so the names of these fields must
-// not change.
+// Text is that button's Command. A message that waits for its files is stored as JSON, and a plugin sends it as JSON, so the
+// names of these fields must not change.
 type Message struct {
 	// Key is the same each time that the platform delivers this message, and differs from that of
 	// any other message of this account, also after its token has been changed to another bot's.
-	Key string
-	ID  string // for quoting it; may be empty
+	Key string `json:"key"`
+	ID  string `json:"id,omitempty"` // for quoting it; may be empty
 	// Change is set if this reports an edit or deletion of the earlier message with this Key. A deletion has only Key
 	// and ID.
-	Change Change
+	Change Change `json:"change,omitempty"`
 
-	Chat Chat
-	From Person
+	Chat Chat   `json:"chat,omitzero"`
+	From Person `json:"from,omitzero"`
 	// Text is plain or Markdown, without the mention of the bot.
-	Text string
+	Text string `json:"text,omitempty"`
 	// Addressed is set if it mentions the bot, answers one of the bot's messages, or is a command or a press.
-	Addressed bool
-	Quoted    string // the text of the message that it answers
+	Addressed bool   `json:"addressed,omitempty"`
+	Quoted    string `json:"quoted,omitempty"` // the text of the message that it answers
 	// QuotedOwn is set if the bot or the sender wrote the message that it answers, and did not forward it.
-	QuotedOwn bool
+	QuotedOwn bool `json:"quotedOwn,omitempty"`
 	// Forwarded is set if Text or Files hold another message that the sender has passed on.
-	Forwarded bool
-	Files     []Attachment
+	Forwarded bool         `json:"forwarded,omitempty"`
+	Files     []Attachment `json:"files,omitempty"`
 	// QuotedFiles are the files of the message that it answers.
-	QuotedFiles []Attachment
+	QuotedFiles []Attachment `json:"quotedFiles,omitempty"`
 	// More is set if the platform may send the rest as further messages, as it does for a long paste or an album.
-	More bool
+	More bool `json:"more,omitempty"`
 	// Written is when the message was written. It is set only if the message was read from the chat's history.
-	Written time.Time
+	Written time.Time `json:"written,omitzero"`
 }
 
 // Change is what has happened to a message since it was written.
@@ -142,13 +170,13 @@ const (
 
 // Chat is where a message was written.
 type Chat struct {
-	ID     string // what replies are sent to
-	Kind   Kind
-	Thread string // a topic or thread within the chat, which replies go to as well
-	Space  string // the server or team that the chat belongs to
-	Title  string
+	ID     string `json:"id,omitempty"` // what replies are sent to
+	Kind   Kind   `json:"kind,omitempty"`
+	Thread string `json:"thread,omitempty"` // a topic or thread within the chat, which replies go to as well
+	Space  string `json:"space,omitempty"`  // the server or team that the chat belongs to
+	Title  string `json:"title,omitempty"`
 	// FirstID is the chat's original id, if the platform has changed it. Adapters leave it empty.
-	FirstID string
+	FirstID string `json:"firstID,omitempty"`
 }
 
 // Kind is a kind of chat, as session keys name it.
@@ -163,17 +191,21 @@ const (
 
 // Person is the sender of a message. An adapter never passes on the bot's own messages.
 type Person struct {
-	ID, Name, Username string
-	Roles              []string
-	Bot                bool
+	ID       string   `json:"id,omitempty"`
+	Name     string   `json:"name,omitempty"`
+	Username string   `json:"username,omitempty"`
+	Roles    []string `json:"roles,omitempty"`
+	Bot      bool     `json:"bot,omitempty"`
 }
 
 // Attachment is a file that came with a message. It is fetched only if the sender is admitted.
 type Attachment struct {
-	Name, MimeType string
-	Size           int64 // 0 if unknown
-	Voice          bool
-	ID, URL        string // the adapter sets whichever it needs to download the file
+	Name     string `json:"name,omitempty"`
+	MimeType string `json:"mimeType,omitempty"`
+	Size     int64  `json:"size,omitempty"` // 0 if unknown
+	Voice    bool   `json:"voice,omitempty"`
+	ID       string `json:"id,omitempty"` // the adapter sets this or URL, as it needs to download the file
+	URL      string `json:"url,omitempty"`
 }
 
 // Part is one message to be sent: a text or a file.

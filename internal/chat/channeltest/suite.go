@@ -208,7 +208,7 @@ func longReply(r *Rig) {
 }
 
 func editAndDelete(r *Rig) {
-	editor, ok := r.Adapter.(channel.Editor)
+	editor, ok := channel.EditorOf(r.Adapter)
 	if !ok {
 		r.Skip("the adapter is no Editor")
 	}
@@ -228,7 +228,7 @@ func noPreviews(r *Rig) {
 	part.Silent = true
 	id := r.send(to, part)
 	sent := r.Fake.Screen(to)[0]
-	if editor, ok := r.Adapter.(channel.Editor); ok {
+	if editor, ok := channel.EditorOf(r.Adapter); ok {
 		check.Must(r, editor.Edit(r.Context(), to, id, r.part("see https://e.example/b.png")))
 	}
 	if edited := r.Fake.Screen(to)[0]; sent.FetchesLinks || edited.FetchesLinks {
@@ -237,7 +237,7 @@ func noPreviews(r *Rig) {
 }
 
 func fullEdit(r *Rig) {
-	editor, ok := r.Adapter.(channel.Editor)
+	editor, ok := channel.EditorOf(r.Adapter)
 	if !ok {
 		r.Skip("the adapter is no Editor")
 	}

@@ -20,7 +20,7 @@ import (
 
 // compose turns a delivery into the parts to send. A file that cannot be attached is mentioned in the text, and does not
 // hold up the rest.
-func (o *Outbox) compose(ctx context.Context, d store.Delivery, dest Destination) []channel.Part {
+func (o *Outbox) compose(ctx context.Context, d store.Delivery, dest Destination) ([]channel.Part, error) {
 	out, settings := d.Message, o.Config().Speech
 	r := reply.Reply{Text: out.Text, To: out.Route.Message, Voice: out.Speak}
 	files, notes := out.Files, []string(nil)
@@ -40,7 +40,11 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, dest Destination
 	}
 	r.Text = o.Secrets.Mask(r.Text)
 	if r.Voice && settings.Speak.BaseURL != "" && r.Text != "" && !slices.ContainsFunc(files, isAudio) {
-		if path, err := o.speak(ctx, d.ID, dest.Split(r.Text)); err != nil {
+		spoken, err := channel.Render(ctx, dest.Sender, r.Text)
+		if err != nil {
+			return nil, err
+		}
+		if path, err := o.speak(ctx, d.ID, spoken); err != nil {
 			o.Log.Warn("a reply is sent without its voice note", "delivery", d.ID, "error", o.Secrets.Mask(err.Error()))
 		} else {
 			attached = append(attached, channel.Part{File: path, Voice: true})
@@ -52,7 +56,10 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, dest Destination
 		if out.Reply != nil {
 			text = withPrefix(dest.Account.ResponsePrefix, text)
 		}
-		parts = dest.Split(text)
+		var err error
+		if parts, err = channel.Render(ctx, dest.Sender, text); err != nil {
+			return nil, err
+		}
 		if len(parts) > 0 {
 			parts[len(parts)-1].Buttons = out.Buttons
 		}
@@ -64,7 +71,7 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, dest Destination
 			parts[i].ReplyTo = r.To
 		}
 	}
-	return parts
+	return parts, nil
 }
 
 // replyFiles returns the files of a reply, and the lines that stand in for those that are not attached.

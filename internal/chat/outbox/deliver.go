@@ -108,7 +108,9 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 	}
 	var parts []channel.Part
 	if d.Parts == nil {
-		parts = o.compose(ctx, *d, dest)
+		if parts, err = o.compose(ctx, *d, dest); err != nil {
+			return err
+		}
 		if d.Parts, err = json.Marshal(parts); err != nil {
 			return err
 		}
@@ -145,7 +147,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 // send sends one part. The first part replaces the preview by an edit where that is possible. Otherwise it goes as a new
 // message, and updateProgress later deletes the unused preview.
 func (o *Outbox) send(ctx context.Context, dest Destination, d store.Delivery, part channel.Part, preview string) (usedPreview bool, err error) {
-	editor, canEdit := dest.Sender.(channel.Editor)
+	editor, canEdit := channel.EditorOf(dest.Sender)
 	if canEdit && preview != "" && d.SentParts == 0 && part.File == "" {
 		err := o.request(ctx, func(ctx context.Context) error { return editor.Edit(ctx, d.Message.Route, preview, part) })
 		if !channel.IsPermanent(err) {

@@ -65,8 +65,8 @@ func (o *Outbox) reportFileFailure(ctx context.Context, d store.Delivery) bool {
 	if parts == nil || err != nil {
 		return false
 	}
-	notice := dest.Split(fileNotice(d, parts[d.SentParts].File))
-	return len(notice) > 0 && o.tryOnce(ctx, func(ctx context.Context) error {
+	notice, err := channel.Render(ctx, dest.Sender, fileNotice(d, parts[d.SentParts].File))
+	return err == nil && len(notice) > 0 && o.tryOnce(ctx, func(ctx context.Context) error {
 		_, err := dest.Send(ctx, d.Message.Route, notice[0])
 		return err
 	}) == nil

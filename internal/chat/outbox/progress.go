@@ -133,7 +133,7 @@ func (o *Outbox) tryOnce(ctx context.Context, do func(context.Context) error) er
 }
 
 func (o *Outbox) removePreview(ctx context.Context, dest Destination, route work.Route, p store.Preview) error {
-	if editor, ok := dest.Sender.(channel.Editor); ok {
+	if editor, ok := channel.EditorOf(dest.Sender); ok {
 		_ = o.tryOnce(ctx, func(ctx context.Context) error { return editor.Delete(ctx, route, p.MessageID) })
 	}
 	if ctx.Err() != nil { // the next start removes it
@@ -144,11 +144,11 @@ func (o *Outbox) removePreview(ctx context.Context, dest Destination, route work
 
 // refreshPreview edits the message with this id, or sends the first if there is none.
 func (o *Outbox) refreshPreview(ctx context.Context, dest Destination, run *liveRun, id string) {
-	editor, ok := dest.Sender.(channel.Editor)
+	editor, ok := channel.EditorOf(dest.Sender)
 	if !ok || run.noPreview || dest.Account.Streaming.Mode != "partial" {
 		return
 	}
-	part, due := o.previewOf(run, dest)
+	part, due := o.previewOf(ctx, run, dest)
 	if !due {
 		return
 	}
@@ -166,7 +166,7 @@ func (o *Outbox) refreshPreview(ctx context.Context, dest Destination, run *live
 	run.noPreview = err != nil
 }
 
-func (o *Outbox) previewOf(run *liveRun, dest Destination) (part channel.Part, due bool) {
+func (o *Outbox) previewOf(ctx context.Context, run *liveRun, dest Destination) (part channel.Part, due bool) {
 	o.mu.Lock()
 	text, due := run.text.String(), time.Now().After(run.showAt)
 	if due {
@@ -180,8 +180,8 @@ func (o *Outbox) previewOf(run *liveRun, dest Destination) (part channel.Part, d
 	if len(visible) < previewFrom {
 		return part, false
 	}
-	parts := dest.Split(withPrefix(dest.Account.ResponsePrefix, visible))
-	if len(parts) == 0 || parts[0].Text == run.shown {
+	parts, err := channel.Render(ctx, dest.Sender, withPrefix(dest.Account.ResponsePrefix, visible))
+	if err != nil || len(parts) == 0 || parts[0].Text == run.shown {
 		return part, false
 	}
 	run.shown, parts[0].ReplyTo = parts[0].Text, replyTarget(reply.Parse(text), run.route, dest.Account.ReplyToMode)

@@ -13,14 +13,16 @@ import (
 	"time"
 
 	"chela/internal/base/secret"
+	"chela/internal/chat/channelplugin"
+	"chela/internal/chat/channelplugin/protocol"
+	"chela/internal/config"
 	"chela/internal/host/child"
 	"chela/internal/host/child/rpc"
 )
 
 const (
-	protocolVersion = 1
-	defaultTimeout  = 30 // seconds
-	idleTimeout     = 10 * time.Minute
+	defaultTimeout = 30 // seconds
+	idleTimeout    = 10 * time.Minute
 )
 
 // Host runs the plugins' programs. Each starts at its first use, serves every session, and starts
@@ -53,6 +55,19 @@ func (s *Set) identity(p Plugin) string {
 	}
 	data, _ := json.Marshal([]any{p, installed, s.cfg.Plugins.Entries[p.Name]}) // it all came from JSON
 	return fmt.Sprintf("%x", sha256.Sum256(data))
+}
+
+// program says how to start the plugin's program. extra are further variables, which its own settings override.
+func (p Plugin) program(cfg *config.Config, secrets *secret.Set, extra config.Env) channelplugin.Program {
+	entry := cfg.Plugins.Entries[p.Name]
+	if entry.Config == nil {
+		entry.Config = map[string]any{}
+	}
+	env := append(child.BasicEnv(cfg.CommandEnv(secrets), extra), config.Env(entry.Env).List()...)
+	return channelplugin.Program{
+		Name: p.Name, Spec: child.Spec{Command: p.Command[0], Args: p.Command[1:], Dir: p.Dir, Env: env}, Config: entry.Config,
+		DataDir: filepath.Join(cfg.Paths.State, "plugin-data", p.Name), Timeout: time.Duration(cmp.Or(p.TimeoutSeconds, defaultTimeout)) * time.Second,
+	}
 }
 
 func (p Plugin) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -103,12 +118,11 @@ func (s *Set) acquire(id string, p Plugin) (*process, error) {
 	}
 	h.end(id, h.processes[id])
 
-	entry, data := s.cfg.Plugins.Entries[p.Name], filepath.Join(s.cfg.Paths.State, "plugin-data", p.Name)
-	if err := os.MkdirAll(data, 0o700); err != nil {
+	program := p.program(s.cfg, h.Secrets, nil)
+	if err := os.MkdirAll(program.DataDir, 0o700); err != nil {
 		return nil, err
 	}
-	peer, err := rpc.Start(
-		child.Spec{Command: p.Command[0], Args: p.Command[1:], Dir: p.Dir, Env: child.BasicEnv(s.cfg.CommandEnv(h.Secrets), entry.Env)},
+	peer, err := rpc.Start(program.Spec,
 		func(context.Context, string, json.RawMessage) (any, error) { return nil, rpc.ErrNoMethod })
 	if err != nil {
 		return nil, err
@@ -121,14 +135,11 @@ func (s *Set) acquire(id string, p Plugin) (*process, error) {
 			h.end(id, r)
 		}
 	})
-	if entry.Config == nil {
-		entry.Config = map[string]any{}
-	}
 	h.work.Go(func() { // in its own goroutine, because the first caller may leave while others still wait
 		defer close(r.ready)
 		ctx, cancel := p.withTimeout(context.Background())
 		defer cancel()
-		r.err = peer.Call(ctx, "initialize", map[string]any{"protocol": protocolVersion, "config": entry.Config, "dataDir": data}, nil)
+		r.err = peer.Call(ctx, protocol.Initialize, protocol.InitializeParams{Protocol: protocol.Version, Config: program.Config, DataDir: program.DataDir}, nil)
 	})
 	if h.processes == nil {
 		h.processes = map[string]*process{}

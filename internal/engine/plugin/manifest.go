@@ -32,6 +32,8 @@ type Manifest struct {
 	Skills         []string   `json:"skills,omitempty"`
 	Hooks          hooks      `json:"hooks,omitzero"`
 	Harness        *harness   `json:"harness,omitempty"`
+	Channel        *Channel   `json:"channel,omitempty"`
+	GoTags         []string   `json:"goTags,omitempty"` // for compiling the program, if it is written in Go
 }
 
 type toolSpec struct {
@@ -113,12 +115,12 @@ func parseManifest(data []byte) (m Manifest, err error) {
 }
 
 func (m *Manifest) check() error {
-	runs := len(m.Tools)+len(m.Commands)+len(m.Hooks.BeforeTool)+len(m.Hooks.AfterTool) > 0 || m.Hooks.Prompt
+	runs := len(m.Tools)+len(m.Commands)+len(m.Hooks.BeforeTool)+len(m.Hooks.AfterTool) > 0 || m.Hooks.Prompt || m.Channel != nil
 	switch {
 	case !isName(m.Name):
 		return badName("name", m.Name)
 	case runs && len(m.Command) == 0:
-		return errors.New(`its tools, commands and hooks need a program, such as "command": ["python3", "plugin.py"]`)
+		return errors.New(`its tools, commands, hooks and channel need a program, such as "command": ["python3", "plugin.py"]`)
 	case m.Harness != nil && len(m.Harness.Command) == 0:
 		return errors.New("its harness needs a command")
 	case m.TimeoutSeconds < 0 || m.TimeoutSeconds > 3600:
@@ -172,6 +174,9 @@ func (m *Manifest) checkOffers() error {
 		if err := unique("command", m.Commands[i].Name); err != nil {
 			return err
 		}
+	}
+	if m.Channel != nil {
+		return m.Channel.check()
 	}
 	return nil
 }

@@ -2,7 +2,6 @@
 package plugin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,13 +12,12 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/engine/acp"
-	"chela/internal/tools/skill"
 )
 
 // Plugin is a folder that was found.
 type Plugin struct {
 	Manifest
-	Source string `json:"source"` // config, installed or workspace
+	Source string `json:"source"` // config, installed, bundled or workspace
 	Dir    string `json:"dir"`
 	// Off says why it is not loaded, and Broken is set if the reason is an error and not a setting.
 	Off    string `json:"off,omitempty"`
@@ -28,39 +26,59 @@ type Plugin struct {
 
 // Find lists the plugins, loaded or not. workspace is the trusted copy of a workspace's, or "". If two plugins have
 // the same name, the first wins, so a workspace cannot replace the user's hooks.
-func Find(cfg *config.Config, workspace string) (found []Plugin) {
-	add := func(source, dir string) {
-		p := Plugin{Source: source, Dir: dir}
-		var err error
-		if p.Manifest, err = readManifest(dir); err != nil {
-			p.Name = filepath.Base(dir)
-		}
-		if p.Off = whyOff(cfg.Plugins, p.Name, found); p.Off == "" && err != nil {
-			p.Off, p.Broken = err.Error(), true
-		}
-		found = append(found, p)
+func Find(cfg *config.Config, workspace string) []Plugin {
+	f := finder{cfg.Plugins, findOwn(cfg)}
+	for _, dir := range bundled(cfg.Platforms) {
+		f.add("bundled", dir)
 	}
-	addAll := func(source, parent string) (some bool) {
-		entries, _ := os.ReadDir(parent) // most set-ups have no such folder
-		for _, entry := range entries {
-			dir := filepath.Join(parent, entry.Name())
-			if info, err := os.Stat(dir); err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-				add(source, dir)
-				some = true
-			}
-		}
-		return some
-	}
-	for _, dir := range cfg.Plugins.Load.Paths {
-		if has(dir, manifestName) || has(dir, "openclaw.plugin.json") || !addAll("config", dir) {
-			add("config", dir)
-		}
-	}
-	addAll("installed", installDir(cfg))
 	if workspace != "" {
-		addAll("workspace", workspace)
+		f.addAll("workspace", workspace)
 	}
-	return found
+	return f.found
+}
+
+// findOwn lists the plugins that the user has installed or named in the config.
+func findOwn(cfg *config.Config) []Plugin {
+	f := finder{settings: cfg.Plugins}
+	for _, dir := range cfg.Plugins.Load.Paths {
+		if has(dir, manifestName) || has(dir, "openclaw.plugin.json") || !f.addAll("config", dir) {
+			f.add("config", dir)
+		}
+	}
+	f.addAll("installed", installDir(cfg))
+	return f.found
+}
+
+// finder collects plugins in the order of their precedence.
+type finder struct {
+	settings config.Plugins
+	found    []Plugin
+}
+
+func (f *finder) add(source, dir string) {
+	p := Plugin{Source: source, Dir: dir}
+	var err error
+	if p.Manifest, err = readManifest(dir); err != nil {
+		p.Name = filepath.Base(dir)
+	} else if p.Channel != nil && source == "workspace" {
+		err = errors.New("a workspace's plugin cannot be a channel; install it with `chela plugins install`")
+	}
+	if p.Off = whyOff(f.settings, p.Name, f.found); p.Off == "" && err != nil {
+		p.Off, p.Broken = err.Error(), true
+	}
+	f.found = append(f.found, p)
+}
+
+func (f *finder) addAll(source, parent string) (some bool) {
+	entries, _ := os.ReadDir(parent) // most set-ups have no such folder
+	for _, entry := range entries {
+		dir := filepath.Join(parent, entry.Name())
+		if info, err := os.Stat(dir); err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			f.add(source, dir)
+			some = true
+		}
+	}
+	return some
 }
 
 func has(dir, name string) bool {
@@ -84,33 +102,6 @@ func whyOff(settings config.Plugins, name string, earlier []Plugin) string {
 		return earlier[i].Dir + " has the same name"
 	}
 	return ""
-}
-
-func installDir(cfg *config.Config) string { return filepath.Join(cfg.Paths.State, "plugins") }
-
-// Install copies a plugin from a folder or a git URL, and runs none of it.
-func Install(ctx context.Context, cfg *config.Config, in skill.Installation) (Plugin, error) {
-	p := Plugin{Source: "installed"}
-	in.Into = installDir(cfg)
-	dir, err := skill.NewLibrary().InstallFolder(ctx, cfg, in, func(from string) (source, name string, err error) {
-		if p.Manifest, err = readManifest(from); err != nil {
-			return "", "", fmt.Errorf("%s: %w", filepath.Base(from), err)
-		}
-		source, err = filepath.EvalSymlinks(from)
-		return source, p.Name, err
-	})
-	p.Dir, p.Off = dir, whyOff(cfg.Plugins, p.Name, nil)
-	return p, err
-}
-
-// Remove deletes an installed plugin. Its settings and its data stay.
-func Remove(cfg *config.Config, name string) error {
-	for _, p := range Find(cfg, "") {
-		if p.Source == "installed" && strings.EqualFold(p.Name, name) {
-			return os.RemoveAll(p.Dir)
-		}
-	}
-	return fmt.Errorf("no plugin named %q is installed; `chela plugins list` shows where each comes from", name)
 }
 
 // Set is the plugins of one run.

@@ -97,7 +97,7 @@ func TestTheExamplePlugin(t *testing.T) {
 	rig := apptest.New(t, apptest.Setup{Config: `plugins: {entries: {wordsmith: {config: {spelling: "Canadian"}}}}`})
 	from, err := filepath.Abs("../../../examples/plugins/wordsmith")
 	rig.Must(err)
-	_, err = plugin.Install(t.Context(), rig.App.Config(), skill.Installation{From: from})
+	_, err = plugin.Install(t.Context(), rig.App.Config(), skill.Installation{From: from}, func(string) {})
 	rig.Must(err)
 	rig.Write("a.md", "one two")
 

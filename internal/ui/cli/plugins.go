@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"chela/internal/base/fspath"
 	"chela/internal/engine/plugin"
 	"chela/internal/host/trust"
 	"chela/internal/tools/skill"
@@ -64,7 +65,7 @@ func pluginsListCommand(sys *System) *cobra.Command {
 func pluginsInstallCommand(sys *System) *cobra.Command {
 	var in skill.Installation
 	cmd := &cobra.Command{
-		Use:   "install FOLDER|GIT-URL",
+		Use:   "install FOLDER|GIT-URL|NAME",
 		Short: "Copy a plugin into the state folder; its program will run outside the sandbox",
 		Args:  cobra.ExactArgs(1),
 	}
@@ -75,10 +76,17 @@ func pluginsInstallCommand(sys *System) *cobra.Command {
 		if err != nil {
 			return result{}, err
 		}
-		if in.From = args[0]; !skill.IsGitURL(in.From) {
+		if in.From = args[0]; plugin.IsOwn(cfg, in.From) && !fspath.Exists(sys.path(in.From)) {
+			if have := slices.DeleteFunc(plugin.Find(cfg, ""), func(p plugin.Plugin) bool { return p.Name != in.From }); len(have) > 0 && !in.Force {
+				return resultOf(pluginList(have)), nil
+			}
+			if in.From, err = plugin.OwnSource(in.From); err != nil {
+				return result{}, err
+			}
+		} else if !skill.IsGitURL(in.From) {
 			in.From = sys.path(in.From)
 		}
-		installed, err := plugin.Install(ctx, cfg, in)
+		installed, err := plugin.Install(ctx, cfg, in, func(step string) { fmt.Fprintln(sys.Stderr, step) })
 		return resultOf(pluginList{installed}), err
 	})
 }
@@ -109,6 +117,9 @@ func pluginState(p plugin.Plugin) string {
 		if has {
 			adds = append(adds, what)
 		}
+	}
+	if p.Channel != nil {
+		adds = append(adds, "channel "+p.Channel.ID)
 	}
 	note("skills", len(p.Skills) > 0)
 	note("a hook before "+strings.Join(p.Hooks.BeforeTool, " "), len(p.Hooks.BeforeTool) > 0)

@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sourcegraph/jsonrpc2"
 
@@ -18,8 +21,9 @@ import (
 )
 
 const (
-	maxMessage  = 20 << 20
-	maxRequests = 64 // how many requests from the program are handled at once
+	maxMessage   = 20 << 20
+	maxErrorText = 2000
+	maxRequests  = 64 // how many requests from the program are handled at once
 )
 
 // Error is a JSON-RPC error, returned by the program or by a Handler. Any other error from a Handler is sent to
@@ -27,12 +31,15 @@ const (
 type Error struct {
 	Code    int64
 	Message string
+	Data    string // as JSON, if the program gave any
 }
 
-func (e Error) Error() string { return e.Message }
+func (e Error) Error() string {
+	return texts.Line(strings.TrimSpace(e.Message+" "+e.Data), maxErrorText)
+}
 
 // ErrNoMethod is a Handler's answer to a method that it does not know.
-var ErrNoMethod = Error{jsonrpc2.CodeMethodNotFound, "method not found"}
+var ErrNoMethod = Error{Code: jsonrpc2.CodeMethodNotFound, Message: "method not found"}
 
 // Handler handles the program's notifications and requests. Notifications are handled in order and block later
 // messages; requests are handled concurrently. ctx ends with the connection.
@@ -44,6 +51,7 @@ type Peer struct {
 	conn    *jsonrpc2.Conn
 	handler Handler
 	lines   child.JSONLines
+	lastID  atomic.Uint64         // of CallOrCancel
 	readErr atomic.Pointer[error] // why reading the program's output failed
 
 	ctx      context.Context
@@ -77,11 +85,34 @@ func (p *Peer) Call(ctx context.Context, method string, params, result any) erro
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	return p.decode(ctx, method, raw, err, result)
+}
+
+// CallOrCancel is Call for a request that must be over when it returns. If ctx ends first, it sends the notification
+// cancelMethod with the request's id, and waits for the answer. A program that gives none within grace is ended.
+func (p *Peer) CallOrCancel(ctx context.Context, method string, params, result any, cancelMethod string, grace time.Duration) error {
+	defer child.IfStuck(ctx, grace, p.Close)()
+	id := jsonrpc2.ID{Str: "c" + strconv.FormatUint(p.lastID.Add(1), 10), IsString: true}
+	var raw json.RawMessage
+	waiter, err := p.conn.DispatchCall(ctx, method, params, jsonrpc2.PickID(id))
+	if err == nil {
+		defer context.AfterFunc(ctx, func() { p.Notify(cancelMethod, map[string]string{"id": id.Str}) })()
+		err = waiter.Wait(context.WithoutCancel(ctx), &raw)
+	}
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return p.decode(ctx, method, raw, err, result)
+}
+
+// decode turns the outcome of a request into its result, or into an error that says what became of the program.
+func (p *Peer) decode(ctx context.Context, method string, raw json.RawMessage, err error, result any) error {
 	if rpcErr, ok := errors.AsType[*jsonrpc2.Error](err); ok {
+		answer := Error{Code: rpcErr.Code, Message: texts.Line(rpcErr.Message, maxErrorText)}
 		if rpcErr.Data != nil {
-			rpcErr.Message += " " + string(*rpcErr.Data)
+			answer.Data = string(*rpcErr.Data)
 		}
-		return Error{rpcErr.Code, texts.Line(rpcErr.Message, 2000)}
+		return answer
 	}
 	switch readErr := p.readErr.Load(); {
 	case err != nil && ctx.Err() != nil:

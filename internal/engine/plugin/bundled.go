@@ -1,0 +1,33 @@
+package plugin
+
+import (
+	"os"
+	"path/filepath"
+
+	"chela/internal/config"
+)
+
+// bundled returns the folders of the plugins that a release has put beside this program: in plugins for an archive, and
+// in lib/chela/plugins for a package. Only the plugins of chela's own platforms count, since the program may lie anywhere.
+func bundled(platforms config.Platforms) (dirs []string) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil
+	}
+	if real, err := filepath.EvalSymlinks(program); err == nil {
+		program = real
+	}
+	for _, platform := range platforms {
+		if platform.Plugin == "" || platform.Settings == nil {
+			continue
+		}
+		for _, parent := range []string{"plugins", "../lib/chela/plugins"} {
+			dir := filepath.Join(filepath.Dir(program), parent, platform.Plugin)
+			if has(dir, manifestName) && !has(dir, "go.mod") { // a clone has the source there, and no program
+				dirs = append(dirs, dir)
+				break
+			}
+		}
+	}
+	return dirs
+}
