@@ -172,6 +172,8 @@ func useSessions(r *recorder) {
 	entries := record(r, api.ReadEntries, api.EntriesRequest{SessionID: session.ID, From: 1, To: 1 << 62}, nil)
 	record(r, api.ImportSession, api.ImportRequest{SessionKey: "main"}, store.ErrExists)
 	copied := record(r, api.ImportSession, api.ImportRequest{SessionKey: "copy", Entries: entries}, nil)
+	record(r, api.ExportConversation, api.ConversationID{SessionID: "nothing"}, store.ErrNotFound)
+	record(r, api.DeleteEarlier, api.ConversationID{SessionID: "nothing"}, store.ErrNotFound)
 	record(r, api.ChangeSession, api.ChangeRequest{SessionKey: copied.Key, Action: api.Delete}, nil)
 	record(r, api.ChangeSession, api.ChangeRequest{SessionKey: copied.Key, Action: "burn"}, errs.ErrInvalid)
 	record(r, api.CleanUpSessions, api.CleanupRequest{DryRun: true}, nil)

@@ -19,6 +19,8 @@ var (
 	ListRecentMessages = Op[string, []string]{Name: "chela.recent", Needs: Read} // The request is a session key.
 	ChangeSession      = Op[ChangeRequest, ChangedSession]{Name: "chela.change", Needs: Admin, Detached: true}
 	ImportSession      = Op[ImportRequest, store.Session]{Name: "chela.import", Needs: Admin, Detached: true}
+	ExportConversation = Op[ConversationID, string]{Name: "chela.conversation.export", Needs: Read} // The result is JSONL.
+	DeleteEarlier      = Op[ConversationID, store.Session]{Name: "chela.conversation.delete", Needs: Admin, Detached: true}
 	CleanUpSessions    = Op[CleanupRequest, CleanupResult]{Name: "chela.sessions.cleanup", Needs: Admin}
 )
 
@@ -27,6 +29,11 @@ type Address struct {
 	Agent      string `json:"agent,omitempty"`
 	SessionKey string `json:"sessionKey,omitempty"`
 	SessionID  string `json:"sessionId,omitempty"`
+}
+
+// ConversationID names one transcript of a session, which may be from before a reset.
+type ConversationID struct {
+	SessionID string `json:"sessionId"`
 }
 
 // IDPrefix in front of a name makes FindSession treat it as a transcript's id, even if a session has that name.
@@ -109,9 +116,11 @@ type SessionSummary struct {
 
 // SearchRequest selects sessions.
 type SearchRequest struct {
-	// Words must all be in a session's name, or all in one of its messages. Letter case is ignored.
+	// Words must all be in a session's name, or all in one of its messages. Letter case and accents are ignored.
 	Words    string `json:"words,omitempty"`
 	Archived bool   `json:"archived,omitempty"` // Archived sessions are included.
+	Earlier  bool   `json:"earlier,omitempty"`  // The conversations from before a reset are included.
+	Agent    string `json:"agent,omitempty"`
 	// Chats leaves out the sessions that chela began by itself, for schedules, hooks and sub-agents.
 	Chats bool `json:"chats,omitempty"`
 	Limit int  `json:"limit,omitempty"`

@@ -27,7 +27,7 @@ type Conversation struct {
 // Conversation reads the session with a full key, for display.
 func (s *Sessions) Conversation(ctx context.Context, key string, window store.Window) (c Conversation, err error) {
 	if c.Conversation, err = s.store.Conversation(ctx, key, window); err != nil {
-		return c, err
+		return c, explainMissing(err, window.SessionID)
 	}
 	c.Session, c.Entries = maskSession(s.Secrets, c.Session), transcript.Mask(c.Entries, s.Secrets)
 	if c.Runs, err = maskReport(s.Secrets, c.Runs, nil); err != nil {
@@ -50,11 +50,13 @@ func (s *Sessions) Search(ctx context.Context, search api.SearchRequest) (api.Se
 	}
 	reading, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	words, limit := strings.Fields(strings.ToLower(search.Words)), cmp.Or(max(search.Limit, 0), defaultLimit)
+	words, limit := store.SearchWords(search.Words), cmp.Or(max(search.Limit, 0), defaultLimit)
 	found := api.SearchResult{Sessions: []api.FoundSession{}}
 	// Each page is twice as large as the last, since the store has to skip all earlier rows to reach a page.
 	for offset, page := 0, firstPage; ; offset, page = offset+page, 2*page {
-		sessions, _, err := s.store.Sessions(ctx, store.SessionFilter{Archived: search.Archived, Limit: page, Offset: offset})
+		sessions, _, err := s.store.Sessions(ctx, store.SessionFilter{
+			Agent: strings.ToLower(search.Agent), Archived: search.Archived, Earlier: search.Earlier, Limit: page, Offset: offset,
+		})
 		if err != nil {
 			return found, err
 		}

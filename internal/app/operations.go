@@ -25,6 +25,8 @@ func operations(s Services) []api.Handler {
 		api.FindSession.Bind(s.Sessions.Find),
 		api.ListSessions.Bind(s.Sessions.List),
 		api.SearchSessions.Bind(s.Sessions.Search),
+		api.ExportConversation.Bind(s.Sessions.Export),
+		api.DeleteEarlier.Bind(s.Sessions.DeleteEarlier),
 		api.GetSessionSummary.Bind(s.Sessions.Summary),
 		api.ReadEntries.Bind(s.Sessions.Entries),
 		api.ListRecentMessages.Bind(s.Sessions.Recent),

@@ -33,6 +33,7 @@ type sessionsStore interface {
 	Archive(ctx context.Context, key string) (store.Changed, error)
 	Conversation(ctx context.Context, key string, w store.Window) (store.Conversation, error)
 	Delete(ctx context.Context, key string) (store.Changed, error)
+	DeleteEarlier(ctx context.Context, id string) (store.Session, []string, error)
 	DeleteTemporary(ctx context.Context, key string) (store.Changed, error)
 	Entries(ctx context.Context, session store.Session, from, to int64) ([]transcript.Entry, error)
 	FindWords(ctx context.Context, session store.Session, words []string) (*store.Passage, error)
@@ -82,6 +83,10 @@ func (s *Sessions) Get(ctx context.Context, key string) (store.Session, error) {
 // id.
 func (s *Sessions) Find(ctx context.Context, q api.FindRequest) (store.Session, error) {
 	name := q.Name
+	if id, isID := strings.CutPrefix(name, api.IDPrefix); isID {
+		session, err := s.transcript(ctx, id)
+		return maskSession(s.Secrets, session), err
+	}
 	keys := []string{strings.ToLower(name)} // The name is tried unchanged first, since its agent may have left the config.
 	for _, guess := range []string{name, "explicit:" + name} {
 		if key, _, err := s.sessionKey(q.Agent, guess); err == nil {
@@ -93,7 +98,7 @@ func (s *Sessions) Find(ctx context.Context, q api.FindRequest) (store.Session, 
 			return maskSession(s.Secrets, session), err
 		}
 	}
-	session, err := s.store.Transcript(ctx, strings.TrimPrefix(name, api.IDPrefix))
+	session, err := s.store.Transcript(ctx, name)
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("there is no session %q; `chela sessions list` shows those that there are", name)
 	}

@@ -104,7 +104,7 @@ func sessionsSearch(r *request, search api.SearchRequest) (any, error) {
 	found, err := r.app.Sessions.Search(r.ctx, search)
 	running := r.hub.runningRuns()
 	for i, session := range found.Sessions {
-		found.Sessions[i].Running = running[session.Key] != ""
+		found.Sessions[i].Running = !session.Earlier && running[session.Key] != ""
 	}
 	return found, err
 }

@@ -90,6 +90,7 @@ func methodTable(operations []api.Handler) map[string]method {
 		api.ReadEntries.Name:    {handle: withParams(readEntries)},
 		api.SearchSessions.Name: {handle: withParams(sessionsSearch)},
 		api.ChangeSession.Name:  {order: ordered, handle: withParams(changeSession)},
+		api.DeleteEarlier.Name:  {order: ordered, handle: withParams(deleteEarlier)},
 		api.ImportSession.Name:  {order: ordered, handle: withParams(importPart)},
 	} {
 		m.scope = table[name].scope

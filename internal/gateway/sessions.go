@@ -230,6 +230,14 @@ func changeSession(r *request, change api.ChangeRequest) (api.ChangedSession, er
 	return session, err
 }
 
+func deleteEarlier(r *request, which api.ConversationID) (store.Session, error) {
+	session, err := r.app.Sessions.DeleteEarlier(r.serverCtx, which)
+	if err == nil {
+		r.hub.sessionChanged(session.Key, "patch") // A client would take "delete" for the end of the whole session.
+	}
+	return session, err
+}
+
 func changeAndDescribe(r *request, key string, action api.Action) (any, error) {
 	session, err := changeSession(r, api.ChangeRequest{SessionKey: key, Action: action})
 	if errors.Is(err, store.ErrNotFound) {

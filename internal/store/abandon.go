@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/work"
 )
 
@@ -60,6 +61,6 @@ func (tx *tx) abandonSession(session Session, outcome work.Outcome) (abandoned [
 			tx.appendEntry(session, in.ID, in.entry()) // so that its text is not lost
 		}
 		tx.settle(in.Input, outcome)
-		abandoned = append(abandoned, Abandoned{SessionKey: session.Key, InputID: in.ID, Preview: texts.Line(in.Message.Text(), 80)})
+		abandoned = append(abandoned, Abandoned{SessionKey: session.Key, InputID: in.ID, Preview: texts.Line(document.Caption(in.Message.Content), 80)})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 )
@@ -22,6 +23,8 @@ const (
 type Window struct {
 	// SessionID is the transcript that From and To refer to. They are ignored if it is no longer the current one.
 	SessionID string `json:"sessionId,omitempty"`
+	// Pinned reads the transcript SessionID even if a reset has replaced it. It is ErrNotFound if that has been deleted.
+	Pinned bool `json:"pinned,omitempty"`
 	// From is the first sequence number, and To is one past the last. Of a range that is too long, the end is returned.
 	From int64 `json:"from,omitempty"`
 	To   int64 `json:"to,omitempty"`
@@ -70,11 +73,19 @@ func (s *Store) Conversation(ctx context.Context, key string, w Window) (Convers
 	if c.Session, err = findSession(q, key); IgnoreNotFound(err) != nil {
 		return c, err
 	}
+	if w.Pinned {
+		if c.Session, err = firstOf(listSessions(q, allTranscripts+`WHERE t.id = ? AND s.key = ?`, w.SessionID, key)); err != nil {
+			return c, err
+		}
+	}
 	c.Session.Key = key
 	if err := c.readEntries(q, w); err != nil {
 		return c, err
 	}
-	return c, errors.Join(c.readRuns(q), c.readWaiting(q), c.readInputs(q, w.Inputs))
+	if c.Session.Earlier { // The run in progress and the queue belong to the current transcript.
+		return c, c.readRuns(q)
+	}
+	return c, errors.Join(c.readActive(q), c.readRuns(q), c.readWaiting(q), c.readInputs(q, w.Inputs))
 }
 
 func (c *Conversation) readEntries(q querier, w Window) error {
@@ -115,13 +126,14 @@ func scanRunStates(q querier, into map[string]RunState, query string, args ...an
 	})
 }
 
-func (c *Conversation) readRuns(q querier) error {
+func (c *Conversation) readActive(q querier) error {
 	active, err := activeRun(q, c.Session.Key)
-	if IgnoreNotFound(err) != nil {
-		return err
-	}
 	c.Active = active.id
-	ids := []string{active.id}
+	return IgnoreNotFound(err)
+}
+
+func (c *Conversation) readRuns(q querier) error {
+	ids := []string{c.Active}
 	for _, e := range c.Entries {
 		ids = append(ids, e.RunID)
 	}
@@ -144,7 +156,7 @@ func (c *Conversation) readWaiting(q querier) error {
 		var l inputBody
 		err := scan(&id, asJSON{&l})
 		if !l.Synthetic {
-			c.Waiting = append(c.Waiting, WaitingInput{id, texts.Head(l.Text(), previewBytes)})
+			c.Waiting = append(c.Waiting, WaitingInput{id, texts.Head(document.Caption(l.Content), previewBytes)})
 		}
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 )
@@ -15,7 +16,7 @@ func (tx *tx) appendEntry(session Session, runID string, e transcript.Entry) tra
 	const titleBytes = 80
 	title := ""
 	if e.Is(llm.User) && !e.Message.Synthetic {
-		title = texts.Line(e.Message.Text(), titleBytes)
+		title = texts.Line(document.Caption(e.Message.Content), titleBytes)
 	}
 	e.RunID = runID
 	tx.check(tx.row(`UPDATE transcripts SET last_seq = last_seq + 1, title = iif(title = '', ?, title) WHERE n = ? RETURNING last_seq`,

@@ -95,8 +95,7 @@ func (s *Store) IdleSessions(ctx context.Context) ([]IdleConversation, error) {
 
 // ResetConversations lists the transcripts from before a reset, oldest first. It leaves out archived sessions.
 func (s *Store) ResetConversations(ctx context.Context) ([]IdleConversation, error) {
-	return s.idleConversations(ctx, `SELECT s.key, t.id, t.n,
-			(SELECT created_at FROM transcripts later WHERE later.session_key = s.key AND later.n > t.n ORDER BY later.n LIMIT 1) AS ended, 1,
+	return s.idleConversations(ctx, `SELECT s.key, t.id, t.n, `+endedAt+` AS ended, 1,
 			(SELECT coalesce(sum(octet_length(body)), 0) FROM entries WHERE transcript = t.n)
 		FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key WHERE t.n < s.transcript AND s.archived_at = 0 ORDER BY ended, t.n`)
 }
@@ -113,7 +112,7 @@ func (s *Store) Discard(ctx context.Context, d IdleConversation) error {
 	return s.write(ctx, func(tx *tx) error {
 		switch {
 		case d.Reset && tx.exists(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key):
-			tx.erase(d.transcript, `DELETE FROM entries WHERE transcript = ?`, `DELETE FROM grants WHERE transcript = ?`, `DELETE FROM transcripts WHERE n = ?`)
+			tx.eraseTranscript(d.transcript)
 		case !d.Reset && tx.exists(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+settled,
 			d.Key, d.transcript, max(d.Since.UnixMilli(), 0)):
 			s.eraseDeliveries(tx, d.Key)

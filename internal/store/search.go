@@ -3,12 +3,14 @@ package store
 import (
 	"context"
 	"slices"
+	"sort"
 	"strings"
-	"unicode/utf8"
+	"unicode"
 
 	"github.com/tidwall/gjson"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 )
@@ -19,9 +21,19 @@ type Passage struct {
 	Text string `json:"text"` // one line, around the first word
 }
 
-// HasWords reports whether text contains all the words, ignoring case. The words must be in lower case.
+// SearchWords splits what a person typed into the words for HasWords and FindWords. Chinese and Japanese are typed
+// without spaces, so their punctuation separates words too.
+func SearchWords(typed string) []string {
+	phrases := strings.FieldsFunc(typed, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("，、。；！？", r) })
+	if len(phrases) == 0 {
+		phrases = []string{typed}
+	}
+	return strings.Fields(texts.Fold(strings.Join(phrases, " ")))
+}
+
+// HasWords reports whether text contains all the words, ignoring case and accents.
 func HasWords(text string, words []string) bool {
-	text = strings.ToLower(text)
+	text = texts.Fold(text)
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
@@ -53,7 +65,11 @@ func messageText(entry string) string {
 	}
 	var parts []string
 	for _, block := range gjson.Get(entry, "message.content").Array() {
-		parts = append(parts, block.Get("text").Str)
+		text := block.Get("text").Str
+		if name, content, ok := document.Unquote(text); ok {
+			text = name + ": " + content
+		}
+		parts = append(parts, text)
 	}
 	if role == llm.Assistant {
 		return reply.Shown(strings.Join(parts, "\n"))
@@ -64,12 +80,13 @@ func messageText(entry string) string {
 // excerpt returns one line of text that has word near its start.
 func excerpt(text, word string) string {
 	const leadRunes, lineBytes = 40, 200
-	before, _, _ := strings.Cut(strings.ToLower(text), word)
-	skip := utf8.RuneCountInString(before) - leadRunes // lower case keeps the count of runes, but not of bytes
+	// Folding changes the length of a text, so the word's place is found as the shortest start that folds to enough.
+	at, runes := strings.Index(texts.Fold(text), word), []rune(text)
+	skip := sort.Search(len(runes), func(n int) bool { return len(texts.Fold(string(runes[:n]))) >= at }) - leadRunes
 	if skip <= 0 {
 		return texts.Line(text, lineBytes)
 	}
-	rest := string([]rune(text)[skip:])
+	rest := string(runes[skip:])
 	if gap := strings.IndexByte(rest, ' '); gap >= 0 && gap < leadRunes/2 { // not in the middle of a word
 		rest = rest[gap:]
 	}

@@ -18,6 +18,8 @@ type Session struct {
 	CreatedAt  time.Time `json:"createdAt"`
 	UpdatedAt  time.Time `json:"updatedAt"`
 	ArchivedAt time.Time `json:"archivedAt,omitzero"`
+	// Earlier is set if a reset has replaced the transcript, so that it can only be read.
+	Earlier bool `json:"earlier,omitempty"`
 
 	Title         string  `json:"title"` // the start of the first message
 	Entries       int64   `json:"entries"`
@@ -53,7 +55,7 @@ type Settings struct {
 const (
 	sessionColumns = `SELECT s.key, s.settings, s.updated_at, s.archived_at, t.n, t.id, t.created_at, t.title, t.last_seq,
 		t.live_from, t.compactions, t.context_tokens, t.provider, t.model, t.input_tokens, t.output_tokens, t.cost, t.prefix,
-		t.untrusted, t.untrusted_from `
+		t.untrusted, t.untrusted_from, t.n != s.transcript `
 	currentSessions = sessionColumns + `FROM sessions s CROSS JOIN transcripts t ON t.n = s.transcript `
 	allTranscripts  = sessionColumns + `FROM transcripts t CROSS JOIN sessions s ON s.key = t.session_key `
 )
@@ -62,7 +64,7 @@ const (
 func (s *Session) columns() []any {
 	return []any{&s.Key, asJSON{&s.Settings}, asTime{&s.UpdatedAt}, asTime{&s.ArchivedAt}, &s.transcript, &s.ID, asTime{&s.CreatedAt}, &s.Title, &s.Entries,
 		&s.liveFrom, &s.Compactions, &s.ContextTokens, &s.Provider, &s.Model, &s.InputTokens, &s.OutputTokens, &s.Cost, asJSON{&s.Prefix},
-		&s.Untrusted, &s.UntrustedFrom}
+		&s.Untrusted, &s.UntrustedFrom, &s.Earlier}
 }
 
 func listSessions(q querier, query string, args ...any) ([]Session, error) {
@@ -81,7 +83,11 @@ func (s *Store) Session(ctx context.Context, key string) (Session, error) {
 // Transcript returns the session that a transcript belongs to, with that transcript in place of the current
 // one.
 func (s *Store) Transcript(ctx context.Context, id string) (Session, error) {
-	return firstOf(listSessions(s.shortRead(ctx), allTranscripts+`WHERE t.id = ?`, id))
+	return findTranscript(s.shortRead(ctx), id)
+}
+
+func findTranscript(q querier, id string) (Session, error) {
+	return firstOf(listSessions(q, allTranscripts+`WHERE t.id = ?`, id))
 }
 
 // SessionFilter selects a page of sessions.
@@ -89,6 +95,7 @@ type SessionFilter struct {
 	Agent    string    `json:"agent,omitempty"`
 	Since    time.Time `json:"since,omitzero"`
 	Archived bool      `json:"archived,omitempty"` // include archived sessions
+	Earlier  bool      `json:"earlier,omitempty"`  // include the conversations from before a reset
 	Limit    int       `json:"limit,omitempty"`    // 0 for all
 	Offset   int       `json:"offset,omitempty"`
 }
@@ -96,14 +103,10 @@ type SessionFilter struct {
 // Sessions returns a page of sessions, the most recently used first, and how many match in all.
 func (s *Store) Sessions(ctx context.Context, f SessionFilter) (page []Session, total int, err error) {
 	const where = `WHERE substr(s.key, 1, length(?1)) = ?1 AND s.updated_at >= ?2 AND (?3 OR s.archived_at = 0) `
-	prefix, limit := "", f.Limit
-	if f.Agent != "" {
-		prefix = work.SessionKey(f.Agent, "")
+	if f.Earlier {
+		return s.conversations(ctx, f)
 	}
-	if limit <= 0 {
-		limit = -1
-	}
-	q, since := s.reader(ctx), f.Since.UnixMilli()
+	q, prefix, since := s.reader(ctx), f.keyPrefix(), f.Since.UnixMilli()
 	count := q.row(`SELECT count(*) FROM sessions s `+where, prefix, since, f.Archived)
 	if f.Since.IsZero() { // SQLite counts a whole table by its pages, so only the rows that do not match are read
 		count = q.row(`SELECT (SELECT count(*) FROM sessions) - (SELECT count(*) FROM sessions WHERE key < ?1)
@@ -113,7 +116,7 @@ func (s *Store) Sessions(ctx context.Context, f SessionFilter) (page []Session, 
 	if err := count.scan(&total); err != nil {
 		return nil, 0, err
 	}
-	page, err = listSessions(q, currentSessions+where+`ORDER BY s.updated_at DESC LIMIT ?4 OFFSET ?5`, prefix, since, f.Archived, limit, f.Offset)
+	page, err = listSessions(q, currentSessions+where+`ORDER BY s.updated_at DESC LIMIT ?4 OFFSET ?5`, prefix, since, f.Archived, f.sqlLimit(), f.Offset)
 	return page, total, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
+	"chela/internal/core/reply"
 )
 
 // attachmentBlock is the type of a block that holds a whole file. It exists only between a surface and the app, which
@@ -46,6 +47,36 @@ const quoteStart = "[Attached file: "
 
 // IsQuote reports whether Quote made a block.
 func IsQuote(b llm.Block) bool { return strings.HasPrefix(b.Text, quoteStart) }
+
+// Unquote returns the name and the text that Quote was given, if it made the block that has this text.
+func Unquote(quoted string) (name, text string, ok bool) {
+	rest, ok := strings.CutPrefix(quoted, quoteStart)
+	name, fenced, closed := strings.Cut(rest, "]\n")
+	if !ok || !closed {
+		return "", "", false
+	}
+	fence, text, _ := strings.Cut(fenced, "\n")
+	return name, strings.TrimSuffix(text, "\n"+fence), true
+}
+
+// Caption returns a message as a title or a list shows it: its words, and then the names of its files in place of
+// their text.
+func Caption(content []llm.Block) string {
+	var words []llm.Block
+	var names []string
+	for _, b := range content {
+		if name, _, ok := Unquote(b.Text); ok {
+			names = append(names, name)
+		} else {
+			words = append(words, b)
+		}
+	}
+	text, files := reply.Unwrapped(llm.JoinText(words)), strings.Join(names, ", ")
+	if text == "" || files == "" {
+		return text + files
+	}
+	return text + " (" + files + ")"
+}
 
 // AttachAny returns the block for a document, a picture or a text file.
 func AttachAny(ctx context.Context, name string, data []byte) (llm.Block, error) {

@@ -11,6 +11,7 @@ import (
 	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
@@ -184,7 +185,7 @@ func (f *fileChanges) describeTurn(ctx context.Context) undo.Turn {
 	}
 	for _, e := range entries {
 		if e.RunID == f.Run.ID && e.Is(llm.User) && (turn.Request == "" || !e.Message.Synthetic) {
-			if turn.Request = texts.Line(f.Secrets.Mask(e.Message.Text()), 60); !e.Message.Synthetic {
+			if turn.Request = texts.Line(f.Secrets.Mask(document.Caption(e.Message.Content)), 60); !e.Message.Synthetic {
 				break
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/store"
 )
@@ -36,7 +37,7 @@ func userMessage(ctx context.Context, db Store, record store.RunRecord) (string,
 		entries, err := db.Entries(ctx, record.Session, max(call.Request.To-lookBack, 1), call.Request.To)
 		for _, e := range slices.Backward(entries) {
 			if e.Is(llm.User) {
-				return texts.Line(e.Message.Text(), 2*detailBytes), nil
+				return texts.Line(document.Caption(e.Message.Content), 2*detailBytes), nil
 			}
 		}
 		return "", err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"chela/internal/base/texts"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
@@ -18,7 +19,8 @@ import (
 type Run struct {
 	RunID      string      `json:"runId"`
 	SessionKey string      `json:"sessionKey"`
-	Asked      string      `json:"asked,omitempty"` // the start of the message that it answers
+	SessionID  string      `json:"sessionId,omitempty"` // of its transcript; empty if that has been deleted
+	Asked      string      `json:"asked,omitempty"`     // the start of the message that it answers
 	From       work.Sender `json:"from"`
 	Status     string      `json:"status"` // the outcome's status, or running, ready or parked
 	Error      string      `json:"error,omitempty"`
@@ -104,7 +106,7 @@ func leftOut(ctx context.Context, db Store, record store.RunRecord) []string {
 // outline returns the report without the steps that have to be read from the transcript.
 func outline(ctx context.Context, db Store, record store.RunRecord) (r Run, err error) {
 	r = Run{
-		RunID: record.ID, SessionKey: record.Input.SessionKey, From: record.Input.From, Status: record.State, Crashes: record.Crashes,
+		RunID: record.ID, SessionKey: record.Input.SessionKey, SessionID: record.Session.ID, From: record.Input.From, Status: record.State, Crashes: record.Crashes,
 		AcceptedAt: record.AcceptedAt, QueuedMs: ms(record.StartedAt.Sub(record.AcceptedAt)), TookMs: ms(time.Since(record.StartedAt)),
 		Usage: work.TotalUsage(record.ModelCalls), Stages: []Stage{}, Steps: []Step{}, PrefixBreaks: []string{},
 	}
@@ -148,7 +150,7 @@ func entrySteps(entries []transcript.Entry, began time.Time) (steps []Step) {
 		case e.Is(llm.Assistant):
 			calls = e.Message.Calls()
 		case e.Is(llm.User) && i > 0:
-			steps = append(steps, Step{Kind: "message", Name: texts.Line(e.Message.Text(), detailBytes), AtMs: at})
+			steps = append(steps, Step{Kind: "message", Name: texts.Line(document.Caption(e.Message.Content), detailBytes), AtMs: at})
 		case e.Is(llm.ToolResult):
 			step := Step{Kind: "tool", Name: e.Message.ToolName, Ms: ms(e.Time.Sub(entries[max(i-1, 0)].Time))}
 			step.AtMs = at - step.Ms

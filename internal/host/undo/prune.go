@@ -11,6 +11,16 @@ func (s *Store) Forget(ctx context.Context, sessionKey string) error {
 	return s.remove(ctx, func(t *tx) int64 { return t.exec(`DELETE FROM turns WHERE session = ?`, sessionKey) })
 }
 
+// ForgetRuns is Forget for the turns of some runs.
+func (s *Store) ForgetRuns(ctx context.Context, runs []string) error {
+	return s.remove(ctx, func(t *tx) (removed int64) {
+		for _, run := range runs {
+			removed += t.exec(`DELETE FROM turns WHERE run = ?`, run)
+		}
+		return removed
+	})
+}
+
 // Prune deletes the turns from before cutoff, and the folders that no command has worked in since.
 func (s *Store) Prune(ctx context.Context, cutoff time.Time) error {
 	return s.remove(ctx, func(t *tx) int64 {

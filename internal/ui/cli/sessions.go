@@ -29,9 +29,9 @@ func sessionsCommand(sys *System) *cobra.Command {
 	s := &sessionsCommands{commonFlags: commonFlags{sys: sys, existingOnly: true}}
 	cmd := s.listCommand("sessions")
 	cmd.Args = noSubcommand
-	cmd.Short = "List, read, move and end conversations"
+	cmd.Short = "List, search, read, move and end conversations"
 	cmd.Long = cmd.Short + ".\n\nA SESSION is a key, the end of one (main, or the name given to --session-id), or a session id.\n" +
-		"id:ID is always an id, and reaches the conversations from before a reset."
+		"id:ID is always an id, and reaches the conversations from before a reset, which --earlier lists."
 	s.register(cmd.PersistentFlags())
 	cmd.PersistentFlags().StringVar(&s.agent, "agent", "", "the agent whose sessions are meant")
 
@@ -43,9 +43,9 @@ func sessionsCommand(sys *System) *cobra.Command {
 		return api.Archive
 	})
 	archive.Flags().BoolVar(&undo, "undo", false, "bring an archived session back")
-	cmd.AddCommand(s.listCommand("list"), s.showCommand(), s.exportCommand(), s.importCommand(), s.cleanupCommand(), archive,
+	cmd.AddCommand(s.listCommand("list"), s.searchCommand(), s.showCommand(), s.exportCommand(), s.importCommand(), s.cleanupCommand(), archive,
 		s.changeCommand("reset", "Start a session afresh, and keep its old conversation", func() api.Action { return api.Reset }),
-		s.changeCommand("delete", "Delete a session and all of its conversations, for good", func() api.Action { return api.Delete }))
+		s.changeCommand("delete", "Delete a session and all of its conversations, or one earlier conversation, for good", func() api.Action { return api.Delete }))
 	return cmd
 }
 
@@ -67,6 +67,7 @@ func (s *sessionsCommands) listCommand(name string) *cobra.Command {
 		return result{sessionsJSON(page, activeMinutes), text}, err
 	})
 	cmd.Flags().BoolVar(&filter.Archived, "all", false, "include archived sessions")
+	cmd.Flags().BoolVar(&filter.Earlier, "earlier", false, "include the conversations from before a reset, such as /new")
 	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "list at most this many")
 	cmd.Flags().IntVar(&activeMinutes, "active", 0, "only sessions that were used in the last so many minutes")
 	return cmd
@@ -81,6 +82,7 @@ type sessionRow struct {
 	Label         string  `json:"label,omitempty"`
 	Title         string  `json:"title"`
 	Archived      bool    `json:"archived"`
+	Earlier       bool    `json:"earlier,omitempty"`
 	UpdatedAt     int64   `json:"updatedAt"`
 	AgeMs         int64   `json:"ageMs"`
 	Model         string  `json:"model"`
@@ -95,7 +97,7 @@ type sessionRow struct {
 func rowOf(s store.Session) sessionRow {
 	return sessionRow{
 		Key: s.Key, SessionID: s.ID, AgentID: work.AgentOf(s.Key), Kind: work.ChatType(s.Key), Label: s.Settings.Label, Title: s.Title,
-		Archived: s.Archived(), UpdatedAt: s.UpdatedAt.UnixMilli(), AgeMs: time.Since(s.UpdatedAt).Milliseconds(),
+		Archived: s.Archived(), Earlier: s.Earlier, UpdatedAt: s.UpdatedAt.UnixMilli(), AgeMs: time.Since(s.UpdatedAt).Milliseconds(),
 		Model: s.Model, ModelProvider: s.Provider, InputTokens: s.InputTokens, OutputTokens: s.OutputTokens,
 		TotalTokens: s.ContextTokens, Compactions: s.Compactions, Cost: s.Cost,
 	}
@@ -124,17 +126,32 @@ func formatSessions(ctx context.Context, conn api.Conn, page api.SessionPage) (s
 	}
 	rows := []string{"SESSION\tLAST USED\tMODEL\tCONTEXT\tABOUT"}
 	for _, session := range page.Sessions {
-		about := texts.Line(cmp.Or(session.Settings.Label, session.Title), 50)
-		if session.Archived() {
-			about = "(archived) " + about
-		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%s", session.Key, session.UpdatedAt.Local().Format("2006-01-02 15:04"),
-			texts.Line(cmp.Or(session.Model, "-"), 40), session.ContextTokens, about))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%s", addressOf(session), session.UpdatedAt.Local().Format("2006-01-02 15:04"),
+			texts.Line(cmp.Or(session.Model, "-"), 40), session.ContextTokens, aboutSession(session)))
 	}
 	if more := page.Total - len(page.Sessions); more > 0 {
 		rows = append(rows, fmt.Sprintf("(and %d more)", more))
 	}
 	return inColumns(rows...), nil
+}
+
+// addressOf returns the name by which the other sessions commands reach a conversation.
+func addressOf(session store.Session) string {
+	if session.Earlier {
+		return api.IDPrefix + session.ID
+	}
+	return session.Key
+}
+
+func aboutSession(session store.Session) string {
+	about := texts.Line(cmp.Or(session.Settings.Label, session.Title), 50)
+	if session.Earlier {
+		about = fmt.Sprintf("(earlier in %s) %s", work.NameOf(session.Key), texts.Line(session.Title, 50))
+	}
+	if session.Archived() {
+		about = "(archived) " + about
+	}
+	return about
 }
 
 func (s *sessionsCommands) changeCommand(name, short string, change func() api.Action) *cobra.Command {
@@ -143,8 +160,11 @@ func (s *sessionsCommands) changeCommand(name, short string, change func() api.A
 		if err != nil {
 			return result{}, err
 		}
-		// The change applies to the current conversation, which a user who names an earlier one does not mean.
-		if present, err := api.FindSession.Call(ctx, conn, api.FindRequest{Name: before.Key}); err == nil && present.ID != before.ID {
+		if before.Earlier && change() == api.Delete {
+			_, err := api.DeleteEarlier.Call(ctx, conn, api.ConversationID{SessionID: before.ID})
+			fields := map[string]any{"ok": true, "action": api.Delete, "key": before.Key, "sessionId": before.ID, "earlier": true}
+			return result{fields, "That earlier conversation of " + before.Key + " is deleted."}, err
+		} else if before.Earlier {
 			return result{}, usageError("%s is an earlier conversation of %s; %s works on a whole session, so name that", args[0], before.Key, name)
 		}
 		after, err := api.ChangeSession.Call(ctx, conn, api.ChangeRequest{SessionKey: before.Key, Action: change()})

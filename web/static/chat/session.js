@@ -19,10 +19,14 @@ export function partsOf(key) {
 }
 
 /** @param {Session} session */
-export function titleOf({ key, title, settings }) {
+export function titleOf({ key, title, settings, earlier }) {
   const { name } = partsOf(key);
+  if (earlier) return title || "Earlier conversation";
   return settings.label || title || (name === defaults().mainKey ? "Main chat" : name.startsWith("web:") ? "New chat" : name);
 }
+
+/** Returns a link that still leads to this conversation after a reset. @param {Session} session @param {number} [seq] The entry to open at. */
+export const conversationHref = ({ sessionId }, seq) => href("conversations", sessionId) + (seq ? `?at=${seq}` : "");
 
 /** Opens a new chat. Its session is created by the first message. @param {string} [agent] */
 export const newChat = (agent = defaults().defaultAgentId) => navigate(href("chat", `agent:${agent}:web:${randomId(4)}`));
@@ -53,12 +57,47 @@ export async function toggleArchived({ key, archivedAt }) {
   tellOfEndedJobs(result);
 }
 
-/** @param {{session: Session, onDeleted?: () => void}} props */
-export function SessionActions({ session, onDeleted }) {
+/** Saves a conversation in the format that `chela sessions import` reads. @param {Session} session */
+async function download({ sessionId }) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([await call("chela.conversation.export", { sessionId })], { type: "application/jsonl" }));
+  link.download = `${sessionId}.jsonl`;
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+/** @param {{session: Session}} props */
+function ExportButton({ session }) {
+  const [act, busy] = useAction();
+  return html`<${Button} kind="quiet small" icon="download" label="Export" disabled=${busy} onClick=${() => act(() => download(session))} />`;
+}
+
+/** @typedef {{session: Session, onDeleted?: () => void}} ActionsProps */
+
+/** @param {ActionsProps} props */
+export const SessionActions = (props) => html`<${props.session.earlier ? EarlierActions : CurrentActions} ...${props} />`;
+
+/** @param {ActionsProps} props */
+function EarlierActions({ session, onDeleted }) {
+  const [act] = useAction();
+  async function erase() {
+    const text = `“${titleOf(session)}” will be gone for good. The session and its other conversations stay.`;
+    if (!(await confirm({ title: "Delete this conversation?", text, action: "Delete for good" }))) return;
+    await call("chela.conversation.delete", { sessionId: session.sessionId });
+    onDeleted?.();
+  }
+  return html`<div class="session-actions">
+    <${ExportButton} session=${session} />
+    <${Button} kind="quiet small" icon="trash" label="Delete" onClick=${() => act(erase)} />
+  </div>`;
+}
+
+/** @param {ActionsProps} props */
+function CurrentActions({ session, onDeleted }) {
   const [renaming, setRenaming] = useState(false);
   const [act] = useAction();
   async function erase() {
-    const text = `“${titleOf(session)}” and all its messages will be gone for good.`;
+    const text = `“${titleOf(session)}” will be gone for good, with all its messages and any earlier conversations from before a /new.`;
     if (!(await confirm({ title: "Delete the session?", text, action: "Delete for good" }))) return;
     tellOfEndedJobs(await call("sessions.delete", { key: session.key }));
     writeStored(`draft.${session.key}`, undefined);
@@ -69,6 +108,7 @@ export function SessionActions({ session, onDeleted }) {
   return html`<div class="session-actions">
     <${Button} kind="quiet small" icon="pencil" label="Rename" onClick=${() => setRenaming(true)} />
     <${Button} kind="quiet small" icon=${icon} label=${label} onClick=${() => act(() => toggleArchived(session))} />
+    <${ExportButton} session=${session} />
     <${Button} kind="quiet small" icon="trash" label="Delete" onClick=${() => act(erase)} />
     ${renaming && html`<${Rename} session=${session} onClose=${() => setRenaming(false)} />`}
   </div>`;

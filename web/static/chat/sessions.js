@@ -4,7 +4,7 @@ import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
 import { Badge, Button, Card, Empty, Icon, Loaded, markWords, Notice, Page, Time, withValue } from "../lib/ui.js";
 import { html, useEffect, useState } from "../lib/view.js";
-import { defaults, newChat, partsOf, SessionActions, titleOf } from "./session.js";
+import { conversationHref, defaults, newChat, partsOf, SessionActions, titleOf } from "./session.js";
 
 /** @typedef {import("./types.js").FoundSession} FoundSession */
 
@@ -13,14 +13,15 @@ const pageSize = 50;
 /** @param {{session: FoundSession, words: string}} props */
 function Row({ session, words }) {
   const { key, passage } = session;
-  const sought = words.match(/\S+/g) ?? [];
+  const sought = words.match(/[^\s，、。；！？]+/g) ?? [];
   const { agent, name } = partsOf(key);
-  const facts = [agent === defaults().defaultAgentId ? name : `${agent}:${name}`, session.model, session.cost > 0 && money(session.cost)];
+  const facts = [agent === defaults().defaultAgentId ? name : `${agent}:${name}`, session.earlier && session.settings.label, session.model, session.cost > 0 && money(session.cost)];
   return html`<li class="session">
-    <a class="grow" href=${href("chat", key) + (passage ? `?at=${passage.seq}` : "")}>
+    <a class="grow" href=${passage || session.earlier ? conversationHref(session, passage?.seq) : href("chat", key)}>
       <span class="session-title">
         <b class="clip">${markWords(titleOf(session), sought)}</b>
         ${session.running && html`<${Badge} tone="accent">Working<//>`}${session.archivedAt && html`<${Badge}>Archived<//>`}
+        ${session.earlier && html`<${Badge}>Earlier<//>`}
       </span>
       ${passage && html`<span class="excerpt">${markWords(passage.text, sought)}</span>`}
       <span class="small muted clip"><${Time} when=${session.updatedAt} /> · ${facts.filter(Boolean).join(" · ")}</span>
@@ -42,14 +43,14 @@ export default function Sessions({ query }) {
     const timer = setTimeout(() => navigate(href("sessions") + (wanted && `?q=${encodeURIComponent(wanted)}`), { replace: true }), 250);
     return () => clearTimeout(timer);
   }, [typed]);
-  const found = useQuery("chela.sessions.search", { words, archived, limit }, { events: ["sessions.changed"] });
+  const found = useQuery("chela.sessions.search", { words, archived: archived || !!words, earlier: true, limit }, { events: ["sessions.changed"] });
 
   /** @param {{sessions: FoundSession[], more?: boolean, partial?: boolean}} data */
   const list = ({ sessions, more, partial }) => html`
     ${partial && html`<${Notice} tone="warn">The search ran out of time, so older sessions were searched only by name.<//>`}
     <${Card} flush>
       ${sessions.length > 0 && html`<ul class="sessions" aria-label="Sessions" aria-busy=${found.loading}>
-        ${sessions.map((session) => html`<${Row} key=${session.key} session=${session} words=${words} />`)}
+        ${sessions.map((session) => html`<${Row} key=${session.sessionId} session=${session} words=${words} />`)}
       </ul>`}
       ${!sessions.length && (words
         ? html`<${Empty} icon="search" title="Nothing found">No name or message has all of these words.<//>`
@@ -63,7 +64,7 @@ export default function Sessions({ query }) {
       <label class="search grow"><${Icon} name="search" />
         <input type="search" aria-label="Search" placeholder="Search names and messages" value=${typed} onInput=${withValue(setTyped)} />
       </label>
-      <label class="row muted"><input type="checkbox" checked=${archived} onChange=${() => setArchived(!archived)} />Show archived</label>
+      ${!words && html`<label class="row muted"><input type="checkbox" checked=${archived} onChange=${() => setArchived(!archived)} />Show archived</label>`}
     </div>
     <${Loaded} query=${found}>${list}<//>
   <//>`;

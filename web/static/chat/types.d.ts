@@ -61,7 +61,10 @@ export interface Session {
   title: string;
   settings: { label?: string; model?: string; thinking?: string };
   updatedAt: string;
+  createdAt: string;
   archivedAt?: string;
+  /** A reset has replaced this conversation. */
+  earlier?: boolean;
   entries: number;
   contextTokens: number;
   model: string;

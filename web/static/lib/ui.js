@@ -170,11 +170,26 @@ export function toast(text, tone = "ok") {
   setTimeout(() => toasts.set(toasts.value.filter((other) => other !== shown)), tone === "ok" ? 3000 : 8000);
 }
 
-/** Marks the words that were searched for. @param {string} text @param {string[]} words */
+/** The letters that Unicode does not take apart, as the gateway's search spells them. @type {Record<string, string>} */
+const plainSpellings = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i", ς: "σ", "’": "'" };
+
+/** Drops letter case and accents from one character. @param {string} letter */
+const foldLetter = (letter) => letter.normalize("NFKD").toLowerCase().replace(/[\u0300-\u036f]/g, "").replace(/./gu, (base) => plainSpellings[base] ?? base);
+
+/** Marks the words that were searched for, whatever their case and accents. @param {string} text @param {string[]} words */
 export function markWords(text, words) {
-  if (!words.length) return text;
-  const choices = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
-  return text.split(new RegExp(`(${choices.join("|")})`, "i")).map((part, i) => (i % 2 ? html`<mark>${part}</mark>` : part));
+  const choices = words.map((word) => [...word].map(foldLetter).join("").replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).filter(Boolean);
+  if (!choices.length) return text;
+  let folded = "";
+  /** For each place in `folded`, the place in `text` that it came from. @type {number[]} */
+  const origins = [];
+  for (const { 0: letter, index } of text.matchAll(/./gsu)) {
+    folded += foldLetter(letter);
+    while (origins.length < folded.length) origins.push(index);
+  }
+  const cuts = [...folded.matchAll(new RegExp(choices.join("|"), "g"))]
+    .flatMap(({ 0: word, index }) => [origins[index], origins[index + word.length] ?? text.length]);
+  return [0, ...cuts].map((from, i) => (i % 2 ? html`<mark>${text.slice(from, cuts[i])}</mark>` : text.slice(from, cuts[i])));
 }
 
 /** Where `confirm` and `toast` appear. */

@@ -18,8 +18,9 @@ const placeInNote = (hit) => [hit.heading, `line ${hit.startLine}`, hit.undated 
 /** @param {{hit: Hit, words: string}} props */
 function Passage({ hit, words }) {
   const inNote = hit.corpus === "memory";
-  const key = hit.path.slice(0, hit.path.lastIndexOf("@"));
-  const address = inNote ? hrefWith({ note: hit.path, lines: `${hit.startLine}-${hit.endLine}` }) : `${href("chat", key)}?at=${hit.startLine}`;
+  const at = hit.path.lastIndexOf("@");
+  const [key, id] = [hit.path.slice(0, at), hit.path.slice(at + 1)];
+  const address = inNote ? hrefWith({ note: hit.path, lines: `${hit.startLine}-${hit.endLine}` }) : `${href("conversations", id)}?at=${hit.startLine}`;
   return html`<li class="item"><div class="grow">
     <div class="row">
       <a class="title" href=${address}>${inNote ? hit.path : sessionName(key)}</a>

@@ -109,7 +109,7 @@ export default function Inspector({ params }) {
   if (run && !["running", "ready", "parked"].includes(run.status)) setEnded(params.id);
   const actions = html`
     <${Button} icon="arrow-left" href=${href("runs")}>All runs<//>
-    ${run && html`<${Button} icon="message-square" href=${href("chat", run.sessionKey)}>Open the chat<//>`}`;
+    ${run?.sessionId && html`<${Button} icon="message-square" href=${href("conversations", run.sessionId)}>Open the chat<//>`}`;
   return html`<${Page} title="Run" about=${run && html`<${Status} status=${run.status} /> ${run.asked}`} actions=${actions}>
     <${Loaded} query=${query}>${runDetails}<//>
   <//>`;

@@ -24,6 +24,7 @@ import { hrefWith, price, Segments, sessionName, setQuery, Status } from "./part
  * @typedef {object} Run
  * @property {string} runId
  * @property {string} sessionKey
+ * @property {string} [sessionId] Missing once its conversation has been deleted.
  * @property {string} [asked]
  * @property {{channel: string, owner?: boolean}} from
  * @property {string} status
