@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"chela/internal/api/client"
-	"chela/internal/api/protocol"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
 	"chela/web"
@@ -37,20 +35,13 @@ func TestFilesAreServedUnderAPolicyAndRevalidated(t *testing.T) {
 
 func TestSigningInAndOut(t *testing.T) {
 	r := webtest.Start(t, apptest.Setup{})
-	gateway, err := client.Dial(t.Context(), func() (client.Target, error) {
-		return client.Target{URL: "ws" + strings.TrimPrefix(r.URL, "http"), Auth: protocol.Auth{Token: webtest.Token}}, nil
-	})
-	r.Must(err)
-	var ticket protocol.Ticket
-	r.Must(gateway.Call(t.Context(), "chela.ticket", nil, &ticket))
-	r.Must(gateway.Close())
-
+	link := ticketLink(r, webtest.Token)
 	page := r.Blank()
-	page.Go("#ticket=" + ticket.Ticket)
+	page.Go(link)
 	page.Fill(box, "a private thought")
-	check.Omits(t, page.Do(`return page.url()`).String(), ticket.Ticket)
+	check.Omits(t, page.Do(`return page.url()`).String(), link)
 	r.Restart()
-	page.Go("#ticket=" + ticket.Ticket) // spent, but this browser is signed in
+	page.Go(link) // spent, but this browser is signed in
 	page.Reload()
 	page.See(box)
 	page.Press("Sign out")
@@ -59,7 +50,7 @@ func TestSigningInAndOut(t *testing.T) {
 	page.Do(`await page.waitForFunction(() => localStorage.length === 0); await page.waitForLoadState()`)
 
 	page = r.Blank()
-	page.Go("#ticket=" + ticket.Ticket)
+	page.Go(link)
 	page.See("text=That link has been used")
 	page.Look("signin")
 	page.Fill("input", "a guess")

@@ -7,6 +7,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/base/errs"
+	"chela/internal/config"
 	"chela/internal/core/approval"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
@@ -44,7 +45,7 @@ func (s *Approvals) Allowlist(ctx context.Context, agent string) ([]api.Allowlis
 
 // Allow adds a pattern to an agent's allowlist, or to the list that all agents share if no agent is named.
 func (s *Approvals) Allow(ctx context.Context, add api.AllowlistEntry) (api.AllowlistEntry, error) {
-	if err := permission.CheckPattern(add.Pattern); err != nil {
+	if err := permission.CheckPattern(config.ExpandHome(add.Pattern, s.Config().Paths.Home)); err != nil {
 		return add, errs.Invalid("%w", err)
 	}
 	if add.Agent = cmp.Or(add.Agent, api.EveryAgent); add.Agent != api.EveryAgent {

@@ -80,6 +80,7 @@ type Config struct {
 type Registry struct {
 	Platforms Platforms
 	Protocols []string     // the names of the model APIs
+	Models    ModelChecker // may be nil
 	Tools     tool.Catalog // the built-in tools, against which the names in a policy are checked
 }
 

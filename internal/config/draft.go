@@ -160,7 +160,8 @@ func (e Editor) Open() (Draft, Review, error) {
 	return o.Draft, o.review(o.loaded), nil
 }
 
-// review lists the problems of a loaded draft. A typo counts as an error unless the files on disk have it too.
+// review lists the problems of a loaded draft. A typo or an unknown provider counts as an error unless the files on
+// disk have it too.
 func (o *snapshot) review(l *loader) Review {
 	// A message may quote a hidden value that the load did not recognise as a secret, so every hidden value is
 	// masked.
@@ -173,9 +174,9 @@ func (o *snapshot) review(l *loader) Review {
 		}
 	}
 	r := Review{Errors: append([]Problem{}, l.errors.report(mask)...), Warnings: []Problem{}}
-	had := o.loaded.warnings.report(mask)
-	for _, p := range l.warnings.report(mask) {
-		if p.Typo && !slices.ContainsFunc(had, func(old Problem) bool { return idOf(old) == idOf(p) }) {
+	had := append(o.loaded.warnings.report(mask), o.loaded.cfg.modelProblems(mask)...)
+	for _, p := range append(l.warnings.report(mask), l.cfg.modelProblems(mask)...) {
+		if (p.Typo || p.Kind == UnknownProvider) && !slices.ContainsFunc(had, func(old Problem) bool { return idOf(old) == idOf(p) }) {
 			r.Errors = append(r.Errors, p)
 		} else {
 			r.Warnings = append(r.Warnings, p)

@@ -214,14 +214,14 @@ func idOf(p Problem) problemID {
 // review refuses the drafts if they bring an error or a typo, or leave one at the key.
 func (e *edit) review(old *loader) ([]Problem, error) {
 	had := map[problemID]int{}
-	for _, p := range slices.Concat(old.errors.report(&old.secrets), old.cfg.Warnings) {
+	for _, p := range slices.Concat(old.errors.report(&old.secrets), old.cfg.Warnings, old.cfg.ModelProblems()) {
 		had[idOf(p)]++
 	}
 	key := e.path.String()
 	errs := e.current.errors.report(&e.current.secrets)
 	var refused []Problem
 	warnings := []Problem{}
-	for i, p := range slices.Concat(errs, e.current.cfg.Warnings) {
+	for i, p := range slices.Concat(errs, e.current.cfg.Warnings, e.current.cfg.ModelProblems()) {
 		isError, atKey := i < len(errs), isUnder(p.Key, key)
 		had[idOf(p)]--
 		if (isError || p.Typo) && (had[idOf(p)] < 0 || atKey && !e.path[len(e.path)-1].isIndex) {

@@ -34,6 +34,7 @@ const (
 	UnsupportedRestriction                        // the same, but it restricts access and so cannot be ignored
 	UnsetVariable                                 // the value refers to a variable that is not set
 	MissingSecret                                 // a secret could not be fetched for any other reason
+	UnknownProvider                               // a model names a provider that is neither built in nor in the config
 	TooMany                                       // the last line of a list, which counts the problems that were left out
 )
 

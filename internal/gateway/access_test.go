@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"chela/internal/config"
+	"chela/internal/gateway/authstate"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
 )
@@ -67,7 +68,7 @@ func TestScopes(t *testing.T) {
 func TestATokenIsMadeOnceAndKeptOutOfTheLog(t *testing.T) {
 	r := &rig{Rig: apptest.New(t, apptest.Setup{Config: `logging: {level: "debug"}`})}
 	r.serve()
-	path := filepath.Join(r.State, tokenFile)
+	path := filepath.Join(r.State, authstate.TokenFile)
 	data := check.ReadFile(r, path)
 	made := strings.TrimSpace(data)
 	if info, _ := os.Stat(path); len(made) < 32 || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
@@ -82,7 +83,7 @@ func TestATokenIsMadeOnceAndKeptOutOfTheLog(t *testing.T) {
 	p.say("run-1", "confidential "+made)
 	p.finalEvent("run-1")
 	check.Eventually(r, "the log", func() bool { return strings.Contains(r.log(), `"msg":"run ended","runId":"run-1"`) })
-	check.Contains(t, r.log(), tokenFile)
+	check.Contains(t, r.log(), authstate.TokenFile)
 	if all := r.log() + r.Model.Requests()[0].Said(); strings.Contains(all, made) || strings.Contains(r.log(), "confidential") {
 		t.Errorf("leaked: %s", all)
 	}

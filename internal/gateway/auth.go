@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,13 +14,11 @@ import (
 	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/gateway/authstate"
 )
 
-const (
-	tokenFile = "gateway.token"
-	// strongSecretLength is the length from which a secret cannot be guessed, and so needs no lockout to protect it.
-	strongSecretLength = 24
-)
+// strongSecretLength is the length from which a secret cannot be guessed, and so needs no lockout to protect it.
+const strongSecretLength = 24
 
 // credential is the gateway's authentication mode and the token or password that clients must present.
 type credential struct{ mode, secret string }
@@ -38,36 +34,58 @@ func checkAuth(auth config.GatewayAuth, loopback bool) error {
 	return nil
 }
 
-// loadCredential returns the credential that cfg names. If cfg names none, it reads the token file, or creates it.
+// loadCredential returns the credential that cfg names, or else that of the token file. It withdraws for good whatever
+// was let in by an earlier credential.
 func (s *Server) loadCredential(cfg *config.Config) (*credential, error) {
 	auth := cfg.Gateway.Auth
+	c := &credential{auth.Mode, auth.Token}
 	switch err := checkAuth(auth, s.loopback); {
 	case err != nil:
 		return nil, err
 	case auth.Mode == "none":
 		return &credential{mode: auth.Mode}, nil
 	case auth.Mode == "password":
-		return &credential{auth.Mode, auth.Password}, nil
-	case auth.Token != "":
-		return &credential{auth.Mode, auth.Token}, nil
+		c.secret = auth.Password
 	}
-	path := filepath.Join(cfg.Paths.State, tokenFile)
+	s.signIns.mu.Lock()
+	defer s.signIns.mu.Unlock()
+	history := authstate.ReadHistory(cfg.Paths.State)
+	var err error
+	if c.secret != "" {
+		err = history.RemoveToken()
+	} else if c.secret, err = s.fileToken(cfg.Paths.State, history); err != nil {
+		return nil, err
+	}
+	if history.Replaced(c.secret) {
+		clear(s.signIns.tickets)
+	}
+	if err := errors.Join(err, history.Record(c.secret)); err != nil { // A full disk must not keep a new credential out.
+		s.log.Warn("the change of credential could not be recorded", "error", err)
+	}
+	return c, nil
+}
+
+// fileToken reads the token file. It writes a new token if there is none, or if the file holds one that was replaced.
+func (s *Server) fileToken(state string, history *authstate.History) (string, error) {
+	path := filepath.Join(state, authstate.TokenFile)
 	data, err := os.ReadFile(path)
 	token, notText := texts.Decode(data)
 	if notText != nil {
-		return nil, fmt.Errorf("%s: %w", path, notText)
+		return "", fmt.Errorf("%s: %w", path, notText)
 	}
-	if token = strings.TrimSpace(token); token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
-		var random [24]byte
-		_, _ = rand.Read(random[:]) // never fails
-		token = hex.EncodeToString(random[:])
+	if token = strings.TrimSpace(token); history.Replaced(token) {
+		s.log.Warn("the token in the file had been replaced, so a new one takes its place", "file", path)
+		token = ""
+	}
+	if token == "" && (err == nil || errors.Is(err, fs.ErrNotExist)) {
+		token = authstate.NewToken()
 		err = atomicfile.WritePrivate(path, []byte(token+"\n"))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the gateway's token cannot be kept: %w", err)
+		return "", fmt.Errorf("the gateway's token cannot be kept: %w", err)
 	}
 	s.log.Info("clients need the token that is in a file", "file", path)
-	return &credential{"token", token}, nil
+	return token, nil
 }
 
 func (s *Server) validCredential(presented string) bool {

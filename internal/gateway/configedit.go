@@ -14,6 +14,8 @@ type configText struct {
 	State   protocol.Config `json:"state"`
 	Reloads bool            `json:"reloads"` // A saved change applies without a restart.
 	Saved   bool            `json:"saved,omitempty"`
+	// SignedOut says that the save changed the gateway's credential, so the connection closes after this answer.
+	SignedOut bool `json:"signedOut,omitempty"`
 }
 
 func configSchema(r *request) (any, error) {
@@ -26,9 +28,12 @@ func configEditor(r *request) config.Editor {
 
 func configOpen(r *request) (any, error) { return readConfigText(r, false) }
 
-func readConfigText(r *request, saved bool) (any, error) {
+func readConfigText(r *request, saved bool) (configText, error) {
 	draft, review, err := configEditor(r).Open()
-	return configText{draft, review, *r.server.configState.Load(), r.app.Config().Gateway.Reload.Mode != "off", saved}, blameConfig(err)
+	return configText{
+		Draft: draft, Review: review, State: *r.server.configState.Load(), Reloads: r.app.Config().Gateway.Reload.Mode != "off",
+		Saved: saved, SignedOut: !r.server.validCredential(r.conn.presented),
+	}, blameConfig(err)
 }
 
 func configCheck(r *request, draft config.Draft) (any, error) {
@@ -37,8 +42,20 @@ func configCheck(r *request, draft config.Draft) (any, error) {
 }
 
 // configSave saves a draft and returns the files as they now are. If the draft is rejected, it returns the review
-// instead.
+// instead. It answers before a new credential closes the connection.
 func configSave(r *request, draft config.Draft) (any, error) {
+	r.conn.savingConfig.Store(true)
+	defer r.conn.recheckCredential()
+	defer r.conn.savingConfig.Store(false)
+	answer, err := saveDraft(r, draft)
+	if err != nil {
+		return nil, err
+	}
+	r.reply(answer)
+	return nil, errAnswered
+}
+
+func saveDraft(r *request, draft config.Draft) (any, error) {
 	review, saved, err := configEditor(r).Save(draft)
 	if !saved {
 		return review, blameConfig(err)

@@ -41,6 +41,7 @@ type conn struct {
 	openRequests atomic.Int32 // Requests that have been read and not yet answered.
 	handlers     sync.WaitGroup
 	subscribed   atomic.Bool // The client has asked for sessions.changed events.
+	savingConfig atomic.Bool // The client waits to hear whether the config was saved.
 	importData   []byte      // The parts of an import received so far. Only ordered requests use it.
 
 	mu       sync.Mutex

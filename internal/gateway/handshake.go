@@ -77,9 +77,10 @@ func (c *conn) handshake() bool {
 	return true
 }
 
-// recheckCredential closes the connection if the client's secret is no longer valid.
+// recheckCredential closes the connection if the client's secret is no longer valid. A client that is saving the
+// config is checked once it has its answer.
 func (c *conn) recheckCredential() {
-	if !c.server.validCredential(c.presented) {
+	if !c.savingConfig.Load() && !c.server.validCredential(c.presented) {
 		c.close(websocket.StatusPolicyViolation, "unauthorized: the gateway's credential has changed")
 	}
 }
@@ -107,7 +108,7 @@ func (c *conn) authenticate(frame protocol.Frame) (websocket.StatusCode, *protoc
 	}
 	var refusal *protocol.Error
 	if slices.Contains(p.Caps, protocol.CapWebApp) {
-		presented, refusal = c.server.authenticateBrowser(c.remote, presented)
+		presented, refusal = c.server.authenticateBrowser(c.remote, presented, p.Auth.BrowserKey)
 	} else {
 		refusal = c.server.login(c.remote, presented)
 	}

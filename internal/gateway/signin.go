@@ -17,12 +17,13 @@ import (
 
 	"chela/internal/api/protocol"
 	"chela/internal/base/atomicfile"
+	"chela/internal/base/secret"
+	"chela/internal/gateway/authstate"
 )
 
 // A browser never stores the gateway's token or password. It presents that secret, or a ticket from `chela dashboard`,
 // once, and gets its own key, which can be revoked.
 const (
-	browsersFile  = "gateway.browsers"
 	browserPrefix = "chela-web-"
 	ticketTTL     = 5 * time.Minute
 	browserKeyTTL = 30 * 24 * time.Hour // Counted from the browser's last connection.
@@ -51,14 +52,16 @@ func (e expiries) valid(digest string) bool { return time.Now().Before(e[digest]
 
 // digestOf hashes a key together with the gateway's credential, so that changing the credential signs every browser
 // out.
-func (s *Server) digestOf(key string) string {
+func (s *Server) digestOf(key string) string { return s.credential.Load().digestOf(key) }
+
+func (c *credential) digestOf(key string) string {
 	mac := hmac.New(sha256.New, []byte(key))
-	mac.Write([]byte(s.credential.Load().secret))
+	mac.Write([]byte(c.secret))
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
 func (s *Server) browsersPath() string {
-	return filepath.Join(s.app.Config().Paths.State, browsersFile)
+	return filepath.Join(s.app.Config().Paths.State, authstate.BrowsersFile)
 }
 
 // browsers returns the keys of the signed-in browsers. It reads the file each time, so deleting the file takes effect
@@ -87,22 +90,32 @@ func (s *Server) isBrowserKey(presented string) bool {
 }
 
 // authenticateBrowser checks the web app's ticket, key or secret, and returns the key that the browser must use from
-// now on.
-func (s *Server) authenticateBrowser(remote, presented string) (string, *protocol.Error) {
+// now on. held is the key that the browser has stored. It is kept if it is still good, so that all tabs share one key,
+// and signing out withdraws it from all.
+func (s *Server) authenticateBrowser(remote, presented, held string) (string, *protocol.Error) {
+	admittedBy := s.credential.Load()
 	if !s.redeemTicket(presented) {
 		if refusal := s.login(remote, presented); refusal != nil {
 			return "", refusal
 		}
 	}
-	if s.credential.Load().mode == "none" {
+	if admittedBy.mode == "none" {
 		return "", nil
 	}
-	key := presented
-	if !s.isBrowserKey(key) {
-		key = browserPrefix + rand.Text()
+	key, isNew := presented, false
+	switch {
+	case strings.HasPrefix(presented, browserPrefix) && !secret.Equal(presented, admittedBy.secret):
+	case s.isBrowserKey(held):
+		key = held
+	default:
+		key, isNew = browserPrefix+rand.Text(), true
 	}
-	// A browser that is known gets in even if its key cannot be renewed, as on a full disk.
-	if err := s.changeBrowsers(func(known expiries) { known.add(s.digestOf(key), browserKeyTTL) }); err != nil && key != presented {
+	err := s.changeBrowsers(func(known expiries) {
+		if digest := admittedBy.digestOf(key); isNew || known.valid(digest) { // Another tab may have just signed out.
+			known.add(digest, browserKeyTTL)
+		}
+	})
+	if err != nil && isNew { // A browser that is known gets in even if its key cannot be renewed, as on a full disk.
 		return "", &protocol.Error{Code: protocol.Unavailable, Message: err.Error()}
 	}
 	return key, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/tidwall/gjson"
 
+	"chela/internal/gateway/authstate"
 	"chela/internal/testkit/check"
 )
 
@@ -45,7 +46,7 @@ func TestATicketIsGoodOnceAndNotForLong(t *testing.T) {
 	if _, again := r.signIn(key); again != key {
 		t.Errorf("the key %q became %q", key, again)
 	}
-	if file, err := os.ReadFile(filepath.Join(r.State, browsersFile)); err != nil || strings.Contains(string(file), key) {
+	if file, err := os.ReadFile(filepath.Join(r.State, authstate.BrowsersFile)); err != nil || strings.Contains(string(file), key) {
 		t.Errorf("the file holds %s, %v", file, err)
 	}
 
@@ -79,7 +80,7 @@ func TestABrowsersKeyEndsWithSignOutAgeOrANewCredential(t *testing.T) {
 	otherBrowser.closedWith(websocket.StatusPolicyViolation)
 	r.turnedAway(otherKey)
 
-	r.Must(os.WriteFile(filepath.Join(r.State, browsersFile), []byte("null"), 0o600))
+	r.Must(os.WriteFile(filepath.Join(r.State, authstate.BrowsersFile), []byte("null"), 0o600))
 	r.signIn("the second secret")
 }
 
@@ -91,4 +92,26 @@ func TestTheWebAppCanBeSwitchedOff(t *testing.T) {
 		}
 	}
 	check.Contains(t, r.connect().call("chela.ticket", "{}").Get("error.message").Str, "switched off")
+}
+
+func TestAReplacedTokenFileNeverWorksAgain(t *testing.T) {
+	r := start(t, "")
+	path := filepath.Join(r.State, authstate.TokenFile)
+	use := func(token string) string {
+		cfg := *r.App.Config()
+		cfg.Gateway.Auth.Token = token
+		c, err := r.server.loadCredential(&cfg)
+		r.Must(err)
+		return c.secret
+	}
+	made := use("")
+	check.Equal(t, use(""), made, "the token at the next start")
+	use("a configured token")
+	if check.ReadIfAny(path) != "" || use("") == made {
+		t.Error("the token file outlived a configured token")
+	}
+	check.WriteFile(t, path, made)
+	if use("") == made {
+		t.Error("an old copy of the token file works")
+	}
 }

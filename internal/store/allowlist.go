@@ -16,7 +16,10 @@ func (s *Store) Allow(ctx context.Context, a AllowlistRule) error {
 
 // Disallow takes a rule out of an allowlist.
 func (s *Store) Disallow(ctx context.Context, a AllowlistRule) error {
-	return s.exec(ctx, `DELETE FROM allowlist WHERE agent = ? AND rule = ?`, a.Agent, a.Rule)
+	return s.write(ctx, func(tx *tx) error {
+		tx.withdraw("rule", `agent = ? AND rule = ?`, a.Agent, a.Rule)
+		return nil
+	})
 }
 
 // AllowlistRules lists the rules of every allowlist, oldest first.

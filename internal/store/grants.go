@@ -57,8 +57,11 @@ func (tx *tx) addApprovedGrants(r approval.Request, decision approval.Decision, 
 
 // RemoveGrant removes a grant that Grants returned.
 func (s *Store) RemoveGrant(ctx context.Context, g Grant) error {
-	return s.exec(ctx, `DELETE FROM grants WHERE transcript = coalesce((SELECT transcript FROM sessions WHERE key = ?), 0)
-		AND agent = ? AND kind = ? AND target = ?`, g.SessionKey, g.Agent, g.Kind, g.Target)
+	return s.write(ctx, func(tx *tx) error {
+		tx.withdraw("grant", `transcript = coalesce((SELECT transcript FROM sessions WHERE key = ?), 0)
+			AND agent = ? AND kind = ? AND target = ?`, g.SessionKey, g.Agent, g.Kind, g.Target)
+		return nil
+	})
 }
 
 // Grants lists the grants of every agent and of every session's current transcript, oldest first.

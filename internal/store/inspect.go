@@ -22,6 +22,8 @@ type ReadOnly interface {
 	Jobs(ctx context.Context, into any) error
 	Pairings(ctx context.Context, channel string) ([]Pairing, error)
 	Cooldowns(ctx context.Context) (map[string]work.Cooldown, error)
+	Secrets(ctx context.Context) ([]Secret, error)
+	Withdrawals(ctx context.Context) ([]Withdrawal, error)
 	UnsentDeliveries(ctx context.Context, limit int) ([]Delivery, error)
 }
 

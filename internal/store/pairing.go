@@ -57,8 +57,9 @@ func (s *Store) ApprovedPairing(ctx context.Context, channel, account, sender st
 func (s *Store) RequestPairing(ctx context.Context, p Pairing, text string) (made bool, err error) {
 	refused := func(q querier) (bool, error) {
 		return value[bool](q, `SELECT count(*) FILTER (WHERE sender = ?3 AND (code IS NULL OR since > ?4)) > 0
+				OR EXISTS (SELECT 1 FROM withdrawals WHERE kind = ?7 AND name = json_array(?1, ?2, ?3) AND given_at > ?4)
 				OR count(*) FILTER (WHERE code IS NOT NULL AND since > ?5) >= ?6 FROM pairings WHERE channel = ?1 AND account = ?2`,
-			p.Channel, p.Account, p.Sender, now()-pairingCooldown.Milliseconds(), codesSince(), maxPairingRequests)
+			p.Channel, p.Account, p.Sender, now()-pairingCooldown.Milliseconds(), codesSince(), maxPairingRequests, turnedDown)
 	}
 	if no, err := refused(s.reader(ctx)); no || err != nil { // so that a flood of strangers costs no writes
 		return false, err
@@ -95,13 +96,15 @@ func (s *Store) AddPairing(ctx context.Context, p Pairing) error {
 			DO UPDATE SET code = NULL, owner = owner OR ?6`, p.Channel, p.Account, p.Sender, p.Name, p.ChatID, p.Owner, now())
 }
 
-// RevokePairing forgets a sender, by id or code, and returns the approvals and requests that they had.
+// RevokePairing forgets a sender, by id or code, and returns the approvals and requests that they had. A
+// sender whose request it turns down gets no other code that day.
 func (s *Store) RevokePairing(ctx context.Context, channel, senderOrCode string) ([]Pairing, error) {
-	const where = `WHERE ?1 IN ('', channel) AND (sender = ?2 OR code = upper(?2))`
+	const condition = `?1 IN ('', channel) AND (sender = ?2 OR code = upper(?2))`
 	return writeResult(ctx, s, func(tx *tx) ([]Pairing, error) {
-		revoked, err := listPairings(tx.querier, where, channel, senderOrCode)
+		revoked, err := listPairings(tx.querier, `WHERE `+condition, channel, senderOrCode)
 		tx.check(err)
-		tx.exec(`DELETE FROM pairings `+where, channel, senderOrCode)
+		tx.withdraw(turnedDown, condition+` AND code IS NOT NULL`, channel, senderOrCode)
+		tx.withdraw("pairing", condition, channel, senderOrCode)
 		return revoked, nil
 	})
 }

@@ -13,15 +13,17 @@ type Secret struct {
 	SetAt       time.Time
 }
 
-const deleteSecret = `DELETE FROM secrets WHERE name = ?`
-
 // SetSecret stores a secret, and overwrites an earlier value in the file.
 func (s *Store) SetSecret(ctx context.Context, secret Secret) error {
 	return s.write(ctx, func(tx *tx) error {
-		tx.erase(secret.Name, deleteSecret)
-		tx.exec(`INSERT INTO secrets (name, value, hosts, set_at) VALUES (?, ?, ?, ?)`, secret.Name, secret.Value, strings.Join(secret.Hosts, " "), secret.SetAt.UnixMilli())
+		tx.withdrawSecret(secret.Name)
+		tx.addSecret(secret)
 		return nil
 	})
+}
+
+func (tx *tx) addSecret(secret Secret) {
+	tx.exec(`INSERT INTO secrets (name, value, hosts, set_at) VALUES (?, ?, ?, ?)`, secret.Name, secret.Value, strings.Join(secret.Hosts, " "), secret.SetAt.UnixMilli())
 }
 
 // RemoveSecret deletes a secret and overwrites it in the file, or returns ErrNotFound.
@@ -30,7 +32,7 @@ func (s *Store) RemoveSecret(ctx context.Context, name string) error {
 		if !tx.exists(`SELECT 1 FROM secrets WHERE name = ?`, name) {
 			return ErrNotFound
 		}
-		tx.erase(name, deleteSecret)
+		tx.withdrawSecret(name)
 		return nil
 	})
 }

@@ -204,7 +204,7 @@ func (p *archiver) addState(ctx context.Context, state string) error {
 			return nil
 		case why != "":
 			p.omit(path, why)
-		case !store.IsStoreFile(name) && !isTransient(name) && !strings.HasPrefix(entry.Name(), scratchPrefix):
+		case !store.IsStoreFile(name) && !isTransient(name) && !isSignInRecord(name) && !strings.HasPrefix(entry.Name(), scratchPrefix):
 			return p.add(name, path, os.Lstat)
 		}
 		if entry.IsDir() {

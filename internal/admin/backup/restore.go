@@ -36,6 +36,10 @@ type Restored struct {
 	Manifest
 	SetAside  string            `json:"setAside,omitempty"` // the folder that has the state from before
 	Abandoned []store.Abandoned `json:"abandoned,omitempty"`
+	// Withdrawn describes the access that the backup holds and that was not restored, because it has been taken back since.
+	Withdrawn []string `json:"withdrawn,omitempty"`
+	// WithdrawalsUnknown is set if the present database could not say what has been taken back.
+	WithdrawalsUnknown bool `json:"withdrawalsUnknown,omitempty"`
 }
 
 // Restore replaces the contents of the state folder with those of the archive. It unpacks and checks the whole
@@ -65,14 +69,15 @@ func Restore(ctx context.Context, archive, state string, maxBytes uint64) (r Res
 	err = withStaging(state, func(staged string) error {
 		err := sandbox.RecordBackup(state, archive, info.Size()) // it may have come from another machine
 		if err == nil {
-			err = r.stage(ctx, &reader.Reader, staged)
+			err = r.stage(ctx, &reader.Reader, state, staged)
 		}
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return fmt.Errorf("%s cannot be restored, and nothing was changed: %w", archive, err)
 		}
 		r.SetAside, err = replace(state, "restore", "before-restore", func(name string) bool {
 			path := filepath.Join(state, name)
-			return !isTransient(name) && name != asideFolder && !sandbox.IsBackup(path) && fspath.Resolved(path) != fspath.Resolved(archive)
+			return !isTransient(name) && !staysInPlace(state, name) && name != asideFolder &&
+				!sandbox.IsBackup(path) && fspath.Resolved(path) != fspath.Resolved(archive)
 		})
 		return err
 	})
@@ -148,7 +153,7 @@ func readSmall(f *zip.File, limit uint64) ([]byte, error) {
 }
 
 // stage unpacks the archive into scratch. Links come last, so that nothing is written through one.
-func (r *Restored) stage(ctx context.Context, archive *zip.Reader, scratch string) error {
+func (r *Restored) stage(ctx context.Context, archive *zip.Reader, state, scratch string) error {
 	root, err := os.OpenRoot(scratch)
 	if err != nil {
 		return err
@@ -176,7 +181,10 @@ func (r *Restored) stage(ctx context.Context, archive *zip.Reader, scratch strin
 	} else if err != nil {
 		return err
 	}
-	return unpackAll(true)
+	if err := r.repeatWithdrawals(ctx, state, scratch); err != nil {
+		return err
+	}
+	return errors.Join(unpackAll(true), dropKeptFiles(state, scratch))
 }
 
 func unpack(ctx context.Context, root *os.Root, f *zip.File) error {

@@ -61,6 +61,8 @@ type Connect struct {
 type Auth struct {
 	Token    string `json:"token,omitempty"`
 	Password string `json:"password,omitempty"`
+	// BrowserKey is the key that the web app has stored, if any, when it presents a ticket or a secret.
+	BrowserKey string `json:"browserKey,omitempty"`
 }
 
 // Peer is what a client says about itself.

@@ -10,5 +10,5 @@ import (
 
 // Registry returns what the functions that load a config need to be given.
 func Registry() config.Registry {
-	return config.Registry{Platforms: platforms.ForConfig(), Protocols: protocols.Names(), Tools: toolcatalog.All()}
+	return config.Registry{Platforms: platforms.ForConfig(), Protocols: protocols.Names(), Models: modelChecker{}, Tools: toolcatalog.All()}
 }

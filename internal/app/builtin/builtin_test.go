@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,4 +23,17 @@ func TestAPolicyIsCheckedAgainstTheDeclaredTools(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", entry, err, want)
 		}
 	}
+}
+
+func TestAMisspeltProviderIsNotSaved(t *testing.T) {
+	dir := t.TempDir()
+	env := config.Env{"HOME": dir, "CHELA_STATE_DIR": dir}
+	for _, key := range []string{"agents.defaults.model", "agents.defaults.model.fallbacks", "agents.defaults.heartbeat.model", "agents.entries.work.subagents.model"} {
+		_, err := config.Set(env, Registry(), key, "antropic/claude-sonnet-4-5")
+		check.Contains(t, fmt.Sprint(err), `did you mean "anthropic"`)
+	}
+	// A provider of the user's own may be added by the next command.
+	change, err := config.Set(env, Registry(), "agents.defaults.model", "workshop/llama")
+	check.Must(t, err)
+	check.Contains(t, fmt.Sprint(change.Warnings), "models.providers.workshop.baseUrl")
 }

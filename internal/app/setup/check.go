@@ -78,7 +78,7 @@ func checkChoice(ctx context.Context, cfg *config.Config, choice Choice) (ref st
 	client := provider.New(cfg.Env.Get)
 	defer client.Close()
 	answered := false
-	_, err = client.Stream(limited, req, func(d llm.Delta) {
+	reply, err := client.Stream(limited, req, func(d llm.Delta) {
 		// Any reasoning proves that the model works, so the request is stopped there to save money.
 		if d.Thinking != "" {
 			answered = true
@@ -88,6 +88,11 @@ func checkChoice(ctx context.Context, cfg *config.Config, choice Choice) (ref st
 	switch e, _ := errors.AsType[*llm.Error](err); {
 	case ctx.Err() != nil:
 		return "", 0, ctx.Err()
+	case err == nil && !answered && isEmpty(reply):
+		return "", 0, &Failure{
+			FieldModel, describe(t.provider).Name + " answered, but with no text",
+			fmt.Sprintf("choose a chat model, and check that %s speaks %s", catalog.Address(route.Model.BaseURL), route.Model.API),
+		}
 	case err == nil, answered, e != nil && e.Kind == llm.Overflow && e.Status == 0: // a model that reasons may be cut off before its first word
 		return route.Model.Ref(), 0, nil
 	case limited.Err() != nil:
@@ -96,6 +101,12 @@ func checkChoice(ctx context.Context, cfg *config.Config, choice Choice) (ref st
 		allowance = e.Allowance
 	}
 	return "", allowance, t.explain(route.Model, err)
+}
+
+// isEmpty reports whether a model ended its reply without a word. One that reached the output limit may have spent it on
+// reasoning that its provider does not show.
+func isEmpty(reply llm.Message) bool {
+	return strings.TrimSpace(reply.Text()) == "" && reply.StopReason != llm.StopLength
 }
 
 func subscriptionFailure() *Failure {

@@ -80,3 +80,16 @@ func TestTheMachinesZoneIsNamedOnlyIfItHasAName(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyReplyFailsUnlessTheModelWasReasoning(t *testing.T) {
+	h := newHome(t)
+	try := func(reply fakemodel.Reply) error {
+		h.model.Play(reply)
+		_, err := Check(t.Context(), h.load(), Choice{Provider: "groq", Key: key, BaseURL: h.model.URL + "/v1", Model: "m"})
+		return err
+	}
+	h.blames(try(fakemodel.Reply{}), FieldModel, "no text")
+	h.blames(try(fakemodel.Reply{Text: " \n"}), FieldModel, "no text")
+	check.Must(t, try(fakemodel.Reply{Thinking: "They want me to say"}))
+	check.Must(t, try(fakemodel.Reply{Finish: fakemodel.Length}))
+}

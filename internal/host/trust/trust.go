@@ -193,7 +193,29 @@ func (s Store) Revoke(dir string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is not trusted; `chela trust --list` shows the folders that are", dir)
 	}
-	return errors.Join(err, os.RemoveAll(recordDir))
+	return errors.Join(err, markRevoked(recordDir))
+}
+
+// markRevoked leaves an empty folder in place of a record, which is how RepeatRevocations knows of it.
+func markRevoked(recordDir string) error {
+	return errors.Join(os.RemoveAll(recordDir), os.MkdirAll(recordDir, 0o700))
+}
+
+// RepeatRevocations withdraws in other, which is an older copy of this store, the trust that has been withdrawn here.
+// It returns the folders that other trusted and no longer does.
+func (s Store) RepeatRevocations(other Store) (dirs []string, err error) {
+	entries, _ := os.ReadDir(filepath.Join(s.State, "trust")) // it does not exist until a folder is trusted
+	for _, entry := range entries {
+		if held, unread := os.ReadDir(filepath.Join(s.State, "trust", entry.Name())); unread != nil || len(held) > 0 {
+			continue
+		}
+		recordDir := filepath.Join(other.State, "trust", entry.Name())
+		if record, unread := readRecord(recordDir); unread == nil {
+			dirs = append(dirs, record.Dir)
+		}
+		err = errors.Join(err, markRevoked(recordDir))
+	}
+	return dirs, err
 }
 
 // List returns the trusted folders, by path.

@@ -27,12 +27,14 @@ type ErrorKind int
 
 // The kinds of Error.
 const (
-	NotSetUp    ErrorKind = iota + 1 // there is no key, no provider in the config and no local server
-	NoKey                            // the provider needs a key, and none is set
-	UnusableKey                      // every key of the provider has expired or cannot be read
-	ServerDown                       // the provider's server does not answer
-	KeyRefused                       // the server will not list its models for this key
-	NoModels                         // the server answers with no list of models
+	NotSetUp         ErrorKind = iota + 1 // there is no key, no provider in the config and no local server
+	NoKey                                 // the provider needs a key, and none is set
+	UnusableKey                           // every key of the provider has expired or cannot be read
+	ServerDown                            // the provider's server does not answer
+	KeyRefused                            // the server will not list its models for this key
+	NoModels                              // the server answers with no list of models
+	UnknownProvider                       // no provider has that name
+	MisspeltProvider                      // the same, but one has nearly that name
 )
 
 func (e *Error) Error() string { return e.Message }
@@ -263,16 +265,16 @@ func (c *Catalog) knownModels(p *provider) []string {
 
 func (c *Catalog) unknownProvider(name string) error {
 	if why := unsupported(name); why != "" {
-		return errorf("the provider %q is not supported: %s", name, why)
+		return UnknownProvider.errorf("the provider %q is not supported: %s", name, why)
 	}
 	var ids []string
 	for _, p := range c.providers {
 		ids = append(ids, p.id)
 	}
 	if near := texts.Nearest(name, ids); near != "" {
-		return errorf("unknown provider %q; did you mean %q? To add your own, set models.providers.%s.baseUrl", name, near, name)
+		return MisspeltProvider.errorf("unknown provider %q; did you mean %q? To add your own, set models.providers.%s.baseUrl", name, near, name)
 	}
-	return errorf("unknown provider %q; set models.providers.%s.baseUrl in %s, or pick a model from `chela models list --all`",
+	return UnknownProvider.errorf("unknown provider %q; set models.providers.%s.baseUrl in %s, or pick a model from `chela models list --all`",
 		name, name, c.cfg.Paths.Config)
 }
 

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
@@ -31,12 +34,43 @@ func CheckPattern(pattern string) error {
 	switch {
 	case strings.TrimSpace(pattern) == "" || !doublestar.ValidatePattern(pattern):
 		return fmt.Errorf("%q is not a valid pattern; give a program's name, or a glob on its path such as /usr/bin/*", pattern)
-	case !strings.Contains(pattern, "/") && strings.ContainsAny(pattern, " \t"):
-		return fmt.Errorf("%q has arguments, but a pattern names only a program", pattern)
+	case hasArguments(pattern):
+		return fmt.Errorf("%q has arguments, but a pattern names only a program; if a space is part of its name, write ? for it", pattern)
+	case strings.HasPrefix(pattern, "~") && !strings.HasPrefix(pattern, "~/"):
+		return fmt.Errorf("%q is not expanded; write the whole path, or start it with ~/", pattern)
 	case strings.Contains(pattern, "/") && !strings.ContainsAny(pattern[:1], "/~*"):
 		return fmt.Errorf("%q is a relative path; start it with / or ~/", pattern)
+	case strings.HasSuffix(pattern, "/") || filepath.IsAbs(pattern) && isFolder(pattern):
+		return fmt.Errorf("%q is a folder; for the programs in it, write %s/*", pattern, strings.TrimRight(pattern, "/"))
+	case strings.Contains(pattern, "/") && path.Clean(pattern) != pattern:
+		return fmt.Errorf("%q is compared with plain paths; write %s", pattern, path.Clean(pattern))
 	}
 	return nil
+}
+
+// hasArguments reports whether a pattern is a command line. A path may hold a space too, so one is accepted in the name
+// of a folder, or of a program that exists.
+func hasArguments(pattern string) bool {
+	if filepath.IsAbs(pattern) && fspath.Exists(pattern) {
+		return false
+	}
+	for i, r := range pattern {
+		if !unicode.IsSpace(r) {
+			continue
+		}
+		program, rest := pattern[:i], strings.TrimSpace(pattern[i:])
+		if !strings.Contains(program, "/") || !strings.Contains(rest, "/") || strings.ContainsAny(rest[:1], "/~.") || isFile(program) {
+			return true
+		}
+	}
+	return false
+}
+
+func isFile(name string) bool { return fspath.Exists(name) && !isFolder(name) }
+
+func isFolder(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
 }
 
 // Check returns nil if a script is allowed, and otherwise the reason why it is not. Anything that cannot be known

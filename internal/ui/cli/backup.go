@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/admin/backup"
+	"chela/internal/app/builtin"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/store"
@@ -103,7 +104,14 @@ func restoreCommand(sys *System) *cobra.Command {
 	cmd := &cobra.Command{Use: "restore FILE", Short: "Put a backup in place, and set the present state aside", Args: cobra.ExactArgs(1)}
 	maxMB := cmd.Flags().Uint32("max-mb", 0, "the most that it may unpack to (default 1024, or 50 times its size if that is more)")
 	return stateCommand(sys, cmd, func(ctx context.Context, paths config.Paths, args []string, out io.Writer) (any, error) {
+		var auth config.GatewayAuth
+		if before, err := config.LoadWithoutPrograms(sys.Env, builtin.Registry()); err == nil {
+			auth = before.Gateway.Auth
+		}
 		r, err := backup.Restore(ctx, args[0], paths.State, uint64(*maxMB)<<20)
+		if err == nil {
+			err = r.KeepCredential(sys.Env, builtin.Registry(), auth)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -115,9 +123,23 @@ func restoreCommand(sys *System) *cobra.Command {
 			fmt.Fprintf(out, "The config came from outside the state folder, and is not in force. Point CHELA_CONFIG_PATH at %s, or copy it into place.\n",
 				filepath.Join(paths.State, r.Config))
 		}
+		describeWithdrawn(out, r)
 		describeAbandoned(out, r.Abandoned)
 		return r, nil
 	})
+}
+
+func describeWithdrawn(out io.Writer, r backup.Restored) {
+	if len(r.Withdrawn) > 0 {
+		fmt.Fprintln(out, "These were withdrawn after the backup was made, and stay so:")
+	}
+	for _, what := range r.Withdrawn {
+		fmt.Fprintf(out, "  %s\n", texts.Line(what, 200))
+	}
+	if r.WithdrawalsUnknown {
+		fmt.Fprintln(out, "The database from before could not say what you have withdrawn since the backup, so check "+
+			"`chela pairing list` and the allowlist, grants and secrets.")
+	}
 }
 
 func salvageCommand(sys *System) *cobra.Command {

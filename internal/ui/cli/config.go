@@ -117,7 +117,7 @@ func checkConfig(env config.Env) (configValidation, error) {
 	} else if err != nil {
 		return verdict, err
 	} else {
-		warnings = cfg.Warnings
+		warnings = slices.Concat(cfg.Warnings, cfg.ModelProblems())
 	}
 	for _, p := range warnings {
 		if p.Typo {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,10 +21,16 @@ func pairingCommand(sys *System) *cobra.Command {
 			q := pairingQuery(args)
 			if approve.Flags().Changed("owner") {
 				q.Owner = &owner
+			} else if isTerminal(sys.Stdin) && !r.asJSON {
+				var err error
+				if q.Owner, err = askIfOwner(ctx, conn, sys.newPrompter(), q); err != nil {
+					return result{}, err
+				}
 			}
 			return callOp(ctx, conn, api.ApprovePairing, q, formatApproved)
 		})
-	approve.Long = "Let a sender in. While the channel has no owner, they become it; after that they are a guest, unless --owner says otherwise."
+	approve.Long = "Let a sender in, as a guest unless --owner says otherwise.\n" +
+		"While the channel has no owner, you are asked whether the sender is you. A script is not asked, and makes them the owner."
 	approve.Flags().BoolVar(&owner, "owner", false, "make them the owner, with your files and your shell; --owner=false never does")
 
 	cmd := r.group("pairing", "Decide who may write to your bots")
@@ -31,6 +38,22 @@ func pairingCommand(sys *System) *cobra.Command {
 		r.command("list [CHANNEL]", "Show who is waiting, and who has been let in", cobra.MaximumNArgs(1), listPairings),
 		r.command("revoke [CHANNEL] ID", "Shut a sender out again, or turn a code down", cobra.RangeArgs(1, 2), revokePairing))
 	return cmd
+}
+
+// askIfOwner asks whether a sender is to become the owner, if their channel has none. A stranger is shown the command
+// that lets them in, and may pass it on, so running it must not hand over the machine unasked.
+func askIfOwner(ctx context.Context, conn api.Conn, ask prompter, q api.PairingQuery) (*bool, error) {
+	waiting, err := api.ListPairings.Call(ctx, conn, q)
+	i := slices.IndexFunc(waiting, func(p store.Pairing) bool { return strings.EqualFold(p.Code, strings.TrimSpace(q.Who)) })
+	if err != nil || i < 0 {
+		return new(false), err
+	}
+	report, err := api.GetChannels.Call(ctx, conn, struct{}{})
+	if err != nil || slices.ContainsFunc(report.Accounts, func(a api.ChannelStatus) bool { return a.Channel == waiting[i].Channel && len(a.Owners) > 0 }) {
+		return new(false), err
+	}
+	owner, err := ask.confirm(ctx, fmt.Sprintf("Is %s you? Yes makes them the owner, with your files and your shell; no lets them in as a guest.", describeSender(waiting[i])), false)
+	return &owner, err
 }
 
 // pairingQuery parses the arguments: a code or an id, with an optional channel before it.

@@ -1,4 +1,5 @@
 // The one WebSocket to the gateway: requests, events and reconnecting.
+import { readStored } from "./storage.js";
 import { Shared } from "./view.js";
 
 /**
@@ -115,7 +116,7 @@ function receive(frame) {
 
 function handshake() {
   const client = { id: "chela-web", mode: "webchat", platform: "web" };
-  request("connect", { minProtocol: 4, maxProtocol: 4, client, caps: ["chela-web"], auth: { token: credential } }).then((hello) => {
+  request("connect", { minProtocol: 4, maxProtocol: 4, client, caps: ["chela-web"], auth: { token: credential, browserKey: readStored("key", "") } }).then((hello) => {
     failures = 0;
     credential = hello.auth.browserKey;
     request("sessions.subscribe", {}).catch(() => {}); // This fails only if the connection is lost.

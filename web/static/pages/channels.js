@@ -39,9 +39,9 @@ function Connection({ account, platforms }) {
   </div><//>`;
 }
 
-/** @param {{person: Pairing, first: boolean, onApprove: (owner: boolean) => void, onClose: () => void}} props */
-function Approval({ person, first, onApprove, onClose }) {
-  const [owner, setOwner] = useState(first);
+/** @param {{person: Pairing, onApprove: (owner: boolean) => void, onClose: () => void}} props */
+function Approval({ person, onApprove, onClose }) {
+  const [owner, setOwner] = useState(false);
   return html`<${Dialog} title="Let ${person.name || person.id} in?" onClose=${onClose} onSubmit=${() => onApprove(owner)} submitLabel="Let in">
     <p>Anyone can choose that name. Go by the code that they were sent: <code>${person.code}</code>.</p>
     <${Option} name="role" title="As a guest" checked=${!owner} onChange=${() => setOwner(false)}>May chat, and has only the tools that the config grants to guests.<//>
@@ -49,8 +49,8 @@ function Approval({ person, first, onApprove, onClose }) {
   <//>`;
 }
 
-/** @param {{person: Pairing, platforms: Platform[], first: boolean, changed: () => void}} props */
-function Person({ person, platforms, first, changed }) {
+/** @param {{person: Pairing, platforms: Platform[], changed: () => void}} props */
+function Person({ person, platforms, changed }) {
   const [act, busy] = useAction();
   const [asking, setAsking] = useState(false);
   const { channel, code, id } = person;
@@ -61,7 +61,7 @@ function Person({ person, platforms, first, changed }) {
     send("chela.pairing.approve", { owner });
   };
   const revoke = async () => {
-    const text = "They can no longer write to the agent, and the jobs that they made are switched off.";
+    const text = "They can no longer write to the agent. Its work for them stops, replies that have not reached them are not sent, and their jobs are switched off.";
     if (code || await confirm({ title: `Shut ${name} out?`, text, action: "Revoke" })) send("chela.pairing.revoke");
   };
   return html`<li class="item">
@@ -76,7 +76,7 @@ function Person({ person, platforms, first, changed }) {
       ${code && html`<${Button} kind="primary small" disabled=${busy} onClick=${() => setAsking(true)}>Approve<//>`}
       <${Button} kind="small" disabled=${busy} onClick=${revoke}>${code ? "Turn down" : "Revoke"}<//>
     </div>
-    ${asking && html`<${Approval} person=${person} first=${first} onApprove=${approve} onClose=${() => setAsking(false)} />`}
+    ${asking && html`<${Approval} person=${person} onApprove=${approve} onClose=${() => setAsking(false)} />`}
   </li>`;
 }
 
@@ -126,7 +126,7 @@ export default function Channels() {
       ${accounts.length + people.length > 0 && html`<${Card} flush title="Pairing">
         ${people.length === 0 && html`<p class="card-body muted">Nobody has asked to be let in. Write to the bot, and your request shows here.</p>`}
         <ul class="items">${people.toSorted((a, b) => Number(!a.code) - Number(!b.code)).map((person) => html`<${Person} key=${person.channel + person.id + person.createdAt}
-          person=${person} platforms=${platforms} first=${!accounts.some((a) => a.channel === person.channel && a.owners.length > 0)} changed=${changed} />`)}</ul>
+          person=${person} platforms=${platforms} changed=${changed} />`)}</ul>
       <//>`}
       ${accounts.length + unsent.length > 0 && html`<${Card} flush title="Undelivered messages">
         ${unsent.length === 0 && html`<p class="card-body muted">There are none.</p>`}

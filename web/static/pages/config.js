@@ -5,6 +5,7 @@ import { useAction, useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
 import { Badge, Button, Card, confirm, Icon, Loaded, Notice, Page, toast, withValue } from "../lib/ui.js";
 import { html, Shared, useEffect, useMemo, useState } from "../lib/view.js";
+import { signInAgain } from "../shell/signin.js";
 import { Editor, goToLine, keysAt } from "./editor.js";
 import { KeyHelp } from "./keyhelp.js";
 
@@ -91,6 +92,7 @@ function ConfigEditor({ opened, onSaved, onStale }) {
     }
     onSaved(answer, version);
     unsaved.set(null);
+    if (answer.signedOut) return signInAgain("The config is saved. Sign in again with what you have set.");
     toast(answer.reloads && !answer.state.problem ? "Saved, and in force." : "Saved.");
   });
   const discard = async () => {

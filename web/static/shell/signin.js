@@ -9,6 +9,11 @@ import { html, useState } from "../lib/view.js";
 /** The kind of credential that the latest attempt to sign in used. @type {"key" | "ticket" | "typed"} */
 let attempt = "key";
 let ticketWasRejected = false;
+/** Why a browser that was signed in has to sign in again. */
+let whySignedOut = "";
+
+/** Tells this browser's other tabs that it has signed out. */
+const signOuts = new BroadcastChannel("chela.signOut");
 
 /** Uses the ticket in the address if there is one, and takes it out of the history. */
 function redeemTicket() {
@@ -21,25 +26,41 @@ function redeemTicket() {
 }
 
 export function signIn() {
+  let keyInUse = readStored("key", "");
   connection.watch(({ state, hello, refusal }) => {
     if (state === "online") {
-      [attempt, ticketWasRejected] = ["key", false];
-      writeStored("key", hello.auth.browserKey);
+      [attempt, ticketWasRejected, whySignedOut] = ["key", false, ""];
+      keyInUse = hello.auth.browserKey;
+      writeStored("key", keyInUse);
     } else if (state === "refused" && attempt === "ticket") {
       [attempt, ticketWasRejected] = ["key", true];
       connect(readStored("key", ""));
     } else if (state === "refused" && attempt === "key" && refusal?.details.code?.endsWith("MISMATCH")) {
-      writeStored("key", undefined);
+      whySignedOut ||= "You were signed out, perhaps because the gateway's token or password has changed.";
+      if (readStored("key", "") === keyInUse) writeStored("key", undefined); // Another tab may have signed in since.
     }
   });
+  // Tabs that first signed in at the same moment have a key each, so each withdraws its own.
+  signOuts.onmessage = () => call("chela.signOut").catch(() => {}).then(leave);
   addEventListener("hashchange", redeemTicket);
   if (!redeemTicket()) connect(readStored("key", ""));
 }
 
 export async function signOut() {
   await call("chela.signOut");
-  clearStored();
+  signOuts.postMessage(null);
+  await leave();
+}
+
+async function leave() {
+  await clearStored();
   location.reload();
+}
+
+/** Goes straight to the sign-in page, for when the gateway is about to refuse this browser's key. @param {string} why */
+export function signInAgain(why) {
+  whySignedOut = why;
+  connect(readStored("key", ""));
 }
 
 /** @param {{refusal: import("../lib/gateway.js").GatewayError}} props */
@@ -65,7 +86,7 @@ export function SignIn({ refusal }) {
       <h1>Sign in to chela</h1>
       <p class="muted">Run <code>chela dashboard</code> for a link that signs you in, or enter the gateway's ${kind}.</p>
     </div>
-    ${problem && html`<${Notice} tone="danger">${problem}<//>`}
+    ${problem ? html`<${Notice} tone="danger">${problem}<//>` : whySignedOut && html`<${Notice}>${whySignedOut}<//>`}
     <${Field} label=${kind.replace(/^./, (first) => first.toUpperCase())} hint=${kind === "token" && "Unless you have set one, it is in ~/.chela/gateway.token."}>
       <input type="password" required autofocus autocomplete="current-password" value=${secret} onInput=${withValue(setSecret)} />
     <//>

@@ -1,0 +1,86 @@
+package backup
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"chela/internal/app/builtin"
+	"chela/internal/core/approval"
+	"chela/internal/gateway/authstate"
+	"chela/internal/host/trust"
+	"chela/internal/store"
+	"chela/internal/testkit/apptest"
+	"chela/internal/testkit/check"
+)
+
+func TestARestoreGivesBackNothingThatWasWithdrawn(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	ctx, trusted := t.Context(), trust.Store{State: r.State}
+	rule := store.AllowlistRule{Agent: "main", Rule: approval.Rule{Pattern: "curl"}.Encode()}
+	grant := store.Grant{Agent: "main", Grant: approval.Grant{Kind: "host", Target: "example.com"}}
+	for _, name := range []string{"kept", "removed", "replaced"} {
+		r.Must(r.DB.AddPairing(ctx, store.Pairing{Channel: "telegram", Account: "default", Sender: name}))
+		r.Must(r.DB.SetSecret(ctx, store.Secret{Name: name, Value: "old", SetAt: time.UnixMilli(1)}))
+	}
+	r.Must(r.DB.Allow(ctx, rule))
+	r.Must(r.DB.AddGrant(ctx, grant))
+	project := t.TempDir()
+	put(r, filepath.Join(project, ".env"), "A=b")
+	_, _, err := trusted.Grant(project)
+	r.Must(err)
+	put(r, filepath.Join(r.State, authstate.TokenFile), "old")
+	put(r, filepath.Join(r.State, authstate.BrowsersFile), "old")
+	archive, _ := save(r)
+
+	_, err = r.DB.RevokePairing(ctx, "", "removed")
+	r.Must(err)
+	r.Must(r.DB.RemoveSecret(ctx, "removed"))
+	r.Must(r.DB.SetSecret(ctx, store.Secret{Name: "replaced", Value: "new", SetAt: time.UnixMilli(2)}))
+	r.Must(r.DB.Disallow(ctx, rule))
+	r.Must(r.DB.RemoveGrant(ctx, grant))
+	r.Must(trusted.Revoke(project))
+	put(r, filepath.Join(r.State, authstate.TokenFile), "new")
+	r.Must(os.Remove(filepath.Join(r.State, authstate.BrowsersFile)))
+	r.Must(r.App.Close())
+
+	for range 2 { // What was withdrawn is still known after a restore.
+		restored, err := Restore(ctx, archive, r.State, 0)
+		r.Must(err)
+		check.Equal(t, len(restored.Withdrawn), 6, "things withdrawn")
+		check.Contains(t, strings.Join(restored.Withdrawn, "\n"), "the pairing telegram removed", "the rule curl", "the grant host example.com", "the trust in")
+	}
+	check.Equal(t, read(r.State, authstate.TokenFile)+read(r.State, authstate.BrowsersFile), "new", "the token and the browsers")
+	_, db := r.Open()
+	pairings, _ := db.Pairings(ctx, "")
+	rules, _ := db.AllowlistRules(ctx)
+	grants, _ := db.Grants(ctx)
+	folders, _ := trusted.List()
+	secrets, _ := db.Secrets(ctx)
+	check.Equal(t, []int{len(pairings), len(rules), len(grants), len(folders), len(secrets)}, []int{2, 0, 0, 0, 2}, "what is left")
+	check.Equal(t, secrets[0].Value+" "+secrets[1].Value, "old new", "the secrets")
+
+	elsewhere := t.TempDir()
+	restored, err := Restore(ctx, archive, elsewhere, 0)
+	if err != nil || len(restored.Withdrawn) > 0 || restored.WithdrawalsUnknown || read(elsewhere, authstate.TokenFile) != "old" {
+		t.Errorf("on a new machine: %+v, %v", restored, err)
+	}
+}
+
+func TestARestoredConfigDoesNotBringBackAReplacedToken(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{Config: `gateway: {auth: {token: "the old token"}}`})
+	archive, _ := save(r)
+	r.Must(r.App.Close())
+	tokenAfterRestore := func() string {
+		before := r.Config(`gateway: {auth: {token: "the new token"}}`).Gateway.Auth
+		restored, err := Restore(t.Context(), archive, r.State, 0)
+		r.Must(err)
+		r.Must(restored.KeepCredential(r.Env, builtin.Registry(), before))
+		return apptest.LoadConfig(r, r.Env).Gateway.Auth.Token
+	}
+	check.Equal(t, tokenAfterRestore(), "the old token", "where that token was never in force")
+	r.Must(authstate.ReadHistory(r.State).Record("the old token"))
+	check.Equal(t, tokenAfterRestore(), "the new token", "where it was")
+}
