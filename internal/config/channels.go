@@ -117,6 +117,8 @@ type ChannelAccount struct {
 	DataDir string
 	ChannelSettings
 	Places map[string]Place
+	// GroupList has the ids of groups that are admitted without settings of their own. See Traits.GroupList.
+	GroupList []string
 	// Options is for a platform whose adapter needs keys of its own, such as a server's name. It is a
 	// struct with exported fields, which further accounts inherit one by one. A change reconnects the account.
 	Options any

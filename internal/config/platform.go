@@ -109,6 +109,8 @@ type Traits struct {
 	// Servers means that chats are the channels of a server, whose members have roles. The config
 	// lists servers by id, and the rooms inside a server are its channels.
 	Servers bool
+	// GroupList means that groupAllowFrom lists groups and not senders, and that * under groups admits none by itself.
+	GroupList bool
 	// Topics means that session keys call a thread a topic.
 	Topics bool
 	// DirectChatIsUser means that a direct chat has the id of the person in it.

@@ -14,15 +14,14 @@ type ChatCursor struct {
 }
 
 // ChatCursors returns the last accepted message of each chat of an account, the most recent first. It reads
-// them from the ids of inputs, which are prefix followed by the message's key. A key is a number, optionally
-// preceded by the chat's id and a colon. A chat is forgotten when its runs are pruned or its session is
-// deleted.
+// them from the ids of inputs, which are prefix followed by the message's key. Only keys count that are
+// a number, or begin with the chat's id and a colon. A chat is forgotten when its runs are pruned or its session is deleted.
 func (s *Store) ChatCursors(ctx context.Context, prefix string, limit int) ([]ChatCursor, error) {
 	// An input that has left the queue has no route of its own, but only ever joins a run for the same chat.
 	const query = `SELECT json_remove(coalesce(runs.input, envelope) -> '$.route', '$.message') AS chat, substr(inputs.id, length(?1) + 1), max(seq)
 		FROM inputs LEFT JOIN runs ON runs.id = inputs.run_id
 		WHERE seq IN (SELECT seq FROM inputs WHERE id > ?1 AND id < ?1 || char(127) ORDER BY seq DESC LIMIT 10000)
-			AND chat IS NOT NULL AND rtrim(inputs.id, '0123456789.') IN (?1, ?1 || (chat ->> 'to') || ':')
+			AND chat IS NOT NULL AND (rtrim(inputs.id, '0123456789.') = ?1 OR instr(inputs.id, ?1 || (chat ->> 'to') || ':') = 1)
 		GROUP BY chat ORDER BY max(seq) DESC LIMIT ?2`
 	return collect(s.reader(ctx), query, []any{prefix, limit}, func(c *ChatCursor) []any { return []any{asJSON{&c.Chat}, &c.Key, new(int64)} })
 }

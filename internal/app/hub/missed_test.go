@@ -92,12 +92,12 @@ func TestHistoryDoesNotUndoARefusal(t *testing.T) {
 
 func TestLastHeardKnowsKeysThatBeginWithTheirChat(t *testing.T) {
 	test(t, telegram(``), func(r *rig) {
-		for _, key := range []string{"1:1700000000.000100", "1:1700000001.000100", "press:1:1700000002.5"} {
+		for _, key := range []string{"1:1700000000.000100", "1:om_9f", "press:1:1700000002.5"} {
 			m := r.direct(owner, "hello")
 			m.Key = key
 			r.take(m)
 		}
-		want := []channel.Cursor{{Chat: owner, Key: "1:1700000001.000100"}}
+		want := []channel.Cursor{{Chat: owner, Key: "1:om_9f"}}
 		if got, err := r.inboxes["telegram"].Cursors(r.Context(), 5); err != nil || !slices.Equal(got, want) {
 			t.Errorf("got %v, %v", got, err)
 		}

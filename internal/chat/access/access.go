@@ -79,6 +79,10 @@ func decideGroup(cfg *config.Config, account config.ChannelAccount, m channel.Me
 			senders = append([]string{}, account.AllowFrom...)
 		}
 	}
+	if account.Platform.Traits.GroupList {
+		_, named := account.Places[m.Chat.ID]
+		known, room.AllowFrom = named || overlap(account.GroupList, []string{m.Chat.ID, "*"}), senders
+	}
 	allowed := listed(account.Platform, senders, m.From) || overlap(room.Roles, m.From.Roles) || senders == nil && room.Roles == nil
 
 	switch policy := cmp.Or(room.GroupPolicy, account.GroupPolicy); {

@@ -66,6 +66,11 @@ func TestWhoIsHeard(t *testing.T) {
 		{`channels: {discord: {guilds: {g: {users: [2], roles: ["r"]}}}}`, inGuild, Paired{}, Answer, false},
 		{`channels: {discord: {guilds: {g: {channels: {other: {}}}}}}`, inGuild, Paired{}, Ignore, false},
 		{`channels: {slack: {channels: {c: {users: ["<@1>"]}}}}`, inGuild, Paired{}, Answer, false},
+		{`channels: {feishu: {groupAllowFrom: ["-5"]}}`, inGroup, Paired{}, Answer, false},
+		{`channels: {feishu: {groupAllowFrom: [1], groups: {"*": {}}}}`, inGroup, Paired{}, Ignore, false},
+		{`channels: {feishu: {groups: {"-5": {}, "*": {requireMention: false}}}}`, chitchat, Paired{}, Answer, false},
+		{`channels: {feishu: {groupPolicy: "open", groupSenderAllowFrom: [2]}}`, inGroup, Paired{}, Ignore, false},
+		{`channels: {feishu: {groups: {"-5": {allowFrom: [2]}}, accounts: {b: {groupAllowFrom: ["-5"]}}}}`, inGroup, Paired{}, Ignore, false},
 		{`channels: {slack: {dm: {policy: "allowlist", allowFrom: [2]}}}`, dm, approved, Ignore, false},
 	} {
 		cfg, account := load(t, c.config)

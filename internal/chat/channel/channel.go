@@ -101,8 +101,8 @@ type Inbox interface {
 	// receiver that reports none for MaxSilence is ended and started again.
 	Alive()
 	// Cursors lists up to limit chats that a message was accepted from, the most recent first. An adapter uses it to
-	// read what it missed, if its platform does not deliver that again. It works only if message keys are numbers that
-	// grow with time, either alone or after the chat's id and a colon.
+	// read what it missed, if its platform does not deliver that again. It sees only keys that are a number, or
+	// that begin with the chat's id and a colon.
 	Cursors(ctx context.Context, limit int) ([]Cursor, error)
 	// Commands lists the chat commands, for the platform's own menu. With none, the menu is cleared.
 	Commands() []Command

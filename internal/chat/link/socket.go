@@ -23,7 +23,7 @@ const (
 	queueSize     = 256
 )
 
-// Socket is a WebSocket that carries JSON.
+// Socket is a WebSocket to a platform.
 type Socket struct {
 	conn  *websocket.Conn
 	close func()
@@ -63,9 +63,16 @@ func (s *Socket) Write(value any) error {
 	if err != nil {
 		return err
 	}
+	return s.write(websocket.MessageText, data)
+}
+
+// WriteBinary sends data as a binary message.
+func (s *Socket) WriteBinary(data []byte) error { return s.write(websocket.MessageBinary, data) }
+
+func (s *Socket) write(kind websocket.MessageType, data []byte) error {
 	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
-	return s.conn.Write(ctx, websocket.MessageText, data)
+	return s.conn.Write(ctx, kind, data)
 }
 
 // Ping returns once the other side has answered.

@@ -8,6 +8,7 @@ package platforms
 import (
 	"chela/internal/chat/channel"
 	"chela/internal/chat/discord"
+	"chela/internal/chat/feishu"
 	"chela/internal/chat/slack"
 	"chela/internal/chat/telegram"
 	"chela/internal/config"
@@ -19,6 +20,7 @@ func All() []channel.Platform {
 		telegram.Platform(),
 		discord.Platform(),
 		slack.Platform(),
+		feishu.Platform(),
 	}
 }
 

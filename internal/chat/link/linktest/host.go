@@ -76,6 +76,8 @@ func (h *Host) Accept(w http.ResponseWriter, r *http.Request, options *websocket
 			case next := <-p.out:
 				if code, ok := next.(websocket.StatusCode); ok {
 					_ = conn.Close(code, "")
+				} else if data, ok := next.([]byte); ok {
+					_ = conn.Write(context.Background(), websocket.MessageBinary, data)
 				} else if data, err := json.Marshal(next); err == nil {
 					_ = conn.Write(context.Background(), websocket.MessageText, data)
 				}
@@ -89,5 +91,5 @@ func (h *Host) Accept(w http.ResponseWriter, r *http.Request, options *websocket
 	_ = conn.CloseNow()
 }
 
-// Send queues a value for JSON, or a websocket.StatusCode to close with.
+// Send queues a value for JSON, the bytes of a binary message, or a websocket.StatusCode to close with.
 func (p *Peer) Send(value any) { p.out <- value }

@@ -1,0 +1,124 @@
+package feishu
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
+)
+
+const pageSize, maxPages = "50", 10
+
+// catchUp accepts what was written while chela was away. Feishu repeats an event only a few times and hours apart, so
+// without this a message would come late or never. No event is accepted until it is done.
+func (c *connection) catchUp(ctx context.Context) error {
+	cursors, err := c.inbox.Cursors(ctx, link.CatchUpChats)
+	if err != nil {
+		return err
+	}
+	byChat := map[string][]channel.Cursor{}
+	for _, cursor := range cursors {
+		byChat[cursor.Chat] = append(byChat[cursor.Chat], cursor)
+	}
+	for _, id := range slices.Sorted(maps.Keys(byChat)) {
+		chat, missed, err := c.missedIn(ctx, id, byChat[id])
+		if err != nil {
+			if err := link.SkipOrRetry(ctx, c.inbox, id, err, &c.failedCatchUps); err != nil {
+				return err
+			}
+		}
+		for _, m := range missed {
+			out := c.toMessage(ctx, chat, m)
+			out.Written = m.written()
+			if err := c.inbox.Accept(ctx, out); err != nil {
+				return err
+			}
+		}
+	}
+	c.failedCatchUps = 0
+	return nil
+}
+
+// missedIn lists what others wrote in a chat and its threads after the last message that was accepted there, oldest first.
+func (c *connection) missedIn(ctx context.Context, id string, cursors []channel.Cursor) (chat channel.Chat, missed []message, err error) {
+	after, threads, accepted := time.Now().Add(-link.CatchUpAge), map[string]bool{}, map[string]bool{}
+	for _, cursor := range cursors {
+		last, err := c.lookUp(ctx, strings.TrimPrefix(cursor.Key, id+":"))
+		if channel.IsPermanent(err) && !hasCode(err, permissionLacked) {
+			continue // it has been deleted
+		} else if err != nil {
+			return chat, nil, err
+		}
+		if threads[last[0].ThreadID], accepted[last[0].ID] = true, true; last[0].written().After(after) {
+			after = last[0].written()
+		}
+	}
+	if len(accepted) == 0 { // with no place to start from, messages from before the sender was let in could be answered
+		return chat, nil, nil
+	}
+	if missed, err = c.history(ctx, "chat", id, after); err != nil {
+		return chat, nil, err
+	}
+	for _, m := range missed {
+		threads[m.ThreadID] = true
+	}
+	delete(threads, "")
+	for thread := range threads { // a chat's history holds only the first message of each thread
+		replies, err := c.history(ctx, "thread", thread, after)
+		if err != nil && !channel.IsPermanent(err) {
+			return chat, nil, err
+		}
+		missed = append(missed, replies...)
+	}
+	missed = slices.DeleteFunc(missed, func(m message) bool {
+		repeated := accepted[m.ID]
+		accepted[m.ID] = true
+		return repeated || !c.fromOthers(m)
+	})
+	slices.SortStableFunc(missed, func(a, b message) int { return a.written().Compare(b.written()) })
+	if len(missed) > 0 {
+		if chat, err = c.chat(ctx, id); err != nil {
+			return chat, nil, err
+		}
+	}
+	return chat, missed, nil
+}
+
+// history returns the messages of a chat or thread from a time on, oldest first.
+func (c *connection) history(ctx context.Context, kind, id string, from time.Time) (all []message, err error) {
+	defer func() { slices.Reverse(all) }()
+	query := wholeCards()
+	query.Set("container_id_type", kind)
+	query.Set("container_id", id)
+	query.Set("sort_type", "ByCreateTimeDesc") // a thread cannot be read from a given time
+	query.Set("page_size", pageSize)
+	for range maxPages {
+		var page struct {
+			Data struct {
+				Items []message
+				More  bool   `json:"has_more"`
+				Next  string `json:"page_token"`
+			}
+		}
+		if err := c.call(ctx, request{method: http.MethodGet, path: "im/v1/messages", query: query}, &page); err != nil {
+			return nil, err
+		}
+		for _, m := range page.Data.Items {
+			if m.written().Before(from) {
+				return all, nil
+			}
+			all = append(all, m)
+		}
+		if !page.Data.More {
+			return all, nil
+		}
+		query.Set("page_token", page.Data.Next)
+	}
+	c.inbox.Log("not all messages of a chat were checked for missed ones", "chat", id, "checked", len(all))
+	return all, nil
+}
