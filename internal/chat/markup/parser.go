@@ -7,6 +7,7 @@ import (
 	"html"
 	"strings"
 	"sync"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/yuin/goldmark/ast"
@@ -32,7 +33,7 @@ var (
 	})
 	inlineParser = sync.OnceValue(func() parser.Parser {
 		return parser.NewParser(parser.WithBlockParsers(inOrder(parser.NewParagraphParser())...), parser.WithInlineParsers(inOrder(
-			parser.NewCodeSpanParser(), parser.NewLinkParser(), parser.NewEmphasisParser(), strikethroughParser{}, bareURLParser{})...))
+			parser.NewCodeSpanParser(), parser.NewLinkParser(), emphasisParser{parser.NewEmphasisParser()}, strikethroughParser{}, bareURLParser{})...))
 	})
 )
 
@@ -57,6 +58,27 @@ func (s depthLimited) Open(parent ast.Node, reader text.Reader, pc parser.Contex
 		return nil, parser.NoChildren
 	}
 	return s.BlockParser.Open(parent, reader, pc)
+}
+
+// emphasisParser also reads **注意：**请. CommonMark wants a space after that colon's delimiter, and Chinese and Japanese have none.
+type emphasisParser struct{ parser.InlineParser }
+
+func (p emphasisParser) Parse(parent ast.Node, reader text.Reader, pc parser.Context) ast.Node {
+	before := reader.PrecendingCharacter()
+	node := p.InlineParser.Parse(parent, reader, pc)
+	if d, ok := node.(*parser.Delimiter); ok && d.Char == '*' {
+		rest, _ := reader.PeekLine()
+		after, size := utf8.DecodeRune(rest)
+		if isUnspaced(before) || isUnspaced(after) {
+			d.CanOpen, d.CanClose = size > 0 && !unicode.IsSpace(after), !unicode.IsSpace(before)
+		}
+	}
+	return node
+}
+
+// isUnspaced reports whether r is a letter of a script that puts no space after punctuation, or is such punctuation.
+func isUnspaced(r rune) bool {
+	return unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul) || strings.ContainsRune("。，、：；！？（）「」《》", r)
 }
 
 // strikethroughParser reads ~~this~~. goldmark has its own, but in a package that compiles large regular expressions at
