@@ -158,6 +158,7 @@ func TestMessagesWaitTheirTurnAndCanBeStopped(t *testing.T) {
 
 	r.Model.Play(fakemodel.Reply{Text: "Short it is."})
 	page.Press("Edit")
+	awaitDraft(page, "Make it short")
 	page.Key("Enter")
 	page.See(".ending >> nth=1")
 	once(t, page, "Make it short", "Short it is.")

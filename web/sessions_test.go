@@ -2,7 +2,6 @@ package web_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"chela/internal/api"
@@ -75,56 +74,4 @@ func TestArchivingASessionNamesTheJobsThatItEnds(t *testing.T) {
 	page.Press("Archive")
 	page.See("text=That ended its background command: sleep 600")
 	page.Look("ended-jobs")
-}
-
-func TestALongSessionIsReadFromItsEnd(t *testing.T) {
-	r := webtest.Start(t, apptest.Setup{})
-	fill(r, "long", 300)
-	page := r.Visit("#/chat/long")
-	page.See("text=Message 300.")
-	inView := func(text string) {
-		t.Helper()
-		page.Do(`await page.waitForFunction((step) => { const {top} = step.getBoundingClientRect(); return top > 0 && top < innerHeight },
-			await page.locator(".step", {hasText: args[0]}).elementHandle())`, text)
-	}
-	inView("Message 300.")
-	check.Equal(t, page.Count(".step"), 60, "messages loaded")
-	page.Do(`await page.getByRole("log").evaluate((log) => { log.scrollTop = 0 })`)
-	page.See("text=Message 181.")
-	inView("Message 241.")
-
-	page.Go("#/sessions?q=message+41.")
-	check.Contains(t, page.See(".excerpt"), "Message 241.") // the latest that matches
-	page.Go("#/chat/agent:main:long?at=41")
-	inView("Message 41.")
-	page.Press("Later messages")
-	page.See("text=Message 100.")
-	page.Press("Go to the latest message")
-	inView("Message 300.")
-	if shown := page.See("role=log"); strings.Contains(shown, "Message 100.") {
-		t.Error("the page joins two stretches that have a gap between them")
-	}
-}
-
-// BenchmarkOpenLongSession times a browser with an empty cache, from the request for the page until
-// the last of 10,000 messages has been painted. On a busy machine, the page's CPU time says more.
-func BenchmarkOpenLongSession(b *testing.B) {
-	r := webtest.Start(b, apptest.Setup{})
-	fill(r, "main", 10_000)
-	var wall, cpu float64
-	for b.Loop() {
-		page := r.Visit("#/chat/" + apptest.Main)
-		took := page.Do(`const ms = await page.evaluate(() => new Promise((resolve) => {
-				const look = () => document.querySelector('[data-seq="10000"]') ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look);
-				requestAnimationFrame(look);
-			}));
-			const tools = await page.context().newCDPSession(page);
-			await tools.send("Performance.enable");
-			const {metrics} = await tools.send("Performance.getMetrics");
-			await page.context().close();
-			return [ms, 1000 * metrics.find(({name}) => name === "ProcessTime").value]`).Array()
-		wall, cpu = wall+took[0].Float(), cpu+took[1].Float()
-	}
-	b.ReportMetric(wall/float64(b.N), "ms/open")
-	b.ReportMetric(cpu/float64(b.N), "page-cpu-ms/open")
 }

@@ -1,10 +1,11 @@
 // Starts the app.
 import { connection } from "./lib/gateway.js";
-import { readStored } from "./lib/storage.js";
+import { ignoreRepeatedGestures } from "./lib/gestures.js";
 import { Empty, Loading, Overlays } from "./lib/ui.js";
 import { html, render } from "./lib/view.js";
 import { Shell } from "./shell/shell.js";
 import { signIn, SignIn } from "./shell/signin.js";
+import { applyTheme } from "./shell/theme.js";
 
 function App() {
   const { state, hello, refusal } = connection.use();
@@ -21,6 +22,7 @@ connection.watch(({ hello }) => {
   if (hello && hello.server.version !== version) location.reload();
 });
 
-document.documentElement.dataset.theme = readStored("theme", "system");
+applyTheme();
+ignoreRepeatedGestures();
 signIn();
 render(html`<${App} />`, document.body);

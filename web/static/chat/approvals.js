@@ -1,8 +1,9 @@
-// Requests for approval: in the conversation that asked, and on every other page as a banner.
+// Requests for approval: at the end of the conversation that asked, and as a banner wherever that is out of view.
 import { relative, sentence } from "../lib/format.js";
 import { call, connection, on } from "../lib/gateway.js";
+import { useSettled } from "../lib/gestures.js";
 import { coalesced, useAction } from "../lib/query.js";
-import { currentRoute, href } from "../lib/router.js";
+import { href } from "../lib/router.js";
 import { Button, Dialog, Icon } from "../lib/ui.js";
 import { html, Shared, useEffect, useState } from "../lib/view.js";
 
@@ -21,6 +22,9 @@ import { html, Shared, useEffect, useState } from "../lib/view.js";
 
 export const approvals = new Shared(/** @type {Request[]} */ ([]));
 
+/** The key of the session whose end, and so whose requests, the user can see. */
+export const sessionInView = new Shared("");
+
 // This call fails only when the connection is lost, and it is repeated after the reconnect.
 const refresh = coalesced(() => call("chela.approvals", "").then((requests) => approvals.set(requests), () => {}));
 connection.watch(refresh);
@@ -33,8 +37,9 @@ const escapeInvisible = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{
 /** @param {{request: Request}} props */
 export function Approval({ request }) {
   const [act, busy] = useAction();
+  const settled = useSettled(approvals.use().map(({ id }) => id).join()); // A request moves when another comes or goes.
   const choice = (/** @type {string} */ decision, /** @type {string} */ label, kind = "") => request.allowedDecisions.includes(decision) && html`
-    <${Button} kind=${kind} disabled=${busy} onClick=${() => act(() => call("exec.approval.resolve", { id: request.id, decision }).finally(refresh))}>${label}<//>`;
+    <${Button} kind=${kind} disabled=${busy || !settled} onClick=${() => act(() => call("exec.approval.resolve", { id: request.id, decision }).finally(refresh))}>${label}<//>`;
   return html`<section class="approval" aria-label="Approval">
     <h2 role="alert"><${Icon} name="shield-alert" />${sentence(escapeInvisible(request.summary))}</h2>
     ${request.command && request.command !== request.summary && html`<pre>${escapeInvisible(request.command)}</pre>`}
@@ -47,8 +52,8 @@ export function Approval({ request }) {
 }
 
 export function ApprovalBanner() {
-  const [section, key] = currentRoute.use().parts;
-  const elsewhere = approvals.use().filter((request) => section !== "chat" || request.sessionKey !== key);
+  const key = sessionInView.use();
+  const elsewhere = approvals.use().filter((request) => !key || request.sessionKey !== key);
   const [open, setOpen] = useState(false);
   useEffect(() => setOpen(false), [elsewhere.length === 0]);
   if (!elsewhere.length) return null;

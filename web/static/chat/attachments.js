@@ -5,7 +5,13 @@ import { useQuery } from "../lib/query.js";
 import { Button, Dialog, Icon } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 
-/** @typedef {{fileName: string, mimeType: string, content: string}} Attachment The content is a data: address. */
+/**
+ * @typedef {object} Attachment
+ * @property {string} fileName
+ * @property {string} [mimeType]
+ * @property {string} [content] A data: address.
+ * @property {{sessionId: string, seq: number, block: number}} [stored] Where the gateway has it, in place of the content.
+ */
 
 /** Reads a file to attach. It rejects early what the gateway would refuse, but the gateway makes the final check. @param {File} file @returns {Promise<Attachment>} */
 export async function readAttachment(file) {
@@ -31,7 +37,7 @@ export async function readAttachment(file) {
 /** @param {{file: Attachment, onRemove: () => void}} props */
 export function PendingFile({ file, onRemove }) {
   return html`<span class="chip">
-    ${file.mimeType.startsWith("image/") ? html`<img src=${file.content} alt="" />` : html`<${Icon} name="file-text" />`}
+    ${file.mimeType?.startsWith("image/") ? html`<img src=${file.content} alt="" />` : html`<${Icon} name="file-text" />`}
     <span class="clip">${file.fileName}</span>
     <${Button} kind="quiet small" icon="x" label="Remove ${file.fileName}" onClick=${onRemove} />
   </span>`;
@@ -41,6 +47,14 @@ export function PendingFile({ file, onRemove }) {
 export function attachedFile(text) {
   const [head, name, fence] = /^\[Attached file: (.*)\]\n(`{3,})\n/.exec(text) ?? [];
   return head && text.endsWith(`\n${fence}`) ? { name, text: text.slice(head.length, -fence.length - 1) } : undefined;
+}
+
+/** Returns the attachments of a stored message, so that another can have them too. @param {string} sessionId @param {import("./types.js").Entry} entry @returns {Attachment[]} */
+export function attachmentsOf(sessionId, { seq, message }) {
+  return (message?.content ?? []).flatMap(({ type, text = "" }, block) => {
+    const fileName = type === "image" ? "Picture" : attachedFile(text)?.name;
+    return fileName === undefined ? [] : [{ fileName, stored: { sessionId, seq, block } }];
+  });
 }
 
 /** @param {{name: string, text: string}} props */

@@ -6,8 +6,11 @@ import { href, navigate } from "../lib/router.js";
 import { readStored, writeStored } from "../lib/storage.js";
 import { Badge, Button, Failure, Loading, Notice, useTitle, withValue } from "../lib/ui.js";
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../lib/view.js";
-import { appendToDraft, Composer } from "./composer.js";
+import { sessionInView } from "./approvals.js";
+import { useAsides } from "./asides.js";
+import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
+import { appendToDraft } from "./drafts.js";
 import { Messages, textOf } from "./messages.js";
 import { ModelButton, ModelDialog } from "./model.js";
 import { outbox } from "./outbox.js";
@@ -74,29 +77,36 @@ function ConversationView({ conversation, view, found }) {
   const state = conversation.value;
   const { session, entries } = view;
   const first = entries[0]?.seq ?? 1;
-  const scroll = useScroll(first, !found, () => conversation.earlier());
+  const scroll = useScroll(conversation, first);
+  const asides = useAsides(state.commands, session);
   const [choosing, setChoosing] = useState(false);
   const [act] = useAction();
   const sending = outbox.use().some((message) => message.key === session.key);
   const busy = !!view.active || view.waiting.length > 0;
-  const empty = !session.entries && !busy && !sending && !state.asides.length;
+  const empty = !session.entries && !busy && !sending && !asides.length;
   const hasLaterEntries = conversation.ceiling > 0;
+  const endInView = scroll.following && !hasLaterEntries;
+  useLayoutEffect(() => {
+    sessionInView.set(endInView ? session.key : "");
+    return () => sessionInView.set("");
+  }, [endInView]);
   function toLatest() {
     if (hasLaterEntries) conversation.latest();
     scroll.toEnd();
   }
   return html`<div class="chat">
     <${Header} view=${view} />
-    <div class="thread" role="log" aria-live="off" aria-label="Conversation" tabindex="0" ...${scroll.props}>
+    <div class="thread" role="log" aria-live="off" aria-label="Conversation" tabindex="0" ref=${scroll.frame}>
       <div class="column">
         ${first > 1 && html`<${Button} kind="quiet small more" onClick=${() => conversation.earlier()}>Earlier messages<//>`}
         ${empty && html`<${Welcome} sessionKey=${session.key} />`}
-        <${Messages} view=${view} asides=${state.asides} found=${found} />
-        ${hasLaterEntries ? html`<${Button} kind="small more" onClick=${() => (scroll.letGo(), conversation.later())}>Later messages<//>` : html`<${Tail} state=${state} view=${view} />`}
+        <${Messages} view=${view} asides=${asides} found=${found} sessionKey=${session.archivedAt ? undefined : session.key} />
+        ${hasLaterEntries ? html`<${Button} kind="small more" onClick=${() => conversation.later()}>Later messages<//>` : html`<${Tail} state=${state} view=${view} />`}
       </div>
+      <div class="prop" />
     </div>
     <div class="dock column">
-      ${(scroll.away || hasLaterEntries) && html`<${Button} kind="to-end" icon="arrow-down" label="Go to the latest message" onClick=${toLatest} />`}
+      ${!endInView && html`<${Button} kind="to-end" icon="arrow-down" label="Go to the latest message" onClick=${toLatest} />`}
       ${state.error && html`<${Failure} error=${state.error} retry=${conversation.refresh} />`}
       ${view.noModel && html`<${Notice} tone="warn" action=${html`<${Button} kind="small" href=${href("setup")}>Set up<//>`}>${sentence(view.noModel)}<//>`}
       ${session.archivedAt
@@ -120,7 +130,7 @@ function Session({ sessionKey, found }) {
     writeStored("chat", wholeKey);
     if (wholeKey !== sessionKey) navigate(href("chat", wholeKey), { replace: true });
   }, [wholeKey]);
-  if (view) return html`<${ConversationView} conversation=${conversation} view=${view} found=${found} />`;
+  if (view && wholeKey === sessionKey) return html`<${ConversationView} conversation=${conversation} view=${view} found=${found} />`;
   return error ? html`<div class="page"><${Failure} error=${error} retry=${conversation.refresh} /></div>` : html`<${Loading} />`;
 }
 

@@ -1,37 +1,13 @@
 // The box in which the user writes a message.
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
-import { readStored, writeStored } from "../lib/storage.js";
 import { Button, toast } from "../lib/ui.js";
-import { html, Shared, useEffect, useLayoutEffect, useRef, useState } from "../lib/view.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../lib/view.js";
 import { PendingFile, readAttachment } from "./attachments.js";
+import { appendToDraft, draftOf } from "./drafts.js";
 import { send } from "./outbox.js";
 
-/**
- * @typedef {import("./attachments.js").Attachment} Attachment
- * @typedef {{name: string, args?: string, summary: string}} Command
- */
-
-/** The unsent message of each session. Its text also survives a reload. @type {Map<string, Shared<{text: string, files: Attachment[]}>>} */
-const drafts = new Map();
-
-/** @param {string} key */
-function draftOf(key) {
-  let draft = drafts.get(key);
-  if (!draft) {
-    draft = new Shared({ text: readStored(`draft.${key}`, ""), files: /** @type {Attachment[]} */ ([]) });
-    draft.watch(({ text }) => writeStored(`draft.${key}`, text || undefined));
-    drafts.set(key, draft);
-  }
-  return draft;
-}
-
-/** Adds text and files to a session's unsent message. @param {string} key @param {string} text @param {Attachment[]} [files] */
-export function appendToDraft(key, text, files = []) {
-  const draft = draftOf(key);
-  draft.set({ text: [draft.value.text, text].filter(Boolean).join("\n\n"), files: [...draft.value.files, ...files] });
-  document.getElementById("message")?.focus();
-}
+/** @typedef {{name: string, args?: string, summary: string}} Command */
 
 /** @param {string} key @param {Iterable<File>} files */
 async function attach(key, files) {
@@ -79,7 +55,7 @@ const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;
 /** @param {{sessionKey: string, busy: boolean, onSend: () => void, children?: import("../lib/view.js").Children}} props */
 export function Composer({ sessionKey: key, busy, onSend, children }) {
   const draft = draftOf(key);
-  const { text, files } = draft.use();
+  const [text, files] = [draft.text.use(), draft.files.use()];
   const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
   const picker = useRef(/** @type {HTMLInputElement | null} */ (null));
   const dropping = useDrop(key);
@@ -95,22 +71,23 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
     box.current.style.height = `${box.current.scrollHeight}px`;
   }, [text]);
 
-  const write = (/** @type {string} */ next) => draft.set({ ...draft.value, text: next });
+  const write = (/** @type {string} */ next) => draft.text.set(next);
   const stop = () => act(() => call("chat.abort", { sessionKey: key }));
   /** @param {Event} event */
   function submit(event) {
     event.preventDefault();
-    const message = draft.value;
-    if (!message.text.trim() && !message.files.length) return;
-    send(key, message.text.trim(), message.files);
-    draft.set({ text: "", files: [] });
+    const message = { text: draft.text.value.trim(), files: draft.files.value };
+    if (!message.text && !message.files.length) return;
+    send(key, message.text, message.files);
+    draft.clear();
     onSend();
   }
   /** @param {KeyboardEvent} event */
   function handleKey(event) {
     if (event.isComposing || event.keyCode === 229) return; // Safari reports the Enter that picks a character only by this code
     const enter = event.key === "Enter" && !event.shiftKey;
-    if (options.length && (event.key === "ArrowDown" || event.key === "ArrowUp")) completion.move(event.key === "ArrowUp" ? -1 : 1);
+    if (enter && event.repeat) event.preventDefault(); // Holding Enter must not send the command that it has completed.
+    else if (options.length && (event.key === "ArrowDown" || event.key === "ArrowUp")) completion.move(event.key === "ArrowUp" ? -1 : 1);
     else if (options.length && ((event.key === "Tab" && !event.shiftKey) || (enter && !completion.whole))) write(`/${options[at].name} `);
     else if (options.length && event.key === "Escape") completion.close();
     else if (event.key === "Escape" && busy) stop();
@@ -140,7 +117,7 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
       </li>`)}
     </ul>`}
     <div class="row files">
-      ${files.map((file) => html`<${PendingFile} key=${file} file=${file} onRemove=${() => draft.set({ text, files: files.filter((other) => other !== file) })} />`)}
+      ${files.map((file) => html`<${PendingFile} key=${file} file=${file} onRemove=${() => draft.setFiles(files.filter((other) => other !== file))} />`)}
     </div>
     <textarea id="message" ref=${box} rows="1" dir="auto" value=${text} aria-label="Message" aria-autocomplete="list"
       aria-controls=${options.length ? "commands" : undefined} aria-activedescendant=${options.length ? `command-${at}` : undefined}
@@ -152,7 +129,7 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
       ${children}
       <span class="grow" />
       ${busy && html`<${Button} kind="stop" icon="square" label="Stop" busy=${stopping} onClick=${stop} />`}
-      ${(ready || !busy) && html`<${Button} kind="primary" icon="arrow-up" label="Send" type="submit" disabled=${!ready} />`}
+      <${Button} kind="primary" icon="arrow-up" label="Send" type="submit" disabled=${!ready} />
     </div>
   </form>`;
 }

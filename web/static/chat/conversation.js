@@ -3,30 +3,34 @@
 import { call, connection, on } from "../lib/gateway.js";
 import { coalesced } from "../lib/query.js";
 import { Shared } from "../lib/view.js";
-import { outbox, remove, updateMessage } from "./outbox.js";
+import { outbox } from "./outbox.js";
+import { SentMessages } from "./sent.js";
 
 /**
  * @typedef {import("./types.js").View} View
  * @typedef {import("./types.js").Entry} Entry
  * @typedef {{runId: string, since: number, text: string, thinking: string}} Draft A message that the model is writing.
- * @typedef {{id: string, after: number, text: string, outcome: import("./types.js").Outcome}} Aside A chat command and its answer, which are not stored in the transcript.
  *
  * @typedef {object} State
  * @property {View} [view] The gateway's latest answer, merged with the entries and runs that were read before.
  * @property {Draft[]} drafts
  * @property {{runId: string, text: string}[]} notices
- * @property {Aside[]} asides
+ * @property {import("./sent.js").Answered[]} commands These are not stored in the transcript.
  * @property {Error} [error]
  */
 
 /** How many entries are shown past the one that a search found, and added by `later`. */
 const pageSize = 30;
+/** How many entries are kept while the reader scrolls. Those at the far edge are dropped, so that drawing stays quick. */
+const maxEntries = 240;
 
 /** @extends {Shared<State>} */
 export class Conversation extends Shared {
+  #sent = new SentMessages();
+
   /** @param {string} key @param {number} around An entry to open at, or 0 for the end. */
   constructor(key, around) {
-    super({ drafts: [], notices: [], asides: [] });
+    super({ drafts: [], notices: [], commands: [] });
     this.key = key;
     /** The entries from here on are left out. It is 0 while the page shows the end. */
     this.ceiling = around && around + pageSize;
@@ -47,7 +51,7 @@ export class Conversation extends Shared {
       connection.watch(follow),
       on("chela.conversation", (event) => event.sessionKey === this.key && this.#handleEvent(event)),
       on("sessions.changed", (event) => event.sessionKey === this.key && this.refresh()),
-      outbox.watch((all) => all.some((m) => m.key === this.key && m.accepted && !this.value.view?.inputs[m.id]) && this.refresh()),
+      outbox.watch(() => this.#sent.aheadOf(this.key, this.value.view) && this.refresh()),
     ];
     follow();
     return () => stops.forEach((stop) => stop());
@@ -63,7 +67,9 @@ export class Conversation extends Shared {
       const page = await call("chela.conversation", { sessionKey: this.key, sessionId: session.sessionId, to: first.seq });
       const view = this.value.view;
       if (view?.session.sessionId === page.session.sessionId && view.entries[0]?.seq === first.seq) {
-        this.#change({ view: { ...view, entries: [...page.entries, ...view.entries], runs: { ...page.runs, ...view.runs } } });
+        const entries = [...page.entries, ...view.entries];
+        if (entries.length > maxEntries) this.ceiling = entries[maxEntries].seq;
+        this.#change({ view: { ...view, entries: entries.slice(0, maxEntries), runs: { ...page.runs, ...view.runs } } });
       }
     } catch (error) {
       this.#fail(error);
@@ -72,8 +78,10 @@ export class Conversation extends Shared {
     }
   }
 
+  /** Adds the entries after the last one, unless they are on their way. */
   later() {
-    this.ceiling &&= this.ceiling + pageSize;
+    if (this.value.view?.entries.at(-1)?.seq !== this.ceiling - 1) return;
+    this.ceiling += pageSize;
     this.refresh();
   }
 
@@ -112,25 +120,30 @@ export class Conversation extends Shared {
   }
 
   async #read() {
-    const sent = outbox.value.filter((m) => m.key === this.key && !m.problem);
-    const before = this.value.view;
+    const sent = this.#sent.awaited(this.key);
+    const { ceiling, value: { view: before } } = this;
     /** @type {View} */
     const view = await call("chela.conversation", {
       sessionKey: this.key, sessionId: before?.session.sessionId, inputs: sent.map((m) => m.id),
-      from: before?.entries.at(-1)?.seq, to: this.ceiling, // The last entry is read again, to get the current state of its run.
+      from: before?.entries.at(-1)?.seq, to: ceiling, // The last entry is read again, to get the current state of its run.
     });
+    if (ceiling !== this.ceiling) return void this.refresh(); // The reader has moved meanwhile.
     const { view: old, notices } = this.value;
     const same = old?.session.sessionId === view.session.sessionId;
     if (same && old.entries.length && old.entries.at(-1)?.seq === view.entries[0]?.seq) {
-      view.entries = [...old.entries, ...view.entries.slice(1)];
+      view.entries = [...old.entries, ...view.entries.slice(1)].slice(ceiling ? -maxEntries : 0);
       view.runs = { ...old.runs, ...view.runs };
     }
-    if (this.ceiling > view.session.entries || (old && !same)) this.ceiling = 0;
-    const asides = same || !old?.session.sessionId ? this.value.asides : [];
-    // A draft is kept if its run began after this answer was made.
-    const drafts = this.value.drafts.filter((d) => !committed(d, view) && (same || !old?.session.sessionId) && view.runs[d.runId]?.state !== "ended");
-    this.#change({ view, drafts, error: undefined, notices: notices.filter((n) => view.runs[n.runId]?.state !== "ended"), asides: [...asides, ...commandResults(sent, view)] });
-    updateOutbox(sent, view);
+    if (ceiling > view.session.entries || (old && !same)) this.ceiling = 0;
+    const replaced = !same && !!old?.session.sessionId;
+    const ended = (/** @type {{runId: string}} */ { runId }) => view.runs[runId]?.state === "ended";
+    const commands = (replaced ? [] : this.value.commands).filter(({ id }) => !view.inputs[id]);
+    this.#change({
+      view, error: undefined, notices: notices.filter((n) => !ended(n)), commands: [...commands, ...SentMessages.answered(sent, view)],
+      // A draft is kept if its run began after this answer was made.
+      drafts: this.value.drafts.filter((d) => !replaced && !committed(d, view) && !ended(d)),
+    });
+    this.#sent.settle(sent, view);
   }
 }
 
@@ -142,34 +155,3 @@ function committed(draft, view) {
 
 /** The drafts that are to be shown. @param {State} state */
 export const liveDrafts = ({ drafts, view }) => drafts.filter((d) => d.runId === view?.active && !committed(d, view));
-
-/** @typedef {import("./outbox.js").Outgoing} Outgoing */
-
-/** Whether an input has ended and left nothing in the transcript. @param {import("./types.js").RunState} run */
-const leftNoEntry = (run) => run.compact || !run.outcome?.sessionId;
-
-/** @param {Outgoing} message @param {import("./types.js").Outcome} outcome */
-const wasCommand = (message, outcome) => outcome.status === "ok" || message.text.startsWith("/");
-
-/** @param {Outgoing[]} sent @param {View} view @returns {Aside[]} */
-function commandResults(sent, view) {
-  return sent.flatMap((message) => {
-    const run = view.inputs[message.id];
-    if (!run?.outcome || !leftNoEntry(run) || !wasCommand(message, run.outcome)) return [];
-    return [{ id: message.id, after: view.session.entries, text: message.text, outcome: run.outcome }];
-  });
-}
-
-/** Removes the messages that the view now shows from the outbox, and marks those that failed. @param {Outgoing[]} sent @param {View} view */
-function updateOutbox(sent, view) {
-  for (const message of sent) {
-    const run = view.inputs[message.id];
-    if (!run) {
-      if (message.accepted) remove(message.id); // its session has been deleted
-    } else if (run.outcome && leftNoEntry(run) && !wasCommand(message, run.outcome)) {
-      updateMessage(message.id, { accepted: false, problem: run.outcome.error });
-    } else if (run.outcome || (run.state !== "waiting" && !run.compact)) {
-      remove(message.id);
-    }
-  }
-}

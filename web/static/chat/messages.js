@@ -2,15 +2,18 @@
 import { compact, dateTime, duration, money, sentence } from "../lib/format.js";
 import { Markdown } from "../lib/markdown.js";
 import { href } from "../lib/router.js";
-import { CopyButton, Icon, Notice } from "../lib/ui.js";
+import { Button, CopyButton, Icon, Notice } from "../lib/ui.js";
 import { html, useMemo, useState } from "../lib/view.js";
-import { attachedFile, Pictures, TextFile } from "./attachments.js";
+import { attachedFile, attachmentsOf, Pictures, TextFile } from "./attachments.js";
+import { appendToDraft } from "./drafts.js";
+import { send } from "./outbox.js";
 import { ToolCall } from "./tools.js";
 
 /**
  * @typedef {import("./types.js").Entry} Entry
  * @typedef {import("./types.js").RunState} RunState
  * @typedef {import("../lib/view.js").Children} Children
+ * @typedef {{after: number, content: Children}} Aside Something to show after the entry with that sequence number.
  */
 
 /** @param {Entry} entry @param {string} type */
@@ -34,12 +37,12 @@ export const Reasoning = ({ text, busy }) => html`<${Fold} kind=${busy ? "busy" 
 /** @param {{icon: string, text: string}} props */
 const Marker = ({ icon, text }) => html`<div class="marker"><span><${Icon} name=${icon} /> ${text}</span></div>`;
 
-/** What the user said. @param {{text: string, kind?: string, files?: Children, children?: Children}} props */
-export function Bubble({ text, kind = "", files, children }) {
+/** What the user said. @param {{text: string, kind?: string, files?: Children, action?: Children, children?: Children}} props */
+export function Bubble({ text, kind = "", files, action, children }) {
   return html`<div class="said ${kind}">
     <h2 class="unseen">User</h2>
     <div class="row files">${files}</div>
-    ${text && html`<div class="bubble" dir="auto">${text}</div>`}
+    <div class="words">${action}${text && html`<div class="bubble" dir="auto">${text}</div>`}</div>
     ${children && html`<div class="row small muted">${children}</div>`}
   </div>`;
 }
@@ -47,8 +50,9 @@ export function Bubble({ text, kind = "", files, children }) {
 /** Labels for the senders that are not people. Their messages are shown collapsed. */
 const automaticSenders = new Map([["heartbeat", "Heartbeat"], ["cron", "Scheduled job"]]);
 
-/** @param {{entry: Entry, run?: RunState, sessionId: string}} props */
-function UserMessage({ entry, run, sessionId }) {
+/** @param {{entry: Entry, run?: RunState, sessionId: string, sessionKey?: string}} props */
+function UserMessage({ entry, run, sessionId, sessionKey }) {
+  if (run?.retry && entry.message?.synthetic) return html`<${Fold} kind="marker" icon="refresh-cw" label="Tried again" text=${textOf(entry)} />`;
   const label = entry.message?.synthetic ? "A note to the model" : automaticSenders.get(run?.channel ?? "");
   if (label) return html`<${Fold} kind="marker" icon="info" label=${label} text=${`${entry.message?.preamble ?? ""}\n\n${textOf(entry)}`} />`;
   const parts = blocks(entry, "text").map(({ text = "" }) => ({ text, file: attachedFile(text) }));
@@ -56,7 +60,9 @@ function UserMessage({ entry, run, sessionId }) {
     ${parts.map(({ file }) => file && html`<${TextFile} ...${file} />`)}`;
   const text = parts.flatMap((part) => (part.file ? [] : [part.text])).join("\n");
   const source = [run?.guest && `from guest ${run.guest}`, run?.channel && run.channel !== "webchat" && `via ${run.channel}`];
-  return html`<${Bubble} text=${text} files=${files}>${source.filter(Boolean).join(" ")}<//>`;
+  const edit = sessionKey && !run?.guest && html`<${Button} kind="quiet small" icon="pencil" label="Edit and send again"
+    onClick=${() => appendToDraft(sessionKey, text, attachmentsOf(sessionId, entry))} />`;
+  return html`<${Bubble} text=${text} files=${files} action=${edit}>${source.filter(Boolean).join(" ")}<//>`;
 }
 
 /** @param {{entry: Entry, results: Entry[], run?: RunState, sessionId: string}} props */
@@ -70,8 +76,8 @@ function ModelMessage({ entry, results, run, sessionId }) {
       <${ToolCall} call=${call} run=${run} sessionId=${sessionId} result=${results.find((e) => e.message?.toolCallId === call.id)} />`)}`;
 }
 
-/** How a run ended and what it cost. `last` is its last entry. @param {{last: Entry, run?: RunState}} props */
-function RunSummary({ last, run }) {
+/** How a run ended and what it cost. `last` is its last entry. @param {{last: Entry, run?: RunState, onRetry?: () => void}} props */
+function RunSummary({ last, run, onRetry }) {
   const outcome = run?.outcome;
   const { model, usage } = outcome ?? last.message ?? {};
   const reply = last.message?.role === "assistant" ? textOf(last) : "";
@@ -85,7 +91,8 @@ function RunSummary({ last, run }) {
   ];
   return html`
     ${outcome?.notices?.map((notice) => html`<${Notice}>${notice}<//>`)}
-    ${outcome?.status === "error" && html`<${Notice} tone="danger">${sentence(outcome.error ?? "")}<//>`}
+    ${outcome?.skipped && html`<${Notice}>${outcome.skipped}<//>`}
+    ${outcome?.status === "error" && html`<${Notice} tone="danger" action=${onRetry && html`<${Button} kind="small" icon="refresh-cw" onClick=${onRetry}>Retry<//>`}>${sentence(outcome.error ?? "")}<//>`}
     <footer class="ending row small muted">
       ${reply && html`<${CopyButton} text=${reply} label="Copy the reply" />`}
       <span title=${dateTime(last.time)}>${facts.filter(Boolean).join(" · ")}</span>
@@ -104,32 +111,29 @@ export const Recovered = () => html`<${Marker} icon="refresh-cw" text="chela was
 
 /**
  * An entry with the tool results that follow it. A long conversation stays quick, since a step is drawn again only if it has changed.
- * @param {{entry: Entry, results: Entry[], run?: RunState, ends: boolean, sessionId: string, found: boolean}} props
+ * @param {{entry: Entry, results: Entry[], run?: RunState, ends: boolean, sessionId: string, found: boolean, sessionKey?: string, latest: boolean}} props
  */
-function Step({ entry, results, run, ends, sessionId, found }) {
+function Step({ entry, results, run, ends, sessionId, found, sessionKey, latest }) {
   return useMemo(() => {
+    // The id is the same in every tab, so one failure is retried once.
+    const retry = latest && sessionKey && run?.channel === "webchat" ? () => send(sessionKey, "/retry", [], `retry-${sessionId}-${entry.seq}`) : undefined;
     const role = entry.message?.role;
     const ended = ends && !run?.compact && (run ? run.state === "ended" : role === "assistant");
     return html`<article class="step ${found ? "found" : ""}" data-seq=${entry.seq}>
-      ${role === "user" && html`<${UserMessage} entry=${entry} run=${run} sessionId=${sessionId} />`}
+      ${role === "user" && html`<${UserMessage} entry=${entry} run=${run} sessionId=${sessionId} sessionKey=${sessionKey} />`}
       ${ended && run?.recovered && html`<${Recovered} />`}
       ${role === "assistant" && html`<${ModelMessage} entry=${entry} results=${results} run=${run} sessionId=${sessionId} />`}
       ${entry.compaction && html`<${Compaction} entry=${entry} />`}
-      ${ended && html`<${RunSummary} last=${entry} run=${run} />`}
+      ${ended && html`<${RunSummary} last=${entry} run=${run} onRetry=${retry} />`}
     </article>`;
-  }, [entry, results.length, run?.state, ends, found]);
+  }, [entry, results.length, run?.state, ends, found, sessionKey, latest]);
 }
 
-/** @param {{aside: import("./conversation.js").Aside}} props */
-function Command({ aside: { text, outcome } }) {
-  return html`<article class="step">
-    <${Bubble} text=${text} kind="command" />
-    ${outcome.status === "ok" ? html`<div class="answer"><${Markdown} text=${outcome.reply ?? ""} /></div>` : html`<${Notice} tone="danger">${sentence(outcome.error ?? "")}<//>`}
-  </article>`;
-}
-
-/** @param {{view: import("./types.js").View, asides: import("./conversation.js").Aside[], found: number}} props */
-export function Messages({ view, asides, found }) {
+/**
+ * `sessionKey` is given if the session takes messages, and adds the buttons that send one.
+ * @param {{view: import("./types.js").View, asides: Aside[], found: number, sessionKey?: string}} props
+ */
+export function Messages({ view, asides, found, sessionKey }) {
   return useMemo(() => {
     /** @type {{entry: Entry, results: Entry[]}[]} */
     const steps = [];
@@ -137,14 +141,17 @@ export function Messages({ view, asides, found }) {
       if (entry.message?.role === "toolResult") steps.findLast((s) => s.entry.message?.role === "assistant")?.results.push(entry);
       else if (entry.message || entry.compaction) steps.push({ entry, results: [] });
     }
-    const between = (/** @type {number} */ from, to = Infinity) =>
-      asides.filter(({ after }) => after >= from && after < to).map((aside) => html`<${Command} key=${aside.id} aside=${aside} />`);
-    return [...between(0, steps[0]?.entry.seq), ...steps.flatMap(({ entry, results }, i) => {
+    const [first, last] = [view.entries[0]?.seq ?? 1, view.entries.at(-1)?.seq ?? 0];
+    const atEnd = last >= view.session.entries;
+    const latest = atEnd && !view.active && !view.waiting.length && steps.findLast((s) => s.entry.message)?.entry;
+    const between = (/** @type {number} */ from, to = atEnd ? Infinity : last + 1) => asides.filter(({ after }) => after >= from && after < to).map(({ content }) => content);
+    return [...between(first - 1, steps[0]?.entry.seq), ...steps.flatMap(({ entry, results }, i) => {
       const next = steps[i + 1]?.entry;
       // An imported entry has no run, and its turn ends where the user speaks again.
       const ends = entry.runId ? next?.runId !== entry.runId : next?.message?.role !== "assistant";
       return [html`<${Step} key="${view.session.sessionId}/${entry.seq}" entry=${entry} results=${results} ends=${ends} found=${entry.seq === found}
-        run=${entry.runId ? view.runs[entry.runId] : undefined} sessionId=${view.session.sessionId} />`, ...between(entry.seq, next?.seq)];
+        run=${entry.runId ? view.runs[entry.runId] : undefined} sessionId=${view.session.sessionId} sessionKey=${sessionKey} latest=${entry === latest} />`,
+      ...between(entry.seq, next?.seq)];
     })];
-  }, [view, asides, found]);
+  }, [view, asides, found, sessionKey]);
 }

@@ -2,8 +2,8 @@
 // A message's id is its idempotency key, so it is safe to send again.
 import { call, connection } from "../lib/gateway.js";
 import { coalesced } from "../lib/query.js";
-import { readStored, writeStored } from "../lib/storage.js";
-import { Shared } from "../lib/view.js";
+import { Stored } from "../lib/storage.js";
+import { readFiles, writeFiles } from "./filestore.js";
 
 /**
  * @typedef {object} Outgoing
@@ -14,6 +14,7 @@ import { Shared } from "../lib/view.js";
  * @property {number} at
  * @property {boolean} [accepted]
  * @property {string} [problem] Why it will not be delivered.
+ * @property {{sessionId: string, after: number}} [place] The entry after which a message with a problem is shown.
  *
  * @typedef {import("./attachments.js").Attachment} Attachment
  */
@@ -21,57 +22,45 @@ import { Shared } from "../lib/view.js";
 /** A message older than this is not sent, since the user may no longer want it acted on. */
 const staleMs = 15 * 60_000;
 
-/** @returns {Outgoing[]} */
-const stored = () => readStored("outbox", /** @type {Outgoing[]} */ ([])).filter((m) => !m.accepted || Date.now() - m.at < 86_400_000);
-
-export const outbox = new Shared(stored());
-/** Attachments are too large for the browser's storage. @type {Map<string, Attachment[]>} */
-const attachments = new Map();
-let storageWorks = true;
-
-/** Changes the outbox. It rereads the stored list first, since another tab may have changed it. @param {(all: Outgoing[]) => Outgoing[]} change */
-function update(change) {
-  const all = change(storageWorks ? stored() : outbox.value);
-  storageWorks = writeStored("outbox", all);
-  outbox.set(all);
-}
+export const outbox = new Stored("outbox", /** @type {Outgoing[]} */ ([]));
 
 /** @param {string} id @param {Partial<Outgoing>} fields */
-export const updateMessage = (id, fields) => update((all) => all.map((m) => (m.id === id ? { ...m, ...fields } : m)));
+export const updateMessage = (id, fields) => outbox.update((all) => all.map((m) => (m.id === id ? { ...m, ...fields } : m)));
 
-/** Takes a message out, and returns its attachments. @param {string} id */
+/** Returns a message's attachments, or none if the browser could not keep them. @param {Outgoing} message */
+export const filesOf = async ({ id, names }) => (names.length ? readFiles(id) : []);
+
+/** Takes a message out, with its attachments. @param {string} id */
 export function remove(id) {
-  const files = attachments.get(id) ?? [];
-  attachments.delete(id);
-  update((all) => all.filter((m) => m.id !== id));
-  return files;
+  if (outbox.value.find((m) => m.id === id)?.names.length) writeFiles(id, []);
+  outbox.update((all) => all.filter((m) => m.id !== id));
 }
 
 /** Returns a random id. crypto.randomUUID is not available on a page served over plain HTTP. @param {number} bytes */
 export const randomId = (bytes) => [...crypto.getRandomValues(new Uint8Array(bytes))].map((b) => b.toString(16).padStart(2, "0")).join("");
 
-/** @param {string} key @param {string} text @param {Attachment[]} files */
-export function send(key, text, files) {
-  const id = randomId(12);
-  attachments.set(id, files);
-  update((all) => [...all, { id, key, text, names: files.map((file) => file.fileName), at: Date.now() }]);
+/** @param {string} key @param {string} text @param {Attachment[]} files @param {string} [id] */
+export function send(key, text, files, id = randomId(12)) {
+  if (files.length) writeFiles(id, files);
+  outbox.update((all) => [...all.filter((m) => m.id !== id), { id, key, text, names: files.map((file) => file.fileName), at: Date.now() }]);
   flush();
 }
 
 /** @param {Outgoing} message @returns {Promise<Partial<Outgoing>>} */
-async function deliver({ id, key, text, names, at }) {
-  const files = attachments.get(id) ?? [];
+async function deliver(message) {
+  const { id, key, text, names, at } = message;
+  const files = await filesOf(message);
   const whole = files.length === names.length;
   if (whole && Date.now() - at < staleMs) {
     await call("chat.send", { sessionKey: key, idempotencyKey: id, message: text, attachments: files });
   } else if (!(await call("chela.conversation", { sessionKey: key, to: 1, inputs: [id] })).inputs[id]) {
-    return { problem: whole ? "the gateway was away for too long" : "its attachments did not outlast the page; attach them again" };
+    return { problem: whole ? "the gateway was away for too long" : "this browser could not keep its attachments" };
   }
   return { accepted: true, problem: undefined };
 }
 
 const flush = coalesced(async () => {
-  for (const message of outbox.value.filter((m) => !m.accepted && !m.problem)) {
+  for (let message; (message = outbox.value.find((m) => !m.accepted && !m.problem)); ) {
     try {
       updateMessage(message.id, await deliver(message));
     } catch (thrown) {
@@ -88,5 +77,7 @@ const flush = coalesced(async () => {
   }
 });
 
+// A message that the gateway took a day ago was answered, though its session has not been opened since.
+for (const { id, accepted, at } of outbox.value) if (accepted && Date.now() - at > 86_400_000) remove(id);
 connection.watch(({ state }) => state === "online" && flush());
 if (connection.value.state === "online") flush();

@@ -1,11 +1,12 @@
 // What the chat, the list of sessions and the sidebar share: a session's name, and what can be done to it.
-import { call, connection } from "../lib/gateway.js";
+import { call, connection, on } from "../lib/gateway.js";
 import { useAction } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
 import { readStored, writeStored } from "../lib/storage.js";
 import { Button, confirm, Dialog, Field, toast, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
-import { randomId } from "./outbox.js";
+import { draftOf } from "./drafts.js";
+import { outbox, randomId, remove } from "./outbox.js";
 
 /** @typedef {import("./types.js").Session} Session */
 
@@ -57,6 +58,14 @@ export async function toggleArchived({ key, archivedAt }) {
   tellOfEndedJobs(result);
 }
 
+/** Removes all that this browser keeps of a session that was deleted. @param {string} key */
+function forget(key) {
+  draftOf(key).clear();
+  for (const message of outbox.value) if (message.key === key) remove(message.id);
+  if (readStored("chat", "") === key) writeStored("chat", undefined);
+}
+on("sessions.changed", ({ sessionKey, reason }) => reason === "delete" && forget(sessionKey));
+
 /** Saves a conversation in the format that `chela sessions import` reads. @param {Session} session */
 async function download({ sessionId }) {
   const link = document.createElement("a");
@@ -100,8 +109,7 @@ function CurrentActions({ session, onDeleted }) {
     const text = `“${titleOf(session)}” will be gone for good, with all its messages and any earlier conversations from before a /new.`;
     if (!(await confirm({ title: "Delete the session?", text, action: "Delete for good" }))) return;
     tellOfEndedJobs(await call("sessions.delete", { key: session.key }));
-    writeStored(`draft.${session.key}`, undefined);
-    if (readStored("chat", "") === session.key) writeStored("chat", undefined);
+    forget(session.key);
     onDeleted?.();
   }
   const [icon, label] = session.archivedAt ? ["archive-restore", "Unarchive"] : ["archive", "Archive"];

@@ -1,12 +1,11 @@
 // The end of a conversation, where things are still happening: the reply being written, approvals, and what waits its turn.
-import { sentence } from "../lib/format.js";
-import { call, connection } from "../lib/gateway.js";
+import { call } from "../lib/gateway.js";
 import { Markdown } from "../lib/markdown.js";
 import { useAction } from "../lib/query.js";
-import { Button, Icon, Notice } from "../lib/ui.js";
+import { Button, Icon, Notice, toast } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { Approval, approvals } from "./approvals.js";
-import { appendToDraft } from "./composer.js";
+import { moveToDraft, Unsent } from "./asides.js";
 import { liveDrafts } from "./conversation.js";
 import { Bubble, Reasoning, Recovered } from "./messages.js";
 import { outbox, remove } from "./outbox.js";
@@ -33,30 +32,33 @@ function Draft({ draft }) {
   </article>`;
 }
 
-/** @param {{message: import("./outbox.js").Outgoing}} props */
-function Unsent({ message }) {
-  const { state } = connection.use();
-  const files = message.names.map((name) => html`<span class="chip"><${Icon} name="paperclip" /><span class="clip">${name}</span></span>`);
-  const edit = () => appendToDraft(message.key, message.text, remove(message.id));
-  let note;
-  if (message.problem) {
-    note = html`<span class="problem" role="alert">${sentence(`Not sent: ${message.problem}`)}</span>
-      <${Button} kind="small" onClick=${edit}>Edit<//><${Button} kind="quiet small" onClick=${() => remove(message.id)}>Discard<//>`;
-  } else if (state !== "online" && !message.accepted) {
-    note = html`<${Icon} name="clock" />Will be sent when the gateway is back`;
+/** A message in the session's queue. @param {{sessionKey: string, id: string, text: string, behindRun: boolean}} props */
+function Waiting({ sessionKey, id, text, behindRun }) {
+  const [act, busy] = useAction();
+  const own = outbox.use().find((message) => message.id === id);
+  async function cancel() {
+    remove(id);
+    await call("chat.abort", { sessionKey, runId: id });
+    const { inputs } = await call("chela.conversation", { sessionKey, to: 1, inputs: [id] });
+    if (inputs[id]?.outcome?.sessionId) toast("The agent had just taken that message, so it stays in the conversation, and the run has ended.", "warn");
   }
-  return html`<article class="step"><${Bubble} text=${message.text} kind=${note ? "pending" : "sending"} files=${files}>${note}<//></article>`;
+  return html`<article class="step waiting">
+    <${Bubble} text=${text} kind=${behindRun ? "pending" : "sending"}>
+      <${Icon} name="clock" />Waiting
+      ${own && html`<${Button} kind="quiet small" disabled=${busy} onClick=${() => act(() => moveToDraft(own).then(cancel))}>Edit<//>`}
+      <${Button} kind="quiet small" disabled=${busy} onClick=${() => act(cancel)}>Cancel<//>
+    <//>
+  </article>`;
 }
 
 /** @param {{state: import("./conversation.js").State, view: import("./types.js").View}} props */
 export function Tail({ state, view }) {
-  const [act] = useAction();
   const key = view.session.key;
   const run = view.active ? view.runs[view.active] : undefined;
   const drafts = liveDrafts(state);
   const asked = approvals.use().filter((request) => request.sessionKey === key);
   const shown = (/** @type {string} */ id) => view.waiting.some((input) => input.id === id) || (view.runs[id] && !view.runs[id].compact);
-  const unsent = outbox.use().filter((message) => message.key === key && !shown(message.id));
+  const unsent = outbox.use().filter((message) => message.key === key && !(message.problem && message.place) && !shown(message.id));
   const doing = run?.compact ? "Summarising the conversation" : run?.state === "parked" ? "Waiting for an answer" : "Working";
   return html`
     ${run?.recovered && html`<${Recovered} />`}
@@ -64,11 +66,6 @@ export function Tail({ state, view }) {
     ${drafts.map((draft) => html`<${Draft} key=${draft.since} draft=${draft} />`)}
     ${asked.map((request) => html`<${Approval} key=${request.id} request=${request} />`)}
     ${run && !asked.length && html`<div class="working small muted"><span class="pulse" />${drafts.length ? "" : `${doing}…`}</div>`}
-    ${view.waiting.map(({ id, text }) => html`<article key=${id} class="step waiting">
-      <${Bubble} text=${text} kind=${run ? "pending" : "sending"}>
-        <${Icon} name="clock" />Waiting
-        <${Button} kind="quiet small" onClick=${() => act(() => call("chat.abort", { sessionKey: key, runId: id }))}>Cancel<//>
-      <//>
-    </article>`)}
+    ${view.waiting.map(({ id, text }) => html`<${Waiting} key=${id} sessionKey=${key} id=${id} text=${text} behindRun=${!!run} />`)}
     ${unsent.map((message) => html`<${Unsent} key=${message.id} message=${message} />`)}`;
 }

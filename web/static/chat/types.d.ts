@@ -18,6 +18,16 @@ export interface Message {
   usage?: Usage;
   toolCallId?: string;
   isError?: boolean;
+  callStatus?: "denied" | "skipped" | "interrupted";
+  details?: { status?: string; diffs?: FileDiff[] };
+}
+
+export interface FileDiff {
+  path: string;
+  added: number;
+  removed: number;
+  hunks?: string;
+  leftOut?: string;
 }
 
 export interface Usage {
@@ -40,6 +50,7 @@ export interface Outcome {
   reply?: string;
   error?: string;
   notices?: string[];
+  skipped?: string;
   model?: string;
   usage?: Usage;
   startedAt: string;
@@ -51,6 +62,7 @@ export interface RunState {
   channel?: string;
   guest?: string;
   compact?: boolean;
+  retry?: boolean;
   recovered?: boolean;
   outcome?: Outcome;
 }

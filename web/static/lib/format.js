@@ -45,3 +45,6 @@ export function relative(when, timeZone) {
 
 /** Go's errors start in lower case and have no full stop. @param {string} text */
 export const sentence = (text) => text.replace(/^[a-z](?=[a-z]*[ :])/, (first) => first.toUpperCase()).replace(/[\p{L}\d)]$/u, "$&.");
+
+/** Names why a tool call has no result of its own. @param {string} status */
+export const callStatus = (status) => (status === "skipped" ? "not run" : status);

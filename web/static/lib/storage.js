@@ -1,4 +1,6 @@
-// What the browser keeps between visits. Storage may be full or switched off, and the app works without it.
+// What the browser keeps between visits, and shares among its tabs. Storage may be full or switched off, and the app
+// works without it.
+import { Shared } from "./view.js";
 
 /** @template T @param {string} name @param {T} fallback @returns {T} */
 export function readStored(name, fallback) {
@@ -20,9 +22,38 @@ export function writeStored(name, value) {
   }
 }
 
+/**
+ * A small value that is the same in every tab, and after a reload.
+ * @template T
+ * @extends {Shared<T>}
+ */
+export class Stored extends Shared {
+  #works = true;
+
+  /** @param {string} name @param {T} fallback */
+  constructor(name, fallback) {
+    super(readStored(name, fallback));
+    this.name = name;
+    this.fallback = fallback;
+    addEventListener("storage", ({ key }) => (key === null || key === `chela.${name}`) && super.set(readStored(name, fallback)));
+  }
+
+  /** @param {T} value */
+  set(value) {
+    this.#works = writeStored(this.name, value === this.fallback ? undefined : value);
+    super.set(value);
+  }
+
+  /** Changes the value as it is stored now, since news of another tab's change may be on its way. @param {(value: T) => T} change */
+  update(change) {
+    this.set(change(this.#works ? readStored(this.name, this.fallback) : this.value));
+  }
+}
+
 /** Removes everything but the theme, so that the next person at this browser finds no draft. */
 export function clearStored() {
   try {
     for (const name of Object.keys(localStorage)) if (name.startsWith("chela.") && name !== "chela.theme") localStorage.removeItem(name);
+    indexedDB.deleteDatabase("chela");
   } catch { /* Storage is unavailable, so nothing was stored. */ }
 }

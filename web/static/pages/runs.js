@@ -10,6 +10,7 @@ import { hrefWith, price, Segments, sessionName, setQuery, Status } from "./part
  * @typedef {import("./parts.js").Tokens & {totalTokens: number, cost: {total: number}, estimated?: boolean}} Usage
  *
  * @typedef {object} Step
+ * @property {string} [status] Set for a tool call that was denied, skipped or interrupted.
  * @property {"model" | "tool" | "history" | "message"} kind
  * @property {string} name
  * @property {number} atMs

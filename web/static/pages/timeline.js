@@ -1,5 +1,5 @@
 // A run's stages, model requests and tool calls, on one scale of time.
-import { duration, number } from "../lib/format.js";
+import { callStatus, duration, number } from "../lib/format.js";
 import { Badge } from "../lib/ui.js";
 import { html } from "../lib/view.js";
 import { cssPercent, Facts, Fold, inputTokens, price } from "./parts.js";
@@ -48,6 +48,7 @@ function requestRow(step, earlier) {
 function otherRow(step) {
   if (step.kind === "tool") {
     const body = html`<${Facts} items=${[["Started", `${preciseDuration(step.atMs)} into the run`], ["Arguments", html`<code>${step.detail}</code>`], ["Error", step.error]]} />`;
+    if (step.status) return { ...step, hue: "grey", mark: html`<${Badge} tone="warn">${callStatus(step.status)}<//>`, note: step.detail, body };
     return { ...step, hue: step.error ? "red" : "teal", note: step.error ?? step.detail, body };
   }
   return { ...step, name: step.kind === "message" ? "A message joined" : "The history changed", hue: "violet", note: step.name, body: step.name };

@@ -3,11 +3,11 @@ import { newChat, titleOf } from "../chat/session.js";
 import { connection } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
 import { currentRoute, href } from "../lib/router.js";
-import { readStored, writeStored } from "../lib/storage.js";
 import { Button, Icon } from "../lib/ui.js";
-import { html, useState } from "../lib/view.js";
+import { html } from "../lib/view.js";
 import { routes } from "../routes.js";
 import { signOut } from "./signin.js";
+import { ThemeButton } from "./theme.js";
 
 export const Brand = () => html`<a class="brand" href=${href("chat")}><img src="app/logo.svg" alt="" width="24" height="24" />chela</a>`;
 
@@ -33,19 +33,6 @@ function Recent() {
         <span class="grow clip">${titleOf(session)}</span>${session.running && html`<span class="pulse" role="img" aria-label="working" />`}
       </a>`)}
   </div>`;
-}
-
-function ThemeButton() {
-  const themes = [["system", "monitor"], ["light", "sun"], ["dark", "moon"]];
-  const [theme, setTheme] = useState(readStored("theme", "system"));
-  const at = Math.max(0, themes.findIndex(([name]) => name === theme));
-  function change() {
-    const [next] = themes[(at + 1) % themes.length];
-    document.documentElement.dataset.theme = next;
-    writeStored("theme", next);
-    setTheme(next);
-  }
-  return html`<${Button} kind="quiet small" icon=${themes[at][1]} label="Theme: ${theme}" onClick=${change} />`;
 }
 
 /** @param {{open: boolean}} props */
