@@ -25,6 +25,7 @@ func click(page *webtest.Page, n int) {
 // tap touches page.spot. The events say that it was ms after the first tap, however slow the machine is.
 func tap(page *webtest.Page, ms int) {
 	page.Do(`page.tools ??= await page.context().newCDPSession(page);
+		await page.tools.send("Emulation.setTouchEmulationEnabled", {enabled: true});
 		page.firstTap ??= Date.now();
 		const timestamp = (page.firstTap + args[0]) / 1000;
 		await page.tools.send("Input.dispatchTouchEvent", {type: "touchStart", touchPoints: [page.spot], timestamp});
@@ -33,6 +34,7 @@ func tap(page *webtest.Page, ms int) {
 
 func TestOneGestureAnswersOneApproval(t *testing.T) {
 	r := webtest.Start(t, apptest.Setup{Config: `tools: {exec: {mode: "ask"}}`})
+	fill(r, "main", 6) // so that each request appears where the last one was, at the foot of a full page
 	touch := func(name string) fakemodel.Reply {
 		return fakemodel.Reply{Calls: calls("exec", map[string]any{"command": "touch " + name})}
 	}
@@ -60,7 +62,7 @@ func TestOneGestureAnswersOneApproval(t *testing.T) {
 	point(page, "Deny")
 	tap(page, 350) // too slow for Chromium to call it a double tap
 	page.Press("Allow once")
-	page.See(".ending")
+	page.See(".step:has(.ending) >> text=That is settled.")
 	check.Equal(t, page.Count(".tool summary .tool-ok"), 2, "commands that ran")
 	check.Equal(t, page.See(".tool:has-text('touch b') .tool-unfinished"), "denied", "the second is shown as")
 
