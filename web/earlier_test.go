@@ -74,7 +74,7 @@ func TestALongEarlierConversationOpensAtASearchHit(t *testing.T) {
 	page := r.Visit("#/sessions?q=message+71.")
 	page.Click(".session > a")
 	page.See(".found >> text=Message 71.")
-	page.Press("Later messages")
+	page.Do(`await page.getByRole("log").evaluate((log) => { log.scrollTop = log.scrollHeight })`)
 	page.See("text=Message 130.")
 	page.Do(`await page.getByRole("log").evaluate((log) => { log.scrollTop = 0 })`)
 	page.See("role=log >> text=Message 1.")

@@ -12,7 +12,7 @@ import (
 // point puts the middle of a button, once it is enabled, in page.spot.
 func point(page *webtest.Page, name string) {
 	page.Do(`const button = page.getByRole("button", {name: args[0], exact: true});
-		await button.click({trial: true});
+		await button.and(page.locator(":enabled")).hover();
 		const {x, y, width, height} = await button.boundingBox();
 		page.spot = {x: x + width / 2, y: y + height / 2}`, name)
 }
@@ -25,7 +25,6 @@ func click(page *webtest.Page, n int) {
 // tap touches page.spot. The events say that it was ms after the first tap, however slow the machine is.
 func tap(page *webtest.Page, ms int) {
 	page.Do(`page.tools ??= await page.context().newCDPSession(page);
-		await page.tools.send("Emulation.setTouchEmulationEnabled", {enabled: true});
 		page.firstTap ??= Date.now();
 		const timestamp = (page.firstTap + args[0]) / 1000;
 		await page.tools.send("Input.dispatchTouchEvent", {type: "touchStart", touchPoints: [page.spot], timestamp});
@@ -60,7 +59,7 @@ func TestOneGestureAnswersOneApproval(t *testing.T) {
 	tap(page, 0)
 	page.See(".approval >> text=touch c")
 	point(page, "Deny")
-	tap(page, 350) // too slow for Chromium to call it a double tap
+	tap(page, 480) // too slow for Chromium to call it a double tap
 	page.Press("Allow once")
 	page.See(".step:has(.ending) >> text=That is settled.")
 	check.Equal(t, page.Count(".tool summary .tool-ok"), 2, "commands that ran")

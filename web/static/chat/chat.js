@@ -17,6 +17,7 @@ import { outbox } from "./outbox.js";
 import { useScroll } from "./scroll.js";
 import { defaults, newChat, partsOf, SessionActions, titleOf, toggleArchived } from "./session.js";
 import { Tail } from "./tail.js";
+import { Thread } from "./thread.js";
 
 /** @typedef {import("./types.js").View} View */
 
@@ -75,9 +76,8 @@ function Announcer({ view }) {
 /** @param {{conversation: Conversation, view: View, found: number}} props */
 function ConversationView({ conversation, view, found }) {
   const state = conversation.value;
-  const { session, entries } = view;
-  const first = entries[0]?.seq ?? 1;
-  const scroll = useScroll(conversation, first);
+  const { session } = view;
+  const scroll = useScroll(conversation);
   const asides = useAsides(state.commands, session);
   const [choosing, setChoosing] = useState(false);
   const [act] = useAction();
@@ -96,15 +96,11 @@ function ConversationView({ conversation, view, found }) {
   }
   return html`<div class="chat">
     <${Header} view=${view} />
-    <div class="thread" role="log" aria-live="off" aria-label="Conversation" tabindex="0" ref=${scroll.frame}>
-      <div class="column">
-        ${first > 1 && html`<${Button} kind="quiet small more" onClick=${() => conversation.earlier()}>Earlier messages<//>`}
-        ${empty && html`<${Welcome} sessionKey=${session.key} />`}
-        <${Messages} view=${view} asides=${asides} found=${found} sessionKey=${session.archivedAt ? undefined : session.key} />
-        ${hasLaterEntries ? html`<${Button} kind="small more" onClick=${() => conversation.later()}>Later messages<//>` : html`<${Tail} state=${state} view=${view} />`}
-      </div>
-      <div class="prop" />
-    </div>
+    <${Thread} conversation=${conversation} frame=${scroll.frame}>
+      ${empty && html`<${Welcome} sessionKey=${session.key} />`}
+      <${Messages} view=${view} asides=${asides} found=${found} sessionKey=${session.archivedAt ? undefined : session.key} />
+      ${!hasLaterEntries && html`<${Tail} state=${state} view=${view} />`}
+    <//>
     <div class="dock column">
       ${!endInView && html`<${Button} kind="to-end" icon="arrow-down" label="Go to the latest message" onClick=${toLatest} />`}
       ${state.error && html`<${Failure} error=${state.error} retry=${conversation.refresh} />`}

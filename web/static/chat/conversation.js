@@ -28,14 +28,23 @@ const maxEntries = 240;
 export class Conversation extends Shared {
   #sent = new SentMessages();
 
-  /** @param {string} key @param {number} around An entry to open at, or 0 for the end. */
-  constructor(key, around) {
+  /**
+   * @param {string} key @param {number} around An entry to open at, or 0 for the end.
+   * @param {string} [earlierId] The id of a conversation from before a reset. That one is only read, with `refresh`.
+   */
+  constructor(key, around, earlierId) {
     super({ drafts: [], notices: [], commands: [] });
     this.key = key;
+    this.pin = earlierId ? { sessionId: earlierId, pinned: true } : undefined;
     /** The entries from here on are left out. It is 0 while the page shows the end. */
     this.ceiling = around && around + pageSize;
     this.refresh = coalesced(() => this.#read().catch((error) => this.#fail(error)));
     this.loadingEarlier = false;
+  }
+
+  /** The sequence number of the first entry that has been read. */
+  get first() {
+    return this.value.view?.entries[0]?.seq ?? 1;
   }
 
   /** Follows the session until the returned function is called. */
@@ -64,7 +73,7 @@ export class Conversation extends Shared {
     this.loadingEarlier = true;
     try {
       /** @type {View} */
-      const page = await call("chela.conversation", { sessionKey: this.key, sessionId: session.sessionId, to: first.seq });
+      const page = await call("chela.conversation", { sessionKey: this.key, sessionId: session.sessionId, to: first.seq, ...this.pin });
       const view = this.value.view;
       if (view?.session.sessionId === page.session.sessionId && view.entries[0]?.seq === first.seq) {
         const entries = [...page.entries, ...view.entries];
@@ -120,11 +129,11 @@ export class Conversation extends Shared {
   }
 
   async #read() {
-    const sent = this.#sent.awaited(this.key);
+    const sent = this.pin ? [] : this.#sent.awaited(this.key);
     const { ceiling, value: { view: before } } = this;
     /** @type {View} */
     const view = await call("chela.conversation", {
-      sessionKey: this.key, sessionId: before?.session.sessionId, inputs: sent.map((m) => m.id),
+      sessionKey: this.key, sessionId: before?.session.sessionId, inputs: sent.map((m) => m.id), ...this.pin,
       from: before?.entries.at(-1)?.seq, to: ceiling, // The last entry is read again, to get the current state of its run.
     });
     if (ceiling !== this.ceiling) return void this.refresh(); // The reader has moved meanwhile.
@@ -143,7 +152,7 @@ export class Conversation extends Shared {
       // A draft is kept if its run began after this answer was made.
       drafts: this.value.drafts.filter((d) => !replaced && !committed(d, view) && !ended(d)),
     });
-    this.#sent.settle(sent, view);
+    if (!this.pin) this.#sent.settle(sent, view);
   }
 }
 

@@ -116,11 +116,11 @@ class Scroller {
   }
 }
 
-/** @param {Conversation} conversation @param {number} first The sequence number of the first entry that is drawn. */
-export function useScroll(conversation, first) {
+/** @param {Conversation} conversation */
+export function useScroll(conversation) {
   const [following, setFollowing] = useState(true);
   const own = useMemo(() => /** @type {{current: HTMLElement | null, scroller?: Scroller}} */ ({ current: null }), []);
-  useLayoutEffect(() => own.scroller?.keepPlace(), [first]);
+  useLayoutEffect(() => own.scroller?.keepPlace(), [conversation.first]);
   useLayoutEffect(() => {
     if (!own.current) return;
     own.scroller = new Scroller(own.current, conversation, setFollowing);

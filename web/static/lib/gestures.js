@@ -3,7 +3,7 @@
 import { useEffect, useState } from "./view.js";
 
 /** Two taps this close in time and place are a double tap. For a mouse, the system's own setting decides. */
-const doubleTap = { ms: 400, pixels: 24 };
+const doubleTap = { ms: 500, pixels: 24 };
 /** How long it takes to notice that a control has changed, and to hold back a click. */
 const reactionMs = 500;
 
@@ -20,7 +20,7 @@ export function ignoreRepeatedGestures() {
   addEventListener("pointerup", (event) => (released = event), first);
   addEventListener("pointerdown", (event) => {
     sameTarget = event.target === released?.target;
-    secondTap = event.pointerType !== "mouse" && !!released && event.timeStamp - released.timeStamp < doubleTap.ms &&
+    secondTap = event.pointerType !== "mouse" && event.pointerType === released?.pointerType && event.timeStamp - released.timeStamp < doubleTap.ms &&
       Math.hypot(event.clientX - released.clientX, event.clientY - released.clientY) < doubleTap.pixels;
   }, first);
   addEventListener("click", (event) => {
