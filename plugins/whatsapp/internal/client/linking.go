@@ -1,0 +1,151 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"go.mau.fi/whatsmeow"
+
+	"chela/internal/base/fspath"
+	"chela/internal/chat/channel"
+	"chela/internal/config"
+)
+
+const (
+	// restartWait is for WhatsApp's request to connect again, which follows a new link.
+	restartWait = 5 * time.Second
+	// syncWait is for the phone's first data, which has the tokens that WhatsApp wants with a message. The phone shows
+	// the link as unfinished until then.
+	syncWait = 20 * time.Second
+)
+
+// Link implements channel.Linker.
+func (a *adapter) Link(ctx context.Context, phone string, show func(channel.LinkCode)) (channel.Linked, error) {
+	number, ok := config.PhoneNumber(phone)
+	if phone != "" && !ok {
+		return channel.Linked{}, fmt.Errorf("%q is not a phone number with its country code, such as +15551234567", phone)
+	}
+	// Only a sign-in shows whether the phone has removed the device in the meantime.
+	if err := a.connected(ctx, nil, func(*connection) error { return nil }); !errors.Is(err, channel.ErrNotLinked) {
+		linked, unlinked := a.linkedAccount(ctx)
+		if unlinked != nil && err != nil {
+			return linked, err
+		}
+		return linked, unlinked
+	}
+	c, err := a.newConnection(ctx, nil)
+	if err != nil {
+		return channel.Linked{}, err
+	}
+	err = c.pair(number, show)
+	if c.close(); err != nil {
+		return channel.Linked{}, err
+	}
+	err = a.connected(ctx, nil, func(c *connection) error {
+		select {
+		case <-c.synced:
+		case <-time.After(syncWait):
+		case <-c.ctx.Done():
+		}
+		return nil
+	})
+	if errors.Is(err, channel.ErrNotLinked) { // after any other failure the keys are good, and Receive signs in with them
+		return channel.Linked{}, err
+	}
+	return a.linkedAccount(context.WithoutCancel(ctx))
+}
+
+// pair shows codes until the phone has accepted one. With a number, that is one code to type.
+func (c *connection) pair(number string, show func(channel.LinkCode)) error {
+	codes, err := c.wa.GetQRChannel(c.socket)
+	if err != nil {
+		return err
+	}
+	if err := c.dial(); err != nil {
+		return err
+	}
+	for asked := false; ; {
+		item := c.nextCode(codes)
+		switch item.Event {
+		case whatsmeow.QRChannelEventCode:
+			if number == "" {
+				show(channel.LinkCode{QR: item.Code})
+			} else if !asked {
+				// WhatsApp takes only the name of a well-known browser here.
+				code, err := c.wa.PairPhone(c.ctx, number, true, whatsmeow.PairClientChrome, "Chrome (Linux)")
+				if err != nil {
+					return fmt.Errorf("WhatsApp gave no code for %s: %w", number, err)
+				}
+				asked = true
+				show(channel.LinkCode{Code: code})
+			}
+		case whatsmeow.QRChannelSuccess.Event:
+			select {
+			case <-c.ctx.Done():
+			case <-time.After(restartWait):
+			}
+			return nil
+		case whatsmeow.QRChannelTimeout.Event:
+			return errors.New("no phone accepted a code before WhatsApp ended the attempt; try again")
+		case whatsmeow.QRChannelEventPasskeyRequest, whatsmeow.QRChannelEventPasskeyResponse:
+			return errors.New("WhatsApp wants this account's passkey for a new device, which chela cannot give")
+		case whatsmeow.QRChannelScannedWithoutMultidevice.Event:
+			return errors.New("the WhatsApp app on that phone is too old to link a device; update it")
+		case whatsmeow.QRChannelEventError:
+			return fmt.Errorf("the link has failed: %w", item.Error)
+		default: // handle has seen the same event before, and knows the reason
+			return cmp.Or(context.Cause(c.ctx), errors.New("WhatsApp has ended the attempt to link"))
+		}
+	}
+}
+
+// nextCode waits for the next step of a pairing.
+func (c *connection) nextCode(codes <-chan whatsmeow.QRChannelItem) whatsmeow.QRChannelItem {
+	select {
+	case item, open := <-codes:
+		if !open {
+			return whatsmeow.QRChannelTimeout
+		}
+		return item
+	case <-c.ctx.Done():
+		if errors.Is(context.Cause(c.ctx), errRestart) { // it may overtake the news of the success
+			return whatsmeow.QRChannelSuccess
+		} else if errors.Is(context.Cause(c.ctx), errLost) {
+			return whatsmeow.QRChannelTimeout
+		}
+		return whatsmeow.QRChannelItem{}
+	}
+}
+
+// Unlink implements channel.Linker.
+func (a *adapter) Unlink(ctx context.Context) error {
+	err := a.connected(ctx, nil, func(c *connection) error { return c.wa.Logout(ctx) })
+	keys, locking := lockKeys(context.WithoutCancel(ctx), a.dir)
+	if locking != nil {
+		return locking
+	}
+	if keys.close(true); err != nil && !errors.Is(err, channel.ErrNotLinked) {
+		return fmt.Errorf("the keys are deleted, but WhatsApp could not be told, so remove chela under Linked devices on the phone: %w", err)
+	}
+	return nil
+}
+
+// linkedAccount reads whose device this is, without the network.
+func (a *adapter) linkedAccount(ctx context.Context) (channel.Linked, error) {
+	if !fspath.Exists(filepath.Join(a.dir, keysFile)) {
+		return channel.Linked{}, channel.ErrNotLinked
+	}
+	keys, err := openKeys(ctx, a.dir)
+	if err != nil {
+		return channel.Linked{}, err
+	}
+	defer keys.close(false)
+	if keys.device.ID == nil {
+		return channel.Linked{}, channel.ErrNotLinked
+	}
+	return channel.Linked{ID: "+" + keys.device.ID.User, Name: keys.device.PushName}, nil
+}
