@@ -78,10 +78,14 @@ func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 	})
 }
 
-// Identify implements channel.Adapter. It only reads the keys, since a connection would end that of a running gateway.
+// Identify implements channel.Adapter. Without a receiver it signs in, since only that shows whether the keys still work.
 func (a *adapter) Identify(ctx context.Context) (string, error) {
-	linked, err := a.linkedAccount(ctx)
-	return linked.ID, err
+	var number string
+	err := a.request(ctx, func(c *connection) error {
+		number = person{number: c.number}.id()
+		return nil
+	})
+	return number, err
 }
 
 // connected waits for the slot, and calls use with a new connection.

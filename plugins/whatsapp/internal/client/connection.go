@@ -41,7 +41,7 @@ type connection struct {
 
 // newConnection takes the account's keys. It does not use the network yet.
 func (a *adapter) newConnection(ctx context.Context, inbox channel.Inbox) (*connection, error) {
-	keys, err := lockKeys(ctx, a.dir)
+	keys, err := openKeys(ctx, a.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,9 @@ func (c *connection) close() {
 	if r, ok := errors.AsType[*refusal](cause); ok {
 		c.refusal.Store(r)
 	}
-	c.keys.close(errors.Is(cause, channel.ErrNotLinked))
+	if c.keys.close(); errors.Is(cause, channel.ErrNotLinked) {
+		_ = deleteKeys(c.dir) // keys that stay are refused again at the next sign-in
+	}
 }
 
 // goOnline shows a number of the agent's own as online, without which nobody sees it type. A person's number is left
@@ -154,6 +156,7 @@ func (c *connection) accept(e *events.Message) error {
 	case err != nil, !wanted:
 		return err
 	case c.inbox == nil:
+		c.onSynced() // whatever the phone has sent after this message waits as well
 		<-c.ctx.Done()
 	}
 	if err := c.ctx.Err(); err != nil {

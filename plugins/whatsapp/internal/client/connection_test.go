@@ -118,15 +118,3 @@ func TestMessagesWaitForAReceiverAndKeepTheirOrder(t *testing.T) {
 	r := channeltest.Connect(t, New, s)
 	check.Equal(t, []string{r.Next().Text, r.Next().Text, r.Next().Text}, []string{"one", "two", "three"})
 }
-
-func TestASecondProcessLeavesTheConnectionAlone(t *testing.T) {
-	s, r := receiving(t, spare)
-	other := newAdapter(t, s)
-	_, err := other.Send(t.Context(), work.Route{To: s.Contact.ID()}, channel.Part{Text: "hello"})
-	check.ErrorIs(t, err, errInUse)
-	check.ErrorIs(t, other.Unlink(t.Context()), errInUse)
-	_, err = other.Identify(t.Context())
-	check.Must(t, err)
-	s.Write(fake.Message{From: s.Contact, Body: fake.Text("still there")})
-	check.Equal(t, r.Next().Text, "still there")
-}

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"go.mau.fi/whatsmeow"
 
-	"chela/internal/base/fspath"
 	"chela/internal/chat/channel"
 	"chela/internal/config"
 )
@@ -30,12 +28,8 @@ func (a *adapter) Link(ctx context.Context, phone string, show func(channel.Link
 		return channel.Linked{}, fmt.Errorf("%q is not a phone number with its country code, such as +15551234567", phone)
 	}
 	// Only a sign-in shows whether the phone has removed the device in the meantime.
-	if err := a.connected(ctx, nil, func(*connection) error { return nil }); !errors.Is(err, channel.ErrNotLinked) {
-		linked, unlinked := a.linkedAccount(ctx)
-		if unlinked != nil && err != nil {
-			return linked, err
-		}
-		return linked, unlinked
+	if id, err := a.Identify(ctx); !errors.Is(err, channel.ErrNotLinked) {
+		return channel.Linked{ID: id}, err
 	}
 	c, err := a.newConnection(ctx, nil)
 	if err != nil {
@@ -45,6 +39,7 @@ func (a *adapter) Link(ctx context.Context, phone string, show func(channel.Link
 	if c.close(); err != nil {
 		return channel.Linked{}, err
 	}
+	linked := channel.Linked{ID: person{number: c.keys.device.GetJID()}.id()}
 	err = a.connected(ctx, nil, func(c *connection) error {
 		select {
 		case <-c.synced:
@@ -56,7 +51,7 @@ func (a *adapter) Link(ctx context.Context, phone string, show func(channel.Link
 	if errors.Is(err, channel.ErrNotLinked) { // after any other failure the keys are good, and Receive signs in with them
 		return channel.Linked{}, err
 	}
-	return a.linkedAccount(context.WithoutCancel(ctx))
+	return linked, nil
 }
 
 // pair shows codes until the phone has accepted one. With a number, that is one code to type.
@@ -112,40 +107,25 @@ func (c *connection) nextCode(codes <-chan whatsmeow.QRChannelItem) whatsmeow.QR
 		}
 		return item
 	case <-c.ctx.Done():
-		if errors.Is(context.Cause(c.ctx), errRestart) { // it may overtake the news of the success
+		switch cause := context.Cause(c.ctx); {
+		case errors.Is(cause, errRestart): // it may overtake the news of the success
 			return whatsmeow.QRChannelSuccess
-		} else if errors.Is(context.Cause(c.ctx), errLost) {
+		case errors.Is(cause, errLost):
 			return whatsmeow.QRChannelTimeout
+		default:
+			return whatsmeow.QRChannelItem{}
 		}
-		return whatsmeow.QRChannelItem{}
 	}
 }
 
 // Unlink implements channel.Linker.
 func (a *adapter) Unlink(ctx context.Context) error {
 	err := a.connected(ctx, nil, func(c *connection) error { return c.wa.Logout(ctx) })
-	keys, locking := lockKeys(context.WithoutCancel(ctx), a.dir)
-	if locking != nil {
-		return locking
+	if err := deleteKeys(a.dir); err != nil {
+		return err
 	}
-	if keys.close(true); err != nil && !errors.Is(err, channel.ErrNotLinked) {
+	if err != nil && !errors.Is(err, channel.ErrNotLinked) {
 		return fmt.Errorf("the keys are deleted, but WhatsApp could not be told, so remove chela under Linked devices on the phone: %w", err)
 	}
 	return nil
-}
-
-// linkedAccount reads whose device this is, without the network.
-func (a *adapter) linkedAccount(ctx context.Context) (channel.Linked, error) {
-	if !fspath.Exists(filepath.Join(a.dir, keysFile)) {
-		return channel.Linked{}, channel.ErrNotLinked
-	}
-	keys, err := openKeys(ctx, a.dir)
-	if err != nil {
-		return channel.Linked{}, err
-	}
-	defer keys.close(false)
-	if keys.device.ID == nil {
-		return channel.Linked{}, channel.ErrNotLinked
-	}
-	return channel.Linked{ID: "+" + keys.device.ID.User, Name: keys.device.PushName}, nil
 }

@@ -88,7 +88,7 @@ func TestWhatOthersSeeOfATurn(t *testing.T) {
 			check.Must(t, err)
 			keys.device.PushName = s.Holder.Name // whatsmeow needs it to go online
 			check.Must(t, keys.device.Save(t.Context()))
-			keys.close(false)
+			keys.close()
 
 			r := channeltest.Connect(t, New, s)
 			s.Write(fake.Message{From: s.Hidden, Body: fake.Text("from somebody who is not admitted")})

@@ -23,6 +23,9 @@ type Shown struct {
 // FailSend implements channeltest.Fake.
 func (s *Server) FailSend(fault channeltest.Fault) { s.update(func() { s.fault = fault }) }
 
+// LoseConfirmation makes the next message reach its phone, and its sender never hear of that.
+func (s *Server) LoseConfirmation() { s.update(func() { s.unconfirmed = true }) }
+
 // Chat lists the linked device's messages in a chat.
 func (s *Server) Chat(id string) (messages []Shown) {
 	s.update(func() {
@@ -71,7 +74,10 @@ func (s *Server) take(c *conn, n *node) {
 		}
 	}
 	s.show(s.chatName(to), id, body)
-	c.write(element("ack", ack))
+	if !s.unconfirmed {
+		c.write(element("ack", ack))
+	}
+	s.unconfirmed = false
 }
 
 func (s *Server) show(chat, id string, body *waE2E.Message) {

@@ -59,18 +59,19 @@ type Server struct {
 	http *httptest.Server
 	open sync.WaitGroup
 
-	mu       sync.Mutex
-	conns    []*conn
-	pairing  *pairing
-	device   *device // nil while none is linked
-	refusal  attrs   // of the next sign-ins
-	signIns  int
-	queue    []*queued
-	fault    channeltest.Fault
-	screens  map[string][]*Shown // by chat, as chela names it
-	signals  []string
-	files    map[string][]byte // encrypted, by path
-	sequence int
+	mu          sync.Mutex
+	conns       []*conn
+	pairing     *pairing
+	device      *device // nil while none is linked
+	refusal     attrs   // of the next sign-ins
+	signIns     int
+	queue       []*queued
+	fault       channeltest.Fault
+	unconfirmed bool                // for the next message
+	screens     map[string][]*Shown // by chat, as chela names it
+	signals     []string
+	files       map[string][]byte // encrypted, by path
+	sequence    int
 }
 
 // New starts a server that ends with the test. No device is linked yet.
