@@ -66,6 +66,7 @@ func (a *adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 		a.receiver.Store(c)
 		defer a.receiver.Store(nil)
 		a.signedIn.Notify()
+		c.fetchName()
 		c.goOnline()
 		for tick := time.Tick(aliveEvery); ; {
 			inbox.Alive()

@@ -59,6 +59,7 @@ func (a *adapter) newConnection(ctx context.Context, inbox channel.Inbox) (*conn
 	c.wa.EnableDecryptedEventBuffer, c.wa.SynchronousAck = true, true
 	c.wa.UseRetryMessageStore = true // a phone that could not decrypt a reply may ask for it after a restart
 	c.wa.EnableAutoReconnect, c.wa.DisableLoginAutoReconnect = false, true
+	c.wa.ManualHistorySyncDownload = true
 	c.wa.BackgroundEventCtx = c.socket
 	c.wa.SetPreLoginHTTPClient(a.http)
 	c.wa.SetWebsocketHTTPClient(a.http)
@@ -107,14 +108,6 @@ func (c *connection) close() {
 	}
 }
 
-// goOnline shows a number of the agent's own as online, without which nobody sees it type. A person's number is left
-// alone: their contacts would see them online all day, and their phone would stop notifying them.
-func (c *connection) goOnline() {
-	if !c.options.Personal() {
-		_ = c.wa.SendPresence(c.ctx, types.PresenceAvailable) // fails until the phone has shared the account's name
-	}
-}
-
 // handle takes an event from whatsmeow, and reports whether it may be acknowledged.
 func (c *connection) handle(event any) bool {
 	switch e := event.(type) {
@@ -127,9 +120,7 @@ func (c *connection) handle(event any) bool {
 		}
 	case *events.Connected:
 		c.onReady()
-	case *events.HistorySync:
-		c.onSynced()
-	case *events.PushNameSetting:
+	case *events.PushNameSetting, *events.AppStateSyncComplete:
 		c.goOnline()
 	case *events.GroupInfo:
 		if e.Name != nil {
@@ -151,6 +142,9 @@ func (c *connection) handle(event any) bool {
 func (c *connection) accept(e *events.Message) error {
 	c.accepting.Lock()
 	defer c.accepting.Unlock()
+	if history := e.Message.GetProtocolMessage().GetHistorySyncNotification(); history != nil && c.isSelf(e.Info.Sender) {
+		return c.learnFromHistory(history)
+	}
 	m, wanted, err := c.convert(e)
 	switch {
 	case err != nil, !wanted:

@@ -132,6 +132,8 @@ func TestOnAPersonsNumberAGroupAddressesThePerson(t *testing.T) {
 		addressed bool
 	}{
 		{fake.TextWith("@90000000000001 dinner? @123", &waE2E.ContextInfo{MentionedJID: []string{s.Holder.LID.String()}}), "@+15550000001 dinner? @123", false},
+		// Only the history, which came with the link, has this number.
+		{fake.TextWith("ask @90000000000009", &waE2E.ContextInfo{MentionedJID: []string{"90000000000009@lid"}}), "ask @+15559990000", false},
 		{quoting("yes", "A1", s.Holder, fake.Text("from Hana")), "yes", false},
 		{fake.Text("/usr/bin is full"), "/usr/bin is full", false},
 		{fake.TextWith("/new", &waE2E.ContextInfo{IsForwarded: new(true)}), "[Forwarded] /new", false},

@@ -148,8 +148,9 @@ func (s *Server) history() *waE2E.Message {
 	var packed bytes.Buffer
 	packer := zlib.NewWriter(&packed)
 	must(packer.Write(marshal(&waHistorySync.HistorySync{
-		SyncType:      waHistorySync.HistorySync_INITIAL_BOOTSTRAP.Enum(),
-		Conversations: []*waHistorySync.Conversation{{ID: new(s.Holder.LID.String()), Messages: []*waHistorySync.HistorySyncMsg{old}}},
+		SyncType:                 waHistorySync.HistorySync_INITIAL_BOOTSTRAP.Enum(),
+		PhoneNumberToLidMappings: []*waHistorySync.PhoneNumberToLIDMapping{{PnJID: new("15559990000@s.whatsapp.net"), LidJID: new("90000000000009@lid")}},
+		Conversations:            []*waHistorySync.Conversation{{ID: new(s.Holder.LID.String()), Messages: []*waHistorySync.HistorySyncMsg{old}}},
 	})))
 	must(0, packer.Close())
 	return &waE2E.Message{ProtocolMessage: &waE2E.ProtocolMessage{

@@ -55,6 +55,8 @@ func (s *Server) answer(c *conn, query *node) {
 		reply("result")
 	case "privacy privacy":
 		reply("result", element("privacy", nil, element("category", attrs{"name": "readreceipts", "value": "all"})))
+	case "w:sync:app:state sync": // the phone has not uploaded its settings
+		reply("error", element("error", attrs{"code": 404, "text": "item-not-found"}))
 	case "privacy tokens", "w:p ":
 		reply("result")
 	default:
