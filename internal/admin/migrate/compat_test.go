@@ -21,7 +21,7 @@ func TestHarmlessKeysSwitchNothingOff(t *testing.T) {
 		`channels: {telegram: {note: "mine", streamMode: "off", historyLimit: -1, allowFrom: 5, requireMention: "often", blockStreaming: true}}`,
 		`channels: {telegram: {allowFrom: ["5", {}], direct: {"5": {systemPrompt: "x"}}}, wecom: {allowFrom: ["*"]}}`,
 		`channels: {telegram: {groups: {"*": {toolsBySender: {"*": {deny: ["exec"]}}}}}}`,
-		`session: {dmScope: "odd", sendPolicy: {default: "allow", rules: [{action: "deny", match: {channel: "whatsapp"}}]}}`,
+		`session: {dmScope: "odd", sendPolicy: {default: "allow", rules: [{action: "deny", match: {channel: "signal"}}]}}`,
 		`bindings: [{agentId: "Night Owl", note: "x", match: {channel: "telegram"}}], agents: {list: [{id: "main"}, {id: "Night Owl"}]}`,
 		`tools: {colour: "red", web: {search: {braveApiKey: "x"}}}, mcpServers: {a: {command: "a", auth: "x"}}`,
 	} {
@@ -53,11 +53,11 @@ func TestOneOddValueCostsOnlyItsField(t *testing.T) {
 		job("numbers", `"enabled": "true", "createdAtMs": "yesterday",`, `"staggerMs": 1.5`, `"timeoutSeconds": "90"`),
 		job("words", `"wakeMode": "soon", "sessionTarget": "any",`, `"tz": "Mars/Olympus"`, `"thinking": "hard", "fallbacks": ["p/b"]`),
 		job("delivery", `"delivery": {"mode": "pigeon"},`, ``, ``),
-		job("older", ``, ``, `"deliver": true, "channel": "whatsapp", "to": 1555`),
+		job("older", ``, ``, `"deliver": true, "channel": "signal", "to": 1555`),
 		job("agent", `"agentId": "gone",`, ``, ``),
 		job("tools", ``, ``, `"toolsAllow": {"read": true}`),
 		`{"id": "once", "schedule": {"kind": "at", "atMs": 32472144000000}, "payload": {"kind": "systemEvent", "text": "tea"}}`))
-	check.Matches(r, r.move().WillNotWork, "words does without its tz", "its thinking", "its wakeMode", "own fallbacks", "delivery reports nowhere", "older reports to whatsapp", "lacks its agent")
+	check.Matches(r, r.move().WillNotWork, "words does without its tz", "its thinking", "its wakeMode", "own fallbacks", "delivery reports nowhere", "older reports to signal", "lacks its agent")
 	check.Matches(r, r.jobs(), "numbers on", "words on", "delivery on", "older on", "agent off", "tools off", "once on")
 	r.using(func(a *app.App, _ *store.Store) {
 		job, err := a.Jobs.Get(t.Context(), cron.Query{ID: "numbers"})

@@ -18,7 +18,7 @@ import (
 )
 
 func TestSessionsComeFromFiles(t *testing.T) {
-	r := newRig(t, `{channels: {whatsapp: {apiKey: "secret-of-a-lost-channel"}}}`)
+	r := newRig(t, `{channels: {signal: {apiKey: "secret-of-a-lost-channel"}}}`)
 	const dir = "agents/main/sessions/"
 	r.theirs(dir+"sessions.json", "\uFEFF"+`{
 		"agent:main:main": {"sessionId": "new-id", "sessionFile": "C:\\old\\first.jsonl", "updatedAt": 1772359200000,

@@ -199,7 +199,7 @@ func TestTheStateDatabaseGivesJobsSendersApprovalsAndKeys(t *testing.T) {
 		CREATE TABLE config_machine_state (state_key, value_json);
 		CREATE TABLE secret_store_entries (scope_kind, name, value, deleted_at_ms);
 		INSERT INTO cron_job_scratch VALUES ('s', 'beat', '- water the plants');
-		INSERT INTO channel_pairing_allow_entries VALUES ('telegram', 'default', '2', 1, 1), ('telegram', 'default', '9', 0, 1), ('whatsapp', 'default', '+1', 0, 1);
+		INSERT INTO channel_pairing_allow_entries VALUES ('telegram', 'default', '2', 1, 1), ('telegram', 'default', '9', 0, 1), ('signal', 'default', '+1', 0, 1);
 		INSERT INTO exec_approvals_config VALUES ('current', '{"agents": {"*": {"allowlist": [{"pattern": "/bin/ls"}]}}}');
 		INSERT INTO config_machine_state VALUES ('authProfiles.store', '{"profiles": {"p:a": {"type": "token", "provider": "p", "token": "shared-123456"}}}');
 		INSERT INTO secret_store_entries VALUES ('team', 'BOT', 'stored-123456', NULL), ('team', 'OTHER', 'unused-123456', NULL)`)
@@ -213,7 +213,7 @@ func TestTheStateDatabaseGivesJobsSendersApprovalsAndKeys(t *testing.T) {
 	check.EqualText(r, r.read("workspace/HEARTBEAT.md"), "- water the plants", "the checklist")
 	check.EqualText(r, r.config().ChannelKeys("telegram").Credentials["botToken"], "stored-123456", "the token")
 	check.Matches(r, r.read(".env"), "!unused")
-	check.Matches(r, report, "paired on whatsapp", "!123456")
+	check.Matches(r, report, "paired on signal", "!123456")
 }
 
 func TestWhatIsTheUsersInChelaStays(t *testing.T) {

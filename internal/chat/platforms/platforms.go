@@ -11,6 +11,7 @@ import (
 	"chela/internal/chat/feishu"
 	"chela/internal/chat/slack"
 	"chela/internal/chat/telegram"
+	"chela/internal/chat/whatsapp"
 	"chela/internal/config"
 )
 
@@ -20,6 +21,7 @@ func All() []channel.Platform {
 		telegram.Platform(),
 		discord.Platform(),
 		slack.Platform(),
+		whatsapp.Platform(),
 		feishu.Platform(),
 	}
 }

@@ -43,7 +43,7 @@ func TestASkillIsReadyOnlyIfItCanRun(t *testing.T) {
 		{`requires: {config: ["canvasHost.enabled"]}`, ``, "that chela lacks"},
 		{`requires: {config: ["browser.enabled"], tools: ["browser"]}`, ``, ""},
 		{`requires: {config: ["browser.enabled"]}`, `browser: {enabled: false}`, "off or absent"},
-		{`requires: {config: ["channels.whatsapp"]}`, ``, "that chela lacks"},
+		{`requires: {config: ["channels.signal"]}`, ``, "that chela lacks"},
 		{`requires: {config: ["channels.slack"]}`, ``, "off or absent"},
 		{`always: true, requires: {bins: ["absent"]}`, ``, "may fail"},
 	} {
