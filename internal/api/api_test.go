@@ -25,6 +25,7 @@ import (
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
 	"chela/internal/tools/cron"
+	"chela/internal/tools/mcp"
 	"chela/internal/tools/memory"
 )
 
@@ -227,7 +228,8 @@ func useTheRest(r *recorder) {
 	record(r, api.DiffTurn, undo.DiffRequest{Back: -1}, errs.ErrInvalid)
 	record(r, api.ListSkills, api.AgentQuery{}, nil)
 	record(r, api.ListSkills, api.AgentQuery{AgentID: "nobody"}, errs.ErrInvalid)
-	record(r, api.CheckMCPServers, struct{}{}, nil)
+	record(r, api.CheckMCPServers, api.MCPQuery{}, nil)
+	record(r, api.AttachMCPServers, mcp.Attachment{}, errs.ErrInvalid)
 	record(r, api.ListNotes, api.AgentQuery{}, nil)
 	record(r, api.ReadNote, api.NoteQuery{Path: "MEMORY.md"}, nil)
 	record(r, api.ReindexMemory, api.AgentQuery{}, nil)

@@ -11,15 +11,21 @@ import (
 
 // The operations on an agent's skills, MCP servers and memory.
 var (
-	ListSkills      = Op[AgentQuery, skill.Report]{Name: "chela.skills", Needs: Read}
-	CheckMCPServers = Op[struct{}, mcp.Report]{Name: "chela.mcp.list", Needs: Admin}
-	ListNotes       = Op[AgentQuery, Notes]{Name: "chela.memory.notes", Needs: Read}
-	ReadNote        = Op[NoteQuery, NoteText]{Name: "chela.memory.read", Needs: Read}
-	SearchMemory    = Op[MemoryQuery, memory.Results]{Name: "chela.memory.search", Needs: Write} // It may pay for embeddings.
-	GetMemoryStatus = Op[AgentQuery, memory.Status]{Name: "chela.memory.status", Needs: Read}
-	ReindexMemory   = Op[AgentQuery, memory.Status]{Name: "chela.memory.reindex", Needs: Write}
-	SetUpMemory     = Op[MemorySetup, memory.Status]{Name: "chela.memory.setup", Needs: Admin}
+	ListSkills       = Op[AgentQuery, skill.Report]{Name: "chela.skills", Needs: Read}
+	CheckMCPServers  = Op[MCPQuery, mcp.Report]{Name: "chela.mcp.list", Needs: Admin}
+	AttachMCPServers = Op[mcp.Attachment, struct{}]{Name: "chela.mcp.attach", Needs: Admin} // It names programs to run.
+	ListNotes        = Op[AgentQuery, Notes]{Name: "chela.memory.notes", Needs: Read}
+	ReadNote         = Op[NoteQuery, NoteText]{Name: "chela.memory.read", Needs: Read}
+	SearchMemory     = Op[MemoryQuery, memory.Results]{Name: "chela.memory.search", Needs: Write} // It may pay for embeddings.
+	GetMemoryStatus  = Op[AgentQuery, memory.Status]{Name: "chela.memory.status", Needs: Read}
+	ReindexMemory    = Op[AgentQuery, memory.Status]{Name: "chela.memory.reindex", Needs: Write}
+	SetUpMemory      = Op[MemorySetup, memory.Status]{Name: "chela.memory.setup", Needs: Admin}
 )
+
+// MCPQuery names an MCP server, or all of them if the name is empty.
+type MCPQuery struct {
+	Name string `json:"name,omitempty"`
+}
 
 // AgentQuery names an agent, or the default agent if the id is empty.
 type AgentQuery struct {

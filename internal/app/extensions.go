@@ -45,7 +45,15 @@ func (s *Extensions) pluginsOf(cfg *config.Config, agent config.Agent, in work.I
 	return s.plugins.Load(cfg, verdict.Plugins)
 }
 
-// MCPServers connects to every MCP server, and reports its tools or what is wrong with it.
-func (s *Extensions) MCPServers(ctx context.Context, _ struct{}) (mcp.Report, error) {
+// MCPServers connects to the MCP servers, and reports their tools or what is wrong with them.
+func (s *Extensions) MCPServers(ctx context.Context, q api.MCPQuery) (mcp.Report, error) {
+	if q.Name != "" {
+		return s.mcp.Check(ctx, q.Name), ctx.Err()
+	}
 	return s.mcp.Check(ctx), ctx.Err()
+}
+
+// AttachMCPServers lends a client's own MCP servers to one of its turns.
+func (s *Extensions) AttachMCPServers(_ context.Context, a mcp.Attachment) (struct{}, error) {
+	return struct{}{}, s.mcp.Attach(s.Config(), a)
 }

@@ -83,6 +83,7 @@ func operations(s Services) []api.Handler {
 
 		api.ListSkills.Bind(s.Extensions.Skills),
 		api.CheckMCPServers.Bind(s.Extensions.MCPServers),
+		api.AttachMCPServers.Bind(s.Extensions.AttachMCPServers),
 		api.ListNotes.Bind(s.Memory.Notes),
 		api.ReadNote.Bind(s.Memory.ReadNote),
 		api.SearchMemory.Bind(s.Memory.Search),

@@ -21,10 +21,22 @@ type MCPServer struct {
 	URL                 string            `json:"url" doc:"The address, for a server on HTTP."`
 	Transport           string            `json:"transport" alias:"type" enum:"stdio,streamable-http,sse" formerly:"http=streamable-http" doc:"If unset, an address is tried as streamable-http and then as sse."`
 	Headers             map[string]string `json:"headers" secret:"true" doc:"Extra request headers."`
+	Auth                string            `json:"auth" enum:"oauth" doc:"oauth says that it needs a sign-in, and ignores an Authorization header. A server that asks for one is recognised without this."`
+	OAuth               MCPOAuth          `json:"oauth"`
 	ConnectionTimeoutMs int               `json:"connectionTimeoutMs" default:"60000" min:"1" doc:"Time to start and list its tools."`
 	RequestTimeoutMs    int               `json:"requestTimeoutMs" default:"60000" min:"1" doc:"Time for one call."`
 	ToolFilter          MCPToolFilter     `json:"toolFilter" access:"true"`
 	TrustReadOnly       bool              `json:"trustReadOnly" doc:"Believe its claims that a tool changes nothing, so that such calls run side by side, and again after a crash."`
+}
+
+// MCPOAuth adjusts `chela mcp login` for one server. Most servers need none of it.
+type MCPOAuth struct {
+	Scope             string `json:"scope" doc:"The rights to ask for, separated by spaces; those that the server names if unset."`
+	RedirectURL       string `json:"redirectUrl" doc:"Where the browser returns to; a free port on 127.0.0.1 if unset."`
+	ClientMetadataURL string `json:"clientMetadataUrl" doc:"The https:// address of a client metadata document, for a server that takes one."`
+	ClientID          string `json:"clientId" doc:"The id of an app that you registered, for a server that does not register clients by itself."`
+	ClientSecret      string `json:"clientSecret" secret:"true" doc:"That app's secret, if it has one."`
+	Identity          string `json:"identity" enum:"shared" lacks:"per-requester" access:"true" doc:"Whose account is used; shared is the one that signed in."`
 }
 
 // MCPToolFilter picks among a server's tools.
@@ -66,6 +78,8 @@ func (s MCPServer) Problem() string {
 		return "has both a command and a url; remove one"
 	case s.Transport != "" && (s.Transport == "stdio") != (s.Command != ""):
 		return "has a transport that does not fit: stdio goes with a command, and the others with a url"
+	case s.Auth != "" && s.URL == "":
+		return "has auth, which goes only with a url; give a program its key in env"
 	case s.URL != "" && (err != nil || address.Host == "" || strings.TrimSuffix(address.Scheme, "s") != "http"):
 		return "needs a url that starts with http:// or https://"
 	}

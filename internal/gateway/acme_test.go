@@ -5,7 +5,6 @@ import (
 	"crypto/x509"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -18,14 +17,6 @@ import (
 
 const acmeDomain = "chela.example.com"
 
-func freePort(t *testing.T) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check.Must(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
-
 // pebble is Let's Encrypt's test authority. It finds every name at 127.0.0.1, and validates it on one port.
 type pebble struct {
 	directory, caPath string
@@ -36,7 +27,7 @@ type pebble struct {
 func startPebble(t *testing.T, validationPort int) *pebble {
 	t.Helper()
 	dir, p := t.TempDir(), &pebble{roots: x509.NewCertPool()}
-	port, management, dns := freePort(t), freePort(t), fmt.Sprint("127.0.0.1:", freePort(t))
+	port, management, dns := check.FreePort(t), check.FreePort(t), fmt.Sprint("127.0.0.1:", check.FreePort(t))
 	cert, key, own := check.Certificate(t, "localhost")
 	p.directory, p.caPath = fmt.Sprintf("https://localhost:%d/dir", port), filepath.Join(dir, "cert.pem")
 	check.WriteFile(t, p.caPath, cert)
@@ -44,7 +35,7 @@ func startPebble(t *testing.T, validationPort int) *pebble {
 	check.WriteFile(t, filepath.Join(dir, "pebble.json"), fmt.Sprintf(`{"pebble": {"listenAddress": "127.0.0.1:%d", "managementListenAddress": "127.0.0.1:%d",
 		"certificate": "cert.pem", "privateKey": "key.pem", "httpPort": %[3]d, "tlsPort": %[3]d}}`, port, management, validationPort))
 	for _, line := range [][]string{
-		{"pebble-challtestsrv", "-dns01", dns, "-defaultIPv6", "", "-http01", "", "-https01", "", "-tlsalpn01", "", "-management", fmt.Sprint("127.0.0.1:", freePort(t))},
+		{"pebble-challtestsrv", "-dns01", dns, "-defaultIPv6", "", "-http01", "", "-https01", "", "-tlsalpn01", "", "-management", fmt.Sprint("127.0.0.1:", check.FreePort(t))},
 		{"pebble", "-config", "pebble.json", "-dnsserver", dns, "-strict"},
 	} {
 		cmd := exec.CommandContext(t.Context(), line[0], line[1:]...)
@@ -69,7 +60,7 @@ func TestRealACME(t *testing.T) {
 	if os.Getenv("CHELA_TEST_PEBBLE") == "" {
 		t.Skip("run scripts/test-real tls")
 	}
-	port := freePort(t)
+	port := check.FreePort(t)
 	p := startPebble(t, port)
 	settings := func(port int) string {
 		return fmt.Sprintf(`gateway: {port: %d, tls: {acme: {domain: %q, email: "me@example.com", directoryUrl: %q, caPath: %q}}}`,
@@ -79,7 +70,7 @@ func TestRealACME(t *testing.T) {
 		check.Eventually(t, "the authority's answer", func() bool { return !strings.Contains(r.reach().TLS.Problem, "being set up") })
 	}
 
-	unreachable := start(t, settings(freePort(t)))
+	unreachable := start(t, settings(check.FreePort(t)))
 	settled(unreachable)
 	check.Contains(t, unreachable.reach().TLS.Problem, "no certificate was issued", "port 443")
 	check.Must(t, dial(unreachable.localTarget()))

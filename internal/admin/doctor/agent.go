@@ -26,6 +26,7 @@ import (
 	"chela/internal/host/trust"
 	"chela/internal/host/workspace"
 	"chela/internal/model/catalog"
+	"chela/internal/tools/mcp"
 	"chela/internal/tools/skill"
 )
 
@@ -245,7 +246,8 @@ func (e *checker) checkSkills(context.Context) {
 	}
 }
 
-// checkPrograms looks for the programs that the config names, and starts none.
+// checkPrograms looks for the programs that the config names, and starts none. It also reports the MCP servers that
+// are known to want a sign-in.
 func (e *checker) checkPrograms(context.Context) {
 	find := func(key, command, dir string, env map[string]string) {
 		if _, err := (child.Spec{Command: command, Dir: dir, Home: e.paths.Home, Env: child.BasicEnv(e.cfg.Env.List(), env)}).Find(); command != "" && err != nil {
@@ -256,6 +258,9 @@ func (e *checker) checkPrograms(context.Context) {
 	for _, name := range slices.Sorted(maps.Keys(e.cfg.MCP.Servers)) {
 		if s := e.cfg.MCP.Servers[name]; s.Enabled {
 			find("mcp.servers."+name, s.Command, cmp.Or(s.Cwd, filepath.Dir(e.paths.Config)), s.Env)
+			if err := mcp.SignInProblem(e.cfg, name); err != nil {
+				e.reportError(Problem, "mcp.servers."+name+": "+err.Error(), "")
+			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.cfg.LSP.Servers)) {

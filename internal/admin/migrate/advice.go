@@ -10,6 +10,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
+	"chela/internal/tools/mcp"
 )
 
 const sandboxNotice = "The sandbox is on. Tools write only to the workspace and temporary folders, and cannot read credentials; " +
@@ -73,6 +74,11 @@ func (m *migration) addNextSteps(running bool) {
 	if r.Owners = slices.Clone(m.cfg.Commands.OwnerAllowFrom); len(accounts) > 0 {
 		if conflicts = append(conflicts, "take the same bot's messages"); len(r.Owners) == 0 {
 			r.needsReview("the owner", "no chat account is named as yours; set commands.ownerAllowFrom to channel:id")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.cfg.MCP.Servers)) { // Two programs cannot share a refresh token.
+		if err := mcp.SignInProblem(m.cfg, name); err != nil && m.cfg.MCP.Servers[name].Enabled {
+			r.needsReview("mcp.servers."+name, err.Error())
 		}
 	}
 	for _, account := range accounts {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -29,6 +30,8 @@ type cacheEntry struct {
 	// SkipUntil.
 	Stalls    int       `json:"stalls,omitzero"`
 	SkipUntil time.Time `json:"rest,omitzero"`
+	// Refused is when the server last turned a connection away for want of a sign-in.
+	Refused time.Time `json:"refused,omitzero"`
 }
 
 func cacheFile(state, name string) string {
@@ -42,15 +45,20 @@ func (s *server) loadCache() {
 		return
 	}
 	s.fingerprint = s.endpoint.fingerprint(s.manager.secrets)
-	if data, err := os.ReadFile(s.file); err != nil || json.Unmarshal(data, &s.cache) != nil || s.cache.Key != s.endpoint.key {
-		s.cache = cacheEntry{Key: s.endpoint.key}
-	}
+	s.cache = readCache(s.file, s.endpoint.key)
 	s.cache.Tools = withModelNames(s.name, s.cache.Tools)
+}
+
+func readCache(file, key string) (entry cacheEntry) {
+	if data, err := os.ReadFile(file); err != nil || json.Unmarshal(data, &entry) != nil || entry.Key != key {
+		return cacheEntry{Key: key}
+	}
+	return entry
 }
 
 // saveCache writes the cache file. The cache only saves time, so a failure is ignored. The caller holds the lock.
 func (s *server) saveCache() {
-	if data, err := json.Marshal(s.cache); err == nil && !s.retired && os.MkdirAll(filepath.Dir(s.file), 0o700) == nil {
+	if data, err := json.Marshal(s.cache); err == nil && s.file != "" && !s.retired && os.MkdirAll(filepath.Dir(s.file), 0o700) == nil {
 		_ = atomicfile.Write(s.file, data, 0o600)
 	}
 }
@@ -105,7 +113,8 @@ func backoff(pause time.Duration, times int, most time.Duration) time.Duration {
 	return min(pause<<min(max(times, 0), 16), most)
 }
 
-// newProblem says why the server has no tools. It reports each reason only once, and otherwise returns "".
+// newProblem returns a notice that says why the server has no tools, or that it wants a sign-in. It reports each reason
+// only once, and otherwise returns "".
 func (s *server) newProblem() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -113,9 +122,15 @@ func (s *server) newProblem() string {
 	if s.failure != nil {
 		reason = s.failure.Error()
 	}
-	if !s.cache.Listed.IsZero() || reason == s.reported {
+	if !s.cache.Listed.IsZero() && !needsSignIn(s.failure) || reason == s.reported {
 		return ""
 	}
-	s.reported = reason
-	return reason
+	switch s.reported = reason; {
+	case needsSignIn(s.failure):
+		return fmt.Sprintf("The MCP server %s cannot be used for now: %s on chela's machine.", s.name, reason)
+	case s.file == "":
+		return fmt.Sprintf("The editor's MCP server %s offers no tools for now: %s.", s.name, reason)
+	default:
+		return fmt.Sprintf("The MCP server %s offers no tools for now: %s. `chela mcp list` tries it again.", s.name, reason)
+	}
 }

@@ -56,7 +56,7 @@ func (s *server) send(ctx context.Context, conn *connection, params *sdk.CallToo
 		conn.timedOut.Store(true)
 		return nil, false, fmt.Errorf("the MCP server %s did not answer within %v (requestTimeoutMs). %s", s.name, limit, uncertain)
 	case !sent.received.Load():
-		again = sent.expired.Load() || sent.status.Load() == 0
+		again = sent.expired.Load() || sent.status.Load() == 0 || sent.refusal.Load() != nil
 		return nil, again, fmt.Errorf("it was not run, because the MCP server %s did not take it: %w", s.name, sent.explain(err))
 	case refusal != nil && sent.status.Load() == 0:
 		return nil, false, fmt.Errorf("the MCP server %s says: %s (code %d)", s.name, refusal.Message, refusal.Code)

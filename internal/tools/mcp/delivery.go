@@ -13,9 +13,10 @@ import (
 // delivery records whether a request reached the server. The SDK's errors do not say so, and only a request that did
 // not reach the server may be sent again.
 type delivery struct {
-	received atomic.Bool  // the server may have acted on it
-	status   atomic.Int32 // the HTTP error status, if there was one
-	expired  atomic.Bool  // the server no longer knows the session
+	received atomic.Bool           // the server may have acted on it
+	status   atomic.Int32          // the HTTP error status, if there was one
+	expired  atomic.Bool           // the server no longer knows the session
+	refusal  atomic.Pointer[error] // why the request had no token that the server takes
 }
 
 type deliveryKey struct{}
@@ -33,6 +34,9 @@ func deliveryOf(ctx context.Context) *delivery {
 }
 
 func (d *delivery) explain(err error) error {
+	if refusal := d.refusal.Load(); refusal != nil {
+		return *refusal
+	}
 	if status := d.status.Load(); status != 0 {
 		return fmt.Errorf("%w (%w)", statusError(status), err)
 	}
@@ -43,7 +47,7 @@ type statusError int
 
 func (e statusError) Error() string {
 	if e == http.StatusUnauthorized || e == http.StatusForbidden {
-		return fmt.Sprintf("it answered HTTP %d; put a valid token in its headers, as chela cannot sign in with OAuth", int(e))
+		return fmt.Sprintf("it answered HTTP %d; check the token in its headers, and what its account may do", int(e))
 	}
 	return fmt.Sprintf("it answered HTTP %d", int(e))
 }

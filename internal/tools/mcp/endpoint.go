@@ -21,17 +21,19 @@ type endpoint struct {
 	Args           []string
 	Env, Headers   map[string]string
 	URL, Transport string
+	Auth           string `json:",omitempty"`
 
 	key     string // a hash of the fields above
 	problem string
 	home    string
 	cfg     *config.Config
+	account *account // nil unless its token comes from a sign-in
 }
 
 func newEndpoint(cfg *config.Config, s config.MCPServer) endpoint {
 	ep := endpoint{
 		Enabled: s.Enabled, Command: s.Command, Dir: cmp.Or(s.Cwd, filepath.Dir(cfg.Paths.Config)), Args: s.Args, Env: s.Env,
-		Headers: s.Headers, URL: s.URL, Transport: s.Transport, problem: s.Problem(), home: cfg.Paths.Home, cfg: cfg,
+		Headers: s.Headers, URL: s.URL, Transport: s.Transport, Auth: s.Auth, problem: s.Problem(), home: cfg.Paths.Home, cfg: cfg,
 	}
 	written, _ := json.Marshal(ep) // strings always marshal
 	ep.key = digest(string(written), 32)

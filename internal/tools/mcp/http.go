@@ -122,7 +122,13 @@ func (t *httpTransport) send(req *http.Request) (*http.Response, error) {
 	for name, value := range t.endpoint.Headers {
 		req.Header.Set(name, value)
 	}
-	resp, err := t.base.RoundTrip(req)
+	var resp *http.Response
+	var err error
+	if account := t.endpoint.account; account != nil {
+		resp, err = account.sendSignedIn(ctx, t.base, req)
+	} else {
+		resp, err = t.base.RoundTrip(req)
+	}
 	if req.Method == http.MethodPost {
 		t.recordDelivery(req, resp, connected.Load())
 	}

@@ -132,7 +132,7 @@ func TestTheOlderTransportIsFound(t *testing.T) {
 func TestRefusalsAreExplained(t *testing.T) {
 	r := newRig(t, "")
 	r.site("")
-	check.Contains(t, r.Check(t.Context()).String(), "HTTP 401; put a valid token")
+	check.Contains(t, r.Check(t.Context()).String(), "HTTP 401, so it wants a key in its headers")
 	other := check.Serve(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the token went to another host") }))
 	r.site(signed).serve(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect).ServeHTTP)
 	check.Contains(t, r.Check(t.Context()).String(), "another host")

@@ -4,7 +4,6 @@ package mcp
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -25,14 +24,15 @@ type Manager struct {
 	life    context.Context
 	end     context.CancelFunc
 
-	mu      sync.Mutex
-	servers map[string]*server
-	work    sync.WaitGroup
+	mu       sync.Mutex
+	servers  map[string]*server
+	attached map[string]attachment
+	work     sync.WaitGroup
 }
 
 // New makes a manager with no servers. The version is chela's, which servers are told.
 func New(version string, secrets *secret.Set) *Manager {
-	m := &Manager{version: version, secrets: secrets}
+	m := &Manager{version: version, secrets: secrets, attached: map[string]attachment{}}
 	m.life, m.end = context.WithCancel(context.Background())
 	return m
 }
@@ -44,6 +44,9 @@ func (m *Manager) Configure(cfg *config.Config) {
 	old, now := m.servers, map[string]*server{}
 	for name, settings := range cfg.MCP.Servers {
 		ep := newEndpoint(cfg, settings)
+		if usesOAuth(settings) {
+			ep.account = newAccount(cfg, name, m.secrets)
+		}
 		s := old[name]
 		if s == nil || s.endpoint.key != ep.key {
 			s = &server{manager: m, name: name, endpoint: ep, file: cacheFile(cfg.Paths.State, name)}
@@ -91,6 +94,7 @@ func (m *Manager) all() (servers []*server) {
 // Offer is the toolpool.Source. It connects only to servers whose tools are not known.
 func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool.Offer) {
 	servers := slices.DeleteFunc(m.all(), func(s *server) bool { return !s.options.Load().Enabled })
+	servers = append(servers, m.attachedTo(run.Input)...)
 	// A run that excludes MCP tools starts no server. The tools that the servers last offered are listed as removed.
 	wanted := !run.Input.Options.Tools.NoMCP && !run.Input.Options.Tools.Simple
 	var first sync.WaitGroup
@@ -105,10 +109,8 @@ func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool
 	}
 	first.Wait()
 	for _, s := range servers {
-		if wanted && run.Private && run.Notify != nil {
-			if problem := s.newProblem(); problem != "" {
-				run.Notify(fmt.Sprintf("The MCP server %s offers no tools for now: %s. `chela mcp list` tries it again.", s.name, problem))
-			}
+		if wanted {
+			s.tellOwner(run)
 		}
 		trusted := s.options.Load().TrustReadOnly
 		for _, t := range s.offered() {
@@ -117,7 +119,7 @@ func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool
 				Source:   tool.FromMCP, Origin: s.name,
 				Traits: tool.Traits{Profiles: tool.Coding | tool.Messaging, ReadOnly: trusted && t.ReadOnly},
 				Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
-					return m.call(ctx, s.name, t, call, run.Place)
+					return m.call(ctx, s, t, call, run)
 				},
 			})
 		}
@@ -125,19 +127,32 @@ func (m *Manager) Offer(ctx context.Context, run toolpool.Scope) (offer toolpool
 	return offer
 }
 
-// call looks the server up afresh, because the config may have changed since the run began.
-func (m *Manager) call(ctx context.Context, name string, t remoteTool, call tool.Call, place tool.Place) (tool.Result, error) {
-	m.mu.Lock()
-	s := m.servers[name]
-	m.mu.Unlock()
+// tellOwner passes on a new problem of the server's, if only the owner would read it.
+func (s *server) tellOwner(run toolpool.Scope) {
+	if run.Private && run.Notify != nil {
+		if notice := s.newProblem(); notice != "" {
+			run.Notify(notice)
+		}
+	}
+}
+
+// call looks a configured server up afresh, because the config may have changed since the run began.
+func (m *Manager) call(ctx context.Context, s *server, t remoteTool, call tool.Call, run toolpool.Scope) (tool.Result, error) {
+	name := s.name
+	if s.file != "" {
+		m.mu.Lock()
+		s = m.servers[name]
+		m.mu.Unlock()
+	}
 	if s == nil || !s.options.Load().Enabled || !passes(s.options.Load().ToolFilter, t) {
 		return tool.Errorf("%s was not run: it has been taken out of the config.", call.Name), nil
 	}
 	answer, err := s.call(ctx, t.Name, call.Arguments)
 	if err != nil {
+		s.tellOwner(run)
 		return tool.Result{}, s.redact(err)
 	}
-	result := convert(ctx, answer, place, toolkit.ScopeOf(ctx).Secrets)
+	result := convert(ctx, answer, run.Place, toolkit.ScopeOf(ctx).Secrets)
 	// The protocol says that a tool with no hint deals with the outside world. But such a tool may as well read a file
 	// that the model wrote, so only one that says so gives addresses.
 	if t.OpenWorld == nil || *t.OpenWorld {

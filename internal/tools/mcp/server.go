@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"chela/internal/base/notify"
+	"chela/internal/base/secret"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/host/child"
@@ -33,12 +34,13 @@ type options struct {
 	idle time.Duration
 }
 
-// server is one configured server, connected or not.
+// server is one server, connected or not.
 type server struct {
-	manager    *Manager
-	name, file string
-	endpoint   endpoint
-	options    atomic.Pointer[options]
+	manager  *Manager
+	name     string
+	file     string // its cache; empty for a server that a client has attached
+	endpoint endpoint
+	options  atomic.Pointer[options]
 
 	mu          sync.Mutex
 	cache       cacheEntry
@@ -89,8 +91,13 @@ func (s *server) serve(ctx context.Context, try *dialAttempt) {
 		try.err, s.failure = err, s.redact(err)
 		s.retryAt = time.Now().Add(backoff(firstRetry, s.failures, longestRetry))
 		s.failures++
+		if needsSignIn(err) {
+			s.loadCache()
+			s.failure, s.cache.Refused = err, time.Now()
+			s.saveCache()
+		}
 	} else {
-		s.conn, s.failures, conn.used = conn, 0, time.Now()
+		s.conn, s.failures, s.reported, conn.used = conn, 0, "", time.Now()
 	}
 	s.mu.Unlock()
 	close(try.done)
@@ -221,11 +228,13 @@ func (s *server) retire() {
 	}
 }
 
+func (s *server) redact(err error) error { return redact(err, s.endpoint.URL, s.manager.secrets) }
+
 // redact removes secrets from an error. It hides a long URL path too, because some services put the key there.
-func (s *server) redact(err error) error {
+func redact(err error, serverURL string, secrets *secret.Set) error {
 	text := err.Error()
-	if address, bad := url.Parse(s.endpoint.URL); bad == nil && len(address.RequestURI()) > len("/v1/mcp/") {
+	if address, bad := url.Parse(serverURL); bad == nil && len(address.RequestURI()) > len("/v1/mcp/") {
 		text = strings.ReplaceAll(text, address.RequestURI(), "/…")
 	}
-	return errors.New(texts.Head(s.manager.secrets.Mask(text), 4000))
+	return errors.New(texts.Head(secrets.Mask(text), 4000))
 }

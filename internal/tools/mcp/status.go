@@ -11,18 +11,21 @@ import (
 
 // Status is the state of one server.
 type Status struct {
-	Name    string   `json:"name"`
-	State   string   `json:"state"` // ready, failed or off
-	Problem string   `json:"problem,omitempty"`
-	Tools   []string `json:"tools"` // after toolFilter; the last known if it failed
+	Name  string `json:"name"`
+	State string `json:"state"` // ready, failed or off
+	// NeedsSignIn says that it failed for want of `chela mcp login`.
+	NeedsSignIn bool     `json:"needsSignIn,omitempty"`
+	Problem     string   `json:"problem,omitempty"`
+	Tools       []string `json:"tools"` // after toolFilter; the last known if it failed
 }
 
 // Report is the status of every server, by name.
 type Report []Status
 
-// Check connects to every server at once, ignoring any retry delay, and reads its tools again.
-func (m *Manager) Check(ctx context.Context) Report {
-	servers := m.all()
+// Check connects to the named servers at once, or to all if none is named. It ignores any retry delay, and reads their
+// tools again.
+func (m *Manager) Check(ctx context.Context, names ...string) Report {
+	servers := slices.DeleteFunc(m.all(), func(s *server) bool { return len(names) > 0 && !slices.Contains(names, s.name) })
 	report := make(Report, len(servers))
 	var all sync.WaitGroup
 	for i, s := range servers {
@@ -39,7 +42,7 @@ func (s *server) status(ctx context.Context) Status {
 	}
 	status.State = "ready"
 	if err := s.refresh(ctx); err != nil {
-		status.State, status.Problem = "failed", s.redact(err).Error()
+		status.State, status.Problem, status.NeedsSignIn = "failed", s.redact(err).Error(), needsSignIn(err)
 	}
 	for _, t := range s.offered() {
 		status.Tools = append(status.Tools, t.modelName)

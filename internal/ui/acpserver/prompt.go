@@ -32,7 +32,7 @@ const (
 
 func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.PromptResponse, _ error) {
 	s.mu.Lock()
-	in, ok := s.sessions[r.SessionId]
+	open, ok := s.sessions[r.SessionId]
 	if ok = ok && !s.closed; ok {
 		s.busy.Add(1)
 		defer s.busy.Done()
@@ -48,11 +48,15 @@ func (s *server) Prompt(ctx context.Context, r sdk.PromptRequest) (response sdk.
 	if err != nil {
 		return response, err
 	}
+	in := open.input
 	in.ID, in.Message = uuid.NewString(), llm.Message{Role: llm.User, Content: content}
 	in.Written = new(typedText(r.Prompt))
 
 	view := s.newView(r.SessionId)
-	outcome, err := s.turn(ctx, in, view)
+	var outcome work.Outcome
+	if err = s.attach(ctx, open.servers, in); err == nil {
+		outcome, err = s.turn(ctx, in, view)
+	}
 	if ctx.Err() != nil {
 		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 		defer cancel()

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -22,13 +23,22 @@ import (
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
+	"chela/internal/tools/mcp"
 )
 
 // Options configure Serve.
 type Options struct {
 	Conn  api.Conn
 	Agent string // Agent is empty for the default agent.
-	Log   *slog.Logger
+	// Path is the PATH for the MCP servers that the editor passes, since a gateway's own may lack the user's programs.
+	Path string
+	Log  *slog.Logger
+}
+
+// session is a session that the editor has opened.
+type session struct {
+	input   work.Input // It lacks only its id and message.
+	servers mcp.Attachment
 }
 
 // server implements sdk.Agent. A session's id is its whole key.
@@ -40,8 +50,8 @@ type server struct {
 	ready chan struct{} // It is closed once conn is set.
 
 	mu           sync.Mutex
-	sessions     map[sdk.SessionId]work.Input // Each value is an input without its id and message.
-	needCommands map[sdk.SessionId]bool       // These new sessions get their command list once the editor has been sent their id.
+	sessions     map[sdk.SessionId]session
+	needCommands map[sdk.SessionId]bool // These new sessions get their command list once the editor has been sent their id.
 	closed       bool
 	busy         sync.WaitGroup
 }
@@ -49,7 +59,7 @@ type server struct {
 // Serve answers an editor until it disconnects or ctx ends, and then stops the turns in progress. It returns an error only
 // if a message is over the size limit.
 func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) error {
-	s := &server{Options: opts, out: out, ready: make(chan struct{}), sessions: map[sdk.SessionId]work.Input{}, needCommands: map[sdk.SessionId]bool{}}
+	s := &server{Options: opts, out: out, ready: make(chan struct{}), sessions: map[sdk.SessionId]session{}, needCommands: map[sdk.SessionId]bool{}}
 	// The pipe lets ctx end a read of standard input.
 	from, to := io.Pipe()
 	s.conn = sdk.NewAgentSideConnection(s, s, from)
@@ -67,6 +77,12 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, opts Options) error
 	s.closed = true
 	s.mu.Unlock()
 	s.busy.Wait()
+	s.mu.Lock()
+	open := maps.Clone(s.sessions)
+	s.mu.Unlock()
+	for _, each := range open {
+		s.detach(ctx, each.servers)
+	}
 	if len(ended) > 0 && errors.Is(<-ended, bufio.ErrTooLong) {
 		return fmt.Errorf("the editor sent a message over the limit of %d MiB; connect again, and attach less", maxMessage>>20)
 	}
@@ -94,7 +110,7 @@ func (s *server) Write(message []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for id := range s.needCommands {
-		if in := s.sessions[id]; bytes.Contains(message, []byte(id)) && !s.closed {
+		if in := s.sessions[id].input; bytes.Contains(message, []byte(id)) && !s.closed {
 			delete(s.needCommands, id)
 			s.busy.Go(func() { s.sendCommands(context.Background(), id, in) })
 		}
@@ -125,7 +141,10 @@ func (s *server) send(id sdk.SessionId, update sdk.SessionUpdate) {
 func (s *server) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {
 	return sdk.InitializeResponse{
 		ProtocolVersion: sdk.ProtocolVersionNumber, AgentInfo: &sdk.Implementation{Name: "chela", Version: version.Number}, AuthMethods: []sdk.AuthMethod{},
-		AgentCapabilities: sdk.AgentCapabilities{LoadSession: true, PromptCapabilities: sdk.PromptCapabilities{Image: true, EmbeddedContext: true}},
+		AgentCapabilities: sdk.AgentCapabilities{
+			LoadSession: true, PromptCapabilities: sdk.PromptCapabilities{Image: true, EmbeddedContext: true},
+			McpCapabilities: sdk.McpCapabilities{Http: true, Sse: true},
+		},
 	}, nil
 }
 
@@ -133,7 +152,7 @@ func (s *server) NewSession(ctx context.Context, r sdk.NewSessionRequest) (sdk.N
 	address, err := api.ResolveSession.Call(ctx, s.Conn, api.Address{Agent: s.Agent, SessionKey: "acp:" + uuid.NewString()})
 	id := sdk.SessionId(address.SessionKey)
 	if err == nil {
-		_, err = s.open(id, address.SessionKey, r.Cwd, len(r.McpServers))
+		_, err = s.open(ctx, id, address.SessionKey, r.Cwd, r.McpServers)
 	}
 	if err != nil {
 		return sdk.NewSessionResponse{}, requestError(err)
@@ -149,7 +168,7 @@ func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (res
 	if err != nil {
 		return response, requestError(err)
 	}
-	in, err := s.open(r.SessionId, session.Key, r.Cwd, len(r.McpServers))
+	in, err := s.open(ctx, r.SessionId, session.Key, r.Cwd, r.McpServers)
 	if err != nil {
 		return response, err
 	}
@@ -165,20 +184,23 @@ func (s *server) LoadSession(ctx context.Context, r sdk.LoadSessionRequest) (res
 	return response, nil
 }
 
-func (s *server) open(id sdk.SessionId, key, cwd string, mcpServers int) (work.Input, error) {
+func (s *server) open(ctx context.Context, id sdk.SessionId, key, cwd string, passed []sdk.McpServer) (work.Input, error) {
 	if info, err := os.Stat(cwd); err != nil || !info.IsDir() || !filepath.IsAbs(cwd) {
 		return work.Input{}, invalidParams("cwd must be the absolute path of a folder, and %q is not", cwd)
 	}
-	if mcpServers > 0 {
-		s.Log.Warn("the editor's MCP servers are not used; name them under mcp.servers in chela's config")
+	servers, err := s.attachmentOf(passed, cwd)
+	if err != nil {
+		return work.Input{}, err
 	}
 	in := work.Input{
 		SessionKey: key, From: work.LocalOwner("cli"), Mode: work.Followup, CanAsk: true, NoLateReplies: true,
 		Options: work.Options{Workspace: filepath.Clean(cwd)},
 	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.sessions[id] = in
+	earlier := s.sessions[id]
+	s.sessions[id] = session{in, servers}
+	s.mu.Unlock()
+	s.detach(ctx, earlier.servers)
 	return in, nil
 }
 

@@ -22,9 +22,13 @@ func acpCommand(sys *System) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer release()
+			path := sys.Env["PATH"]
+			if sys.isRemote(to) {
+				path = ""
+			}
 			return sys.withConnection(cmd.Context(), to, func(conn api.Conn) error {
 				return acpserver.Serve(ctx, sys.Stdin, sys.Stdout, acpserver.Options{
-					Conn: conn, Agent: agent, Log: slog.New(slog.NewTextHandler(sys.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
+					Conn: conn, Agent: agent, Path: path, Log: slog.New(slog.NewTextHandler(sys.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})),
 				})
 			})
 		},

@@ -3,14 +3,18 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"chela/internal/base/qr"
+	"chela/internal/gateway/tailscale/tailscaletest"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
+	"chela/internal/testkit/fakemodel"
 )
 
 func TestDashboardOpensALinkThatHoldsNoToken(t *testing.T) {
@@ -33,4 +37,38 @@ func TestDashboardOpensALinkThatHoldsNoToken(t *testing.T) {
 			t.Fatalf("the browser opened %q, want only %q", rig.Read("browser.opened"), link)
 		}
 	}
+}
+
+func TestTheQRCodeHasAnAddressThatAPhoneReaches(t *testing.T) {
+	t.Parallel()
+	rig := apptest.New(t, apptest.Setup{Config: `gateway: {tls: {enabled: true}}`})
+	daemon := tailscaletest.Install(t, rig.Env)
+	g := startGateway(t, rig)
+	check.Contains(t, exits(t, exitFailed, rig.Env, "dashboard", "--qr"), "a phone cannot reach", "gateway.tailscale.mode serve")
+	check.Contains(t, exits(t, 0, rig.Env, "dashboard", "--no-open"), "https://127.0.0.1:")
+	check.Contains(t, exits(t, 0, rig.Env, "status", "--url", g.url), "fingerprint")
+	g.stop()
+
+	daemon.Set("state", "NeedsLogin")
+	g = startGateway(t, rig, "--tailscale", "serve")
+	check.Contains(t, exits(t, exitFailed, rig.Env, "dashboard", "--qr"), "tailscale up")
+	inBackground(t, rig.Env, "doctor").await(t, "not published through Tailscale")
+	daemon.Set("state", "")
+	g.await(t, "mode=serve")
+	printed := strings.TrimSpace(exits(t, 0, rig.Env, "dashboard", "--qr"))
+	link := printed[strings.LastIndex(printed, "\n")+1:]
+	code, err := qr.Terminal(link)
+	rig.Must(err)
+	check.Contains(t, link, "https://"+tailscaletest.Name+"/#ticket=")
+	check.Contains(t, printed, strings.TrimSpace(code))
+}
+
+func TestTheGatewaysPrivateKeyIsHiddenFromTools(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	rig := apptest.New(t, apptest.Setup{Config: fmt.Sprintf(`gateway: {tls: {enabled: true, certPath: "%[1]s/cert.pem", keyPath: "%[1]s/server.txt"}}`, dir)})
+	startGateway(t, rig)
+	rig.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "read", Args: `{"path":"cert.pem"}`}, {Name: "read", Args: `{"path":"server.txt"}`}}}, fakemodel.Reply{Text: "ok"})
+	exits(t, 0, rig.Env, "agent", "--workspace", dir, "--message", "read both")
+	check.Contains(t, lastRequest(rig), "BEGIN CERTIFICATE", "hides it")
 }
