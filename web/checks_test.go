@@ -25,8 +25,8 @@ func TestSettingsThatCouldNeverWorkAreRefused(t *testing.T) {
 	r := webtest.Start(t, apptest.Setup{Config: `agents: {defaults: {model: {fallbacks: []}}}`})
 	page := r.Visit("#/config")
 	page.Do(`const text = page.locator("textarea"); await text.fill((await text.inputValue()).replace("fallbacks: []", args[0]))`,
-		`primary: "antropic/claude-sonnet-4-5", fallbacks: ["nowhere/at-all"]`)
-	page.See(`.problems .danger:has-text('model.primary'):has-text('did you mean "anthropic"')`)
+		`primary: "faek/chat", fallbacks: ["nowhere/at-all"]`)
+	page.See(`.problems .danger:has-text('model.primary'):has-text('did you mean "fake"')`)
 	page.See(`.problems .danger:has-text('unknown provider "nowhere"')`)
 	page.Look("config-provider")
 	page.Press("Save")
