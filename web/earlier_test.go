@@ -96,3 +96,17 @@ func TestSearchCoversArchivedSessionsAndIgnoresAccents(t *testing.T) {
 		check.Omits(t, page.See(".excerpt"), "Attached file", "```")
 	}
 }
+
+func TestAWaitingMessageNamesItsFile(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Model.Play(fakemodel.Reply{Hang: true})
+	page := r.Visit("#/chat")
+	say(page, "Think for a long time")
+	check.Eventually(t, "the run", func() bool { return len(r.Model.Requests()) == 1 })
+	in := apptest.Input("And read this")
+	in.Message.Content = append(in.Message.Content, document.Quote("notes.txt", "a line"))
+	_, err := r.App.Turns.Send(t.Context(), in)
+	r.Must(err)
+	page.Reload()
+	page.See("role=log >> text=And read this (notes.txt)")
+}
