@@ -320,6 +320,9 @@ func (c *Config) channelDefaults(account ChannelAccount) ChannelSettings {
 		HistoryLimit: &c.Messages.GroupChat.HistoryLimit, MediaMaxMb: DefaultMediaMaxMb, ReplyToMode: "off",
 		Streaming: Streaming{Mode: "partial"}, ResponsePrefix: c.Messages.ResponsePrefix, Commands: ChannelCommands{Native: c.Commands.Native},
 	}
+	if account.Platform.Traits.IgnoresStrangers {
+		defaults.DMPolicy = "allowlist"
+	}
 	if account.Platform.Traits.NoPreviews {
 		defaults.Streaming.Mode = "off"
 	}

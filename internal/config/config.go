@@ -18,6 +18,7 @@
 //	regexp    "true" for a regular expression
 //	secret    "true" for a credential: it takes a reference, and is masked everywhere
 //	inline    "true" on a struct whose keys count as those of the struct around it, as if it were embedded
+//	without   the keys of an embedded struct that the struct around it does not have
 //	access    "true" if ignoring a mistake here or below could widen access; "false" lifts that
 //
 // On a list or map, enum, min, max, path and secret apply to the items.

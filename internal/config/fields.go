@@ -31,8 +31,10 @@ func (s schema) fields(t reflect.Type) []field {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name == "" && (f.Anonymous || f.Tag.Get("inline") == "true") && f.Type.Kind() == reflect.Struct {
 			for _, inner := range s.fields(f.Type) {
-				inner.index = append([]int{i}, inner.index...)
-				fields = append(fields, inner)
+				if !slices.Contains(field{tag: f.Tag}.list("without"), inner.name) {
+					inner.index = append([]int{i}, inner.index...)
+					fields = append(fields, inner)
+				}
 			}
 		} else if name != "" && name != "-" && f.IsExported() {
 			fields = append(fields, field{name: name, index: f.Index, typ: f.Type, tag: f.Tag})

@@ -121,6 +121,14 @@ type Traits struct {
 	PhoneNumbers bool
 	// NoPreviews means that frequent edits are unwelcome, so that replies are not streamed unless the config asks for it.
 	NoPreviews bool
+	// IgnoresStrangers means that dmPolicy is allowlist unless it is set, since a pairing code would go to senders of spam.
+	IgnoresStrangers bool
+	// ThreadSessions means that each thread of a direct chat is a session, the owner's too.
+	ThreadSessions bool
+	// OneMessage means that a reply's text and files go in one part.
+	OneMessage bool
+	// Untrusted means that even the owner's messages count as text from outside.
+	Untrusted bool
 	// Teams means that chats belong to a team, and CommandMenu that the adapter fills a menu of chat
 	// commands. These two only decide where the manual names the platform.
 	Teams, CommandMenu bool

@@ -165,6 +165,10 @@ func (e *checker) checkChannels(ctx context.Context) {
 		before := len(e.Findings)
 		e.checkConnection(ctx, account)
 		e.checkAccess(account)
+		for _, warning := range setup.AccountWarnings(account) {
+			cause, advice := texts.SplitAdvice(warning)
+			e.report(Warning, account.Name()+": "+cause, advice)
+		}
 		if len(e.Findings) == before {
 			e.pass("%s, direct messages by %s", account.Name(), account.DMPolicy)
 		}

@@ -11,6 +11,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/base/clock"
 	"chela/internal/base/texts"
+	"chela/internal/chat/access"
 	"chela/internal/chat/channel"
 	"chela/internal/config"
 	"chela/internal/core/work"
@@ -148,6 +149,12 @@ func (r *receiver) Accept(ctx context.Context, m channel.Message) error {
 		return err
 	}
 	return t.handle(ctx)
+}
+
+// Admits implements channel.Screener.
+func (r *receiver) Admits(ctx context.Context, m channel.Message) (bool, error) {
+	t, err := r.evaluate(ctx, m)
+	return t.decision.Verdict == access.Answer, err
 }
 
 // ChatMoved implements channel.Inbox.

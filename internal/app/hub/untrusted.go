@@ -19,6 +19,8 @@ func (t incoming) untrusted(history []string) string {
 		return work.FromForward
 	case t.quotesOthers():
 		return work.FromQuote
+	case t.account.Platform.Traits.Untrusted:
+		return work.FromElsewhere
 	}
 	return ""
 }

@@ -26,6 +26,12 @@ func SessionKey(cfg *config.Config, account config.ChannelAccount, m channel.Mes
 
 	peer, linked := identity(cfg, account.Platform, m.From.ID)
 	switch scope := cfg.Session.DMScope; {
+	case account.Platform.Traits.ThreadSessions && m.Chat.Thread != "":
+		if account.ID != config.DefaultAccount {
+			place += ":" + account.ID
+		}
+		// The sender is part of the key, since anybody can claim to write in a thread.
+		return work.SessionKey(agent, place+":direct:"+m.From.ID+":thread:"+m.Chat.Thread)
 	case scope == "main", scope == "" && owner:
 		return work.SessionKey(agent, cfg.Session.MainKey)
 	case scope == "per-peer", scope == "" && linked:

@@ -89,6 +89,12 @@ type TypingIndicator interface {
 	Typing(ctx context.Context, to work.Route) error
 }
 
+// Warner is an Adapter that refuses some messages itself, and can say why.
+type Warner interface {
+	// Warnings returns what the owner should know, for doctor. It does not use the network.
+	Warnings() []string
+}
+
 // Inbox takes what an adapter receives.
 type Inbox interface {
 	// Accept commits a message, or decides to ignore it. The adapter may acknowledge the message to the platform only
@@ -108,6 +114,12 @@ type Inbox interface {
 	Commands() []Command
 	// Log notes something for the operator, as slog does.
 	Log(message string, args ...any)
+}
+
+// Screener is an Inbox that can judge a message by its chat and its sender, so that a stranger's need not be fetched.
+type Screener interface {
+	// Admits reports whether the message would be answered.
+	Admits(ctx context.Context, m Message) (bool, error)
 }
 
 // Cursor holds the Key of the last message that was accepted from a chat or thread.
@@ -215,6 +227,8 @@ type Part struct {
 
 	File  string `json:"file,omitempty"` // a path
 	Voice bool   `json:"voice,omitempty"`
+	// Files are the paths that go with the text, on a platform that has the trait OneMessage.
+	Files []string `json:"files,omitempty"`
 
 	// Buttons answer an approval request, whose text also gives the command to write in their place.
 	Buttons []work.Button `json:"buttons,omitempty"`

@@ -64,7 +64,14 @@ func (o *Outbox) compose(ctx context.Context, d store.Delivery, dest Destination
 			parts[len(parts)-1].Buttons = out.Buttons
 		}
 	}
-	parts = append(parts, attached...)
+	if dest.Account.Platform.Traits.OneMessage && len(attached) > 0 {
+		parts = append(parts, channel.Part{})[:1]
+		for _, file := range attached {
+			parts[0].Files = append(parts[0].Files, file.File)
+		}
+	} else {
+		parts = append(parts, attached...)
+	}
 	for i := range parts {
 		parts[i].Silent = out.Silent
 		if i == 0 || dest.Account.ReplyToMode == "all" {

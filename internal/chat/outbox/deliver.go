@@ -139,7 +139,7 @@ func (o *Outbox) deliver(ctx context.Context, d *store.Delivery, preview string)
 		}
 	}
 	for _, part := range parts {
-		o.Store.RemoveAttachments(part.File)
+		o.Store.RemoveAttachments(append(part.Files, part.File)...)
 	}
 	return nil
 }

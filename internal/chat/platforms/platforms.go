@@ -8,6 +8,7 @@ package platforms
 import (
 	"chela/internal/chat/channel"
 	"chela/internal/chat/discord"
+	"chela/internal/chat/email"
 	"chela/internal/chat/feishu"
 	"chela/internal/chat/slack"
 	"chela/internal/chat/telegram"
@@ -21,6 +22,7 @@ func All() []channel.Platform {
 		telegram.Platform(),
 		discord.Platform(),
 		slack.Platform(),
+		email.Platform(),
 		whatsapp.Platform(),
 		feishu.Platform(),
 	}

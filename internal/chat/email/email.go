@@ -1,0 +1,140 @@
+// Package email is the adapter for a mailbox. It reads with IMAP, and changes nothing there, and it sends with SMTP.
+//
+// A mail is judged by its header first (header.go, authenticate.go), and its body is fetched only if its sender is
+// admitted (receive.go, body.go, quotes.go). What has been read is noted in the account's folder (cursor.go, thread.go).
+package email
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/mail"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/emersion/go-imap/v2"
+
+	"chela/internal/base/texts"
+	"chela/internal/chat/channel"
+	"chela/internal/chat/link"
+	"chela/internal/chat/markup"
+	"chela/internal/config"
+)
+
+// Adapter is one mailbox.
+type Adapter struct {
+	markup.Splitter
+	self                   mail.Address
+	user, password, folder string
+	imap, smtp             server
+	authservIDs            []string
+	allowFrom              []string // for Identify alone, since a change does not make a new adapter
+
+	files     *files
+	pollEvery time.Duration
+	// answered says, by address, whether a mail has gone there since the last one came from there.
+	answered link.Cache[bool]
+}
+
+// New implements channel.Factory. Mail does not go over HTTP, so it has no use for a client.
+func New(account config.ChannelAccount, _ *http.Client) (channel.Adapter, error) {
+	o, _ := account.Options.(Options)
+	self, err := parseAddress(o.Address)
+	if err != nil {
+		return nil, fmt.Errorf("its address %q is not one such as assistant@example.com", texts.Line(o.Address, 80))
+	}
+	a := &Adapter{
+		Splitter: markup.NewSplitter(dialect(), math.MaxInt32/4, 0), self: self, files: &files{dir: account.DataDir}, pollEvery: pollEvery,
+		user: cmp.Or(strings.TrimSpace(o.User), self.Address), password: account.Credentials["password"], folder: cmp.Or(o.Mailbox, "INBOX"),
+		authservIDs: slices.DeleteFunc(slices.Clone(o.AuthservID), func(id string) bool { return strings.TrimSpace(id) == "" }),
+	}
+	for _, entry := range account.AllowFrom {
+		a.allowFrom = append(a.allowFrom, account.Platform.SenderID(entry))
+	}
+	if a.imap, err = parseServer("imap", o.IMAP); err != nil {
+		return nil, err
+	}
+	known := findProvider(domainOf(self.Address), a.imap.host)
+	if known.unfit != "" {
+		return nil, errors.New(known.unfit + "; give the assistant a mailbox elsewhere, to which you can still write from there")
+	}
+	if len(a.authservIDs) == 0 {
+		a.authservIDs = strings.Fields(known.authservID)
+	}
+	if a.imap.host == "" {
+		a.imap, _ = parseServer("imap", known.imap) // a test checks the table
+	}
+	if a.smtp, err = parseServer("smtp", cmp.Or(o.SMTP, known.smtp)); err != nil {
+		return nil, err
+	}
+	if a.imap.host == "" || a.smtp.host == "" {
+		return nil, fmt.Errorf("chela does not know the mail servers of %s; set both imap and smtp", domainOf(self.Address))
+	}
+	return a, nil
+}
+
+// Identify implements channel.Adapter. It signs in to both servers, and checks that a sender could be authenticated.
+func (a *Adapter) Identify(ctx context.Context) (string, error) {
+	if slices.Equal(a.allowFrom, []string{a.self.Address}) {
+		return "", channel.Permanent("allowFrom names only the assistant's own address, and it never answers itself; give it a mailbox of its own")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	box, err := a.openMailbox(ctx)
+	if err != nil {
+		return "", err
+	}
+	if _, err := a.openSMTP(ctx); err != nil {
+		return "", fmt.Errorf("the SMTP server %s: %w", a.smtp, err)
+	}
+	return a.self.Address, a.checkAuthservID(box)
+}
+
+// checkAuthservID compares the setting with the newest mail. It only suggests a name, and never adopts one: on a server that
+// adds no header, the topmost one is whatever a sender wrote.
+func (a *Adapter) checkAuthservID(box *mailbox) error {
+	const sample = 20
+	var names []string
+	if count := box.status.NumMessages; count > 0 {
+		newest, err := box.headers(imap.SeqSet{{Start: max(count, sample) - sample + 1, Stop: count}})
+		if err != nil {
+			return err
+		}
+		for _, m := range newest {
+			if results, err := parseAuthResults(m.header.Get(authResultsField)); err == nil {
+				names = append(names, texts.Line(results.server, 80))
+			}
+		}
+	}
+	slices.Sort(names)
+	seen := texts.List(slices.Compact(slices.Clone(names)), "or")
+	switch {
+	case slices.ContainsFunc(names, a.isOwnServer), len(names) == 0 && len(a.authservIDs) > 0:
+		return nil
+	case len(names) == 0:
+		return channel.Permanent("no mail could be accepted, since authservId is not set and no recent mail has an Authentication-Results header; " +
+			"write to the mailbox from another provider, and try again. A server that adds no such header cannot be used")
+	case len(a.authservIDs) == 0:
+		return channel.Permanent("no mail could be accepted, since authservId is not set; recent mail was authenticated by %s, "+
+			"so set it to that if it is the mailbox's own server", seen)
+	default:
+		return channel.Permanent("no mail could be accepted, since authservId is %s and recent mail was authenticated by %s; "+
+			"set it to that if it is the mailbox's own server", texts.List(a.authservIDs, "or"), seen)
+	}
+}
+
+// Warnings implements channel.Warner. It gives the last refusal of each sender who would have been answered.
+func (a *Adapter) Warnings() (warnings []string) {
+	var c cursor
+	if err := a.files.load(cursorFile, &c); err != nil {
+		return []string{err.Error()}
+	}
+	for _, r := range c.Refusals {
+		warnings = append(warnings, fmt.Sprintf("a mail from %s was not answered on %s: %s", r.From, r.At.Local().Format("2 January at 15:04"), r.Why))
+	}
+	return warnings
+}
