@@ -83,6 +83,8 @@ type Registry struct {
 	Protocols []string     // the names of the model APIs
 	Models    ModelChecker // may be nil
 	Tools     tool.Catalog // the built-in tools, against which the names in a policy are checked
+	// PluginChannels adds to Platforms at each load. It may be nil.
+	PluginChannels ChannelFinder
 }
 
 // Spending sets ceilings on what models may use. Zero means no ceiling.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -74,6 +75,29 @@ func (p Platform) account(v reflect.Value) ChannelAccount {
 		a.Credentials[c.Key] = v.Field(declaredCredentials).Field(i).String()
 	}
 	return a
+}
+
+// addDeclaredPlatforms makes the plugins' channels known. It runs before the config is decoded, since it changes the schema.
+func (l *loader) addDeclaredPlatforms() {
+	if l.cfg.PluginChannels == nil {
+		return
+	}
+	var load PluginLoad
+	if n := l.root.find("plugins", "load"); n != nil {
+		quiet := &loader{cfg: l.cfg, root: l.root, schema: l.schema} // the full decoding reports any problem
+		decoder{quiet}.decode(n, reflect.ValueOf(&load).Elem(), field{})
+	}
+	// The registry may be that of an earlier load, whose plugins may have changed since.
+	all := slices.DeleteFunc(slices.Clone(l.cfg.Platforms), func(p Platform) bool { return p.Settings == nil })
+	builtIn := len(all)
+	for _, p := range l.cfg.PluginChannels.FindChannels(l.cfg.Paths, load.Paths) {
+		if !slices.ContainsFunc(all, func(other Platform) bool { return other.HasPrefix(p.ID) }) {
+			all = append(all, p)
+		}
+	}
+	if len(all) > builtIn || len(l.cfg.Platforms) > builtIn {
+		l.usePlatforms(all)
+	}
 }
 
 func (l *loader) usePlatforms(all Platforms) {

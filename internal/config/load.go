@@ -81,6 +81,7 @@ func (l *loader) load() *loader {
 	}
 	l.loadDotenv()
 	(&variableLoader{loader: l}).loadVariables(l.root)
+	l.addDeclaredPlatforms()
 	moveOldKeys(l.root)
 	normalizeLimits(l.root)
 	l.normalizeAllowBots(l.root.find("channels"))

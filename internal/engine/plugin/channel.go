@@ -16,17 +16,22 @@ import (
 // ErrNotInstalled means that the plugin of a platform that chela describes itself is not on this machine.
 var ErrNotInstalled = errors.New("is not installed")
 
-// ChannelFactory makes the adapters of the platforms that plugins supply. current returns the config in force.
+// NewChannel makes the adapter for an account of a platform that a plugin supplies. current returns the config in force.
+func NewChannel(current func() *config.Config, secrets *secret.Set, account config.ChannelAccount) *channelplugin.Adapter {
+	return channelplugin.New(account, func() (channelplugin.Program, error) {
+		cfg := current()
+		p, err := ForChannel(cfg, account.Platform)
+		if err != nil {
+			return channelplugin.Program{}, err
+		}
+		return p.program(cfg, secrets, proxyVariables(account)), nil
+	})
+}
+
+// ChannelFactory is NewChannel as a channel.Factory. The program makes its own requests, so the client is not used.
 func ChannelFactory(current func() *config.Config, secrets *secret.Set) channel.Factory {
 	return func(account config.ChannelAccount, _ *http.Client) (channel.Adapter, error) {
-		return channelplugin.New(account, func() (channelplugin.Program, error) {
-			cfg := current()
-			p, err := ForChannel(cfg, account.Platform)
-			if err != nil {
-				return channelplugin.Program{}, err
-			}
-			return p.program(cfg, secrets, proxyVariables(account)), nil
-		}), nil
+		return NewChannel(current, secrets, account), nil
 	}
 }
 
