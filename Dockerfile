@@ -8,7 +8,8 @@ ARG TARGETARCH
 ARG VERSION
 ENV CGO_ENABLED=0 GOARCH=$TARGETARCH
 RUN go build -trimpath -ldflags "-s -w ${VERSION:+-X chela/internal/base/version.Number=$VERSION}" -o /out/chela ./cmd/chela \
-    && scripts/notices >/out/THIRD_PARTY_NOTICES.txt
+    && scripts/notices >/out/THIRD_PARTY_NOTICES.txt \
+    && scripts/plugins build /out/plugins
 
 FROM debian:bookworm-slim
 # tini collects the processes that commands leave behind. The rest is for the agent's commands.
@@ -18,6 +19,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 --shell /bin/bash chela
 COPY --from=build /out/chela /usr/local/bin/chela
+COPY --from=build /out/plugins /usr/local/lib/chela/plugins
 COPY --from=build /src/LICENSE /out/THIRD_PARTY_NOTICES.txt /usr/local/share/doc/chela/
 
 USER 1000:1000
