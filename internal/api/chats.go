@@ -26,6 +26,7 @@ type ChannelState struct {
 	LastError     string    `json:"lastError,omitempty"`
 	LastErrorAt   time.Time `json:"lastErrorAt,omitzero"`
 	Reconnects    int       `json:"reconnects"`
+	NeedsLink     bool      `json:"needsLink,omitempty"` // The account has to be linked to a phone.
 }
 
 // ChannelStatus describes one configured account.
@@ -35,6 +36,7 @@ type ChannelStatus struct {
 	Account  string   `json:"accountId"`
 	DMPolicy string   `json:"dmPolicy"`
 	Owners   []string `json:"owners"`
+	Plugin   string   `json:"plugin,omitempty"` // This is the name and version of the plugin that supplies the channel.
 	ChannelState
 }
 
@@ -43,6 +45,7 @@ type ChannelPlatform struct {
 	ID            string `json:"id"`
 	Name          string `json:"name"`
 	CredentialKey string `json:"credentialKey,omitempty"` // This is the config key of the main credential.
+	Links         bool   `json:"links,omitempty"`         // Its accounts are linked to a phone.
 }
 
 // ChannelsReport is the state of the chat platforms.

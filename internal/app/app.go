@@ -60,6 +60,7 @@ type Services struct {
 	Sandbox     *Sandbox
 	Waits       *waits.Service
 	Chats       *Chats
+	Links       *Links
 	Pairings    *Pairings
 	Network     *Network
 	Jobs        *cron.Jobs // Any process may change the jobs, but only a gateway runs them.
@@ -163,6 +164,7 @@ func (a *App) buildServices(opts Options) {
 		Shared: shared, store: db, runner: a.runner, builtin: a.builtin, background: a.Background, waits: a.Waits, terminal: opts.Terminal,
 		sessions: a.Sessions, commands: a.Commands, chats: a.Chats, reports: a.Reports, extensions: a.Extensions, maintenance: a.Maintenance,
 	}
+	a.Links = &Links{Shared: shared, store: db, attempts: map[string]*linkAttempt{}}
 	a.Pairings = &Pairings{Shared: shared, store: db, jobs: a.Jobs, turns: a.Turns}
 	a.Operations = operations(a.Services)
 	a.Commands.ops = api.AsOwner(a.Operations...)
@@ -208,6 +210,7 @@ func (a *App) Close() error {
 	servers.Go(a.mcp.Close)
 	servers.Go(a.lsp.Close)
 	servers.Go(a.browser.Close)
+	servers.Go(a.Links.close)
 	servers.Wait()
 	a.plugins.Close()
 	a.Undo.record.Close()

@@ -4,12 +4,14 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"chela/internal/api"
 	"chela/internal/base/notify"
 	"chela/internal/config"
 	"chela/internal/core/work"
+	"chela/internal/engine/plugin"
 	"chela/internal/store"
 )
 
@@ -50,17 +52,24 @@ func (s *Chats) Channels(ctx context.Context, _ struct{}) (api.ChannelsReport, e
 		return report, err
 	}
 	for _, p := range s.Config().Platforms {
-		platform := api.ChannelPlatform{ID: p.ID, Name: p.Name}
+		platform := api.ChannelPlatform{ID: p.ID, Name: p.Name, Links: p.LinkHelp != ""}
 		if len(p.Credentials) > 0 {
 			platform.CredentialKey = p.Credentials[0].Key
 		}
 		report.Platforms = append(report.Platforms, platform)
 	}
 	for _, account := range s.Config().ChannelAccounts() {
-		report.Accounts = append(report.Accounts, api.ChannelStatus{
+		status := api.ChannelStatus{
 			Name: account.Name(), Channel: account.Channel, Account: account.ID, DMPolicy: account.DMPolicy,
 			Owners: append([]string{}, s.owners(account, pairings)...), ChannelState: states[account.Name()],
-		})
+		}
+		if account.Platform.Plugin != "" {
+			found, err := plugin.ForChannel(s.Config(), account.Platform)
+			if status.Plugin = strings.TrimSpace(account.Platform.Plugin + " " + found.Version); err != nil && !report.Running {
+				status.LastError = err.Error()
+			}
+		}
+		report.Accounts = append(report.Accounts, status)
 	}
 	report.Requests = len(slices.DeleteFunc(pairings, func(p store.Pairing) bool { return p.Code == "" }))
 	unsent, err := s.store.UnsentDeliveries(ctx, 100)

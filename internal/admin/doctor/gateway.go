@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,7 +17,9 @@ import (
 	"chela/internal/app/setup"
 	"chela/internal/base/texts"
 	"chela/internal/base/version"
+	"chela/internal/chat/channelplugin"
 	"chela/internal/config"
+	"chela/internal/engine/plugin"
 	"chela/internal/gateway"
 	"chela/internal/store"
 )
@@ -184,8 +187,23 @@ func (e *checker) checkConnection(ctx context.Context, account config.ChannelAcc
 	if account.ID != config.DefaultAccount {
 		onboard = "set its token under channels." + account.Channel + ".accounts." + account.ID
 	}
+	if account.Platform.LinkHelp != "" {
+		onboard = setup.LoginCommand(account.Channel, account.ID)
+	}
+	if account.Platform.Plugin != "" {
+		if _, err := plugin.ForChannel(e.cfg, account.Platform); err != nil {
+			e.reportError(Problem, account.Name()+" cannot start: "+err.Error(), "`chela plugins list` shows where each plugin comes from")
+			return
+		}
+	}
 	if i := slices.IndexFunc(e.gateway.channels.Accounts, func(s api.ChannelStatus) bool { return s.Name == account.Name() }); i >= 0 {
-		if state := e.gateway.channels.Accounts[i]; !state.Connected && state.LastError != "" {
+		switch state := e.gateway.channels.Accounts[i]; {
+		case state.NeedsLink:
+			e.report(Problem, account.Name()+" is not linked to a phone", onboard)
+		case state.Connected || state.LastError == "":
+		case len(account.Platform.Credentials) == 0:
+			e.reportError(Problem, account.Name()+" is not connected: "+state.LastError, "check the network; `chela logs` shows more")
+		default:
 			e.reportError(Problem, account.Name()+" is not connected: "+state.LastError, "check the network; a new token goes in with "+onboard)
 		}
 		return
@@ -199,7 +217,7 @@ func (e *checker) checkConnection(ctx context.Context, account config.ChannelAcc
 	case missing:
 		e.report(Problem, account.Name()+" has no "+credential.Name, onboard)
 	case e.Live:
-		if _, err := setup.CheckAccount(ctx, e.cfg, account); err != nil {
+		if _, err := setup.CheckAccount(ctx, e.cfg, account); err != nil && !errors.Is(err, channelplugin.ErrBusy) {
 			e.reportError(Problem, account.Name()+": "+err.Error(), onboard)
 		}
 	}

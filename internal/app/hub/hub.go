@@ -115,6 +115,7 @@ func (h *Hub) stopRevoked(ctx context.Context) {
 // Run receives and sends until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
 	h.app.Chats.ReportChannelsWith(h.states)
+	h.app.Links.BorrowWith(h.borrowLinker)
 	events := h.app.Events.Subscribe("")
 	changed := h.app.Reconfigured()
 	h.reconcile(ctx)

@@ -37,15 +37,20 @@ type receiver struct {
 	cancel      context.CancelFunc
 	done        chan struct{}
 	downloads   *downloader
+	// round is held, like a mutex, for each connection with the wait that follows it, and for each pause.
+	round chan struct{}
 
 	mu       sync.Mutex
 	state    api.ChannelState
 	deadline *time.Timer
+	endRound context.CancelFunc
+	pauses   int
 }
 
 func (h *Hub) startReceiver(ctx context.Context, settings config.ChannelAccount, adapter channel.Adapter) *receiver {
 	ctx, cancel := context.WithCancel(ctx)
 	r := &receiver{hub: h, channel: settings.Channel, id: settings.ID, name: settings.Name(), cancel: cancel, done: make(chan struct{})}
+	r.round, r.endRound = make(chan struct{}, 1), func() {}
 	r.downloads = newDownloader(ctx, r, adapter)
 	go func() {
 		defer close(r.done)
@@ -61,32 +66,43 @@ func (r *receiver) stop() {
 }
 
 func (r *receiver) run(ctx context.Context, adapter channel.Adapter) {
-	for failures := 0; ; failures++ {
+	for failures := 0; ctx.Err() == nil; failures++ {
+		round, end := r.beginRound(ctx)
 		began := time.Now()
-		err := r.connect(ctx, adapter)
-		if ctx.Err() != nil || errors.Is(err, runner.ErrDraining) {
+		err := r.connect(round, adapter)
+		if errors.Is(err, runner.ErrDraining) {
+			end()
 			return // the platform delivers the rest again after the restart
 		}
 		if time.Since(began) > stableAfter {
 			failures = 0
 		}
-		wait := min(firstBackoff<<min(failures, 10), maxBackoff)
-		wait = max(wait+rand.N(wait/4), channel.RetryAfter(err))
-		if channel.IsPermanent(err) {
-			wait = refusedBackoff
+		if round.Err() != nil || !r.backOff(round, err, failures) {
+			failures = -1 // it was paused, for a link that is likely to cure the failure
 		}
-		if err != nil {
-			r.recordFailure(err, wait)
-		}
-		if !clock.Sleep(ctx, wait) {
-			return
-		}
+		end()
 	}
+}
+
+// backOff waits after a connection has ended, and reports false if ctx ends first.
+func (r *receiver) backOff(ctx context.Context, err error, failures int) bool {
+	wait := min(firstBackoff<<min(failures, 10), maxBackoff)
+	wait = max(wait+rand.N(wait/4), channel.RetryAfter(err))
+	if channel.IsPermanent(err) {
+		wait = refusedBackoff
+	}
+	if err != nil {
+		r.recordFailure(err, wait)
+	}
+	return clock.Sleep(ctx, wait)
 }
 
 // connect receives until that fails, or until the platform has been silent for too long: a half-open
 // socket gives no error of its own.
 func (r *receiver) connect(ctx context.Context, adapter channel.Adapter) (err error) {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	deadline := time.AfterFunc(channel.MaxSilence, func() { cancel(errSilent) })
@@ -110,7 +126,9 @@ func (r *receiver) recordFailure(err error, wait time.Duration) {
 			r.hub.log.Warn("a channel is not receiving", "channel", r.name, "error", text, "retryIn", wait.Round(time.Second).String())
 		}
 		r.state.LastError, r.state.LastErrorAt = text, time.Now()
-		r.state.Reconnects++
+		if r.state.NeedsLink = errors.Is(err, channel.ErrNotLinked); !r.state.NeedsLink {
+			r.state.Reconnects++
+		}
 	})
 }
 
@@ -130,7 +148,7 @@ func (r *receiver) Alive() {
 	var was bool
 	r.update(func() {
 		was = r.state.Connected
-		r.state.Connected, r.state.LastReceiveAt = true, time.Now()
+		r.state.Connected, r.state.NeedsLink, r.state.LastReceiveAt = true, false, time.Now()
 		r.deadline.Reset(channel.MaxSilence)
 	})
 	if !was {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"chela/internal/api"
+	"chela/internal/app/setup"
 	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
 )
@@ -20,9 +21,9 @@ func channelsCommand(sys *System) *cobra.Command {
 		func(ctx context.Context, conn api.Conn, _ []string) (result, error) {
 			return callOp(ctx, conn, api.GetChannels, struct{}{}, formatChannels)
 		}, "list")
-	cmd := r.group("channels", "Show the chat platforms")
+	cmd := r.group("channels", "Show the chat platforms, and link those that use a phone")
 	cmd.RunE = status.RunE
-	cmd.AddCommand(status)
+	cmd.AddCommand(status, channelsLoginCommand(r), channelsLogoutCommand(r))
 	return cmd
 }
 
@@ -38,8 +39,13 @@ func formatChannels(r api.ChannelsReport) string {
 		state := "not connected"
 		if a.Connected {
 			state = "connected"
+		} else if a.NeedsLink {
+			state, a.LastError = "not linked; run `"+setup.LoginCommand(a.Channel, a.Account)+"`", ""
 		}
 		fmt.Fprintf(&out, "%s: %s\n  direct messages: %s; owner: %s\n", a.Name, state, a.DMPolicy, cmp.Or(strings.Join(a.Owners, ", "), "nobody yet"))
+		if a.Plugin != "" {
+			fmt.Fprintf(&out, "  plugin: %s\n", a.Plugin)
+		}
 		if r.Running {
 			fmt.Fprintf(&out, "  last good receive: %s; last message: %s\n", timeAgo(a.LastReceiveAt), timeAgo(a.LastMessageAt))
 		}

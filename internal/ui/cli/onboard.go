@@ -99,7 +99,7 @@ func (o *onboarding) run(ctx context.Context, hasFlags bool) error {
 	if err := o.gatherAndSave(ctx, asking && !hasFlags, gather); err != nil {
 		return err
 	}
-	return errors.Join(o.startService(ctx), o.downloadMemoryModel(ctx, asking))
+	return errors.Join(o.linkChannel(ctx, asking), o.startService(ctx), o.downloadMemoryModel(ctx, asking))
 }
 
 func (o *onboarding) startService(ctx context.Context) error {
@@ -181,14 +181,7 @@ func (o *onboarding) fromFlags(ctx context.Context) (err error) {
 	if setup.ProbeSandbox(o.cfg, "").Asks {
 		o.plan.Unconfined = setup.Unconfined(o.unconfined)
 	}
-	if o.bot.Platform == "" {
-		return nil
-	}
-	o.plan.Bot, o.done.Channel = &o.bot, o.bot.Platform
-	if !o.noCheck {
-		o.done.Bot, err = setup.CheckBot(ctx, o.cfg, o.bot)
-	}
-	return err
+	return o.channelFromFlags(ctx)
 }
 
 func (o *onboarding) modelFromFlags(ctx context.Context) (err error) {
@@ -306,7 +299,7 @@ func (o *onboarding) addNextSteps(running bool) {
 	if !running && !o.installService {
 		note("The bot answers only while a gateway runs: `chela gateway install`, or `chela gateway run` in a terminal.")
 	}
-	if account, _ := o.cfg.ChannelAccount(o.done.Channel, config.DefaultAccount); account.DMPolicy == "pairing" && len(o.cfg.Owners(account)) == 0 {
+	if account, _ := o.cfg.ChannelAccount(o.done.Channel, config.DefaultAccount); account.OffersPairing() && len(o.cfg.Owners(account)) == 0 {
 		note("To become its owner, send %s a direct message. It answers with a code; then run\n  chela pairing approve %s CODE",
 			cmp.Or(o.done.Bot, "the bot"), o.done.Channel)
 	}

@@ -22,6 +22,7 @@ type onboardFlags struct {
 	choice                                  setup.Choice
 	bot                                     setup.Bot
 	credentials                             map[string]*string // These are the channels' credentials, by flag name.
+	channelSettings                         []string
 	keyVar, unconfined, workspace, timezone string
 	port                                    int
 	bind, auth, token, password             string
@@ -71,6 +72,7 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 			}
 		}
 	}
+	flags.StringArrayVar(&f.channelSettings, "channel-set", nil, "a setting of that chat app, as `KEY=VALUE`; may be given several times")
 	flags.BoolVar(&f.skipChannel, "skip-channels", false, "do not ask about a chat app")
 	flags.BoolVar(&f.installService, "install-daemon", false, "install and start the gateway as a service")
 	flags.BoolVar(&f.skipService, "skip-daemon", false, "do not ask about the service")
@@ -145,17 +147,8 @@ func (f *onboardFlags) resolve(sys *System) (err error) {
 		return usageError("say whose token that is, with --channel")
 	case f.keyFromStdin && f.choice.Key+f.keyVar != "", f.choice.Key != "" && f.keyVar != "":
 		return usageError("give the key in one way only")
-	case f.bot.Platform != "":
-		p, err := setup.FindPlatform(f.bot.Platform)
-		if err != nil {
-			return asUsageError(err)
-		}
-		f.bot.Credentials = map[string]string{}
-		for _, c := range p.Credentials {
-			if value := f.credentials[c.Flag]; value != nil {
-				f.bot.Credentials[c.Key] = *value
-			}
-		}
+	case f.bot.Platform == "" && len(f.channelSettings) > 0:
+		return usageError("say whose setting that is, with --channel")
 	}
 	if f.timezone, err = setup.ParseTimezone(f.timezone); err != nil {
 		return usageError("--timezone: %w", err)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"chela/internal/app/setup"
-	"chela/internal/config"
 )
 
 // maxMenuItems keeps the menu of a server with hundreds of models to one screen.
@@ -284,60 +283,6 @@ func (o *onboarding) askSandbox(ctx context.Context) (err error) {
 		o.plan.Unconfined = setup.Unconfined(answer)
 	}
 	return err
-}
-
-func (o *onboarding) askChannel(ctx context.Context) (err error) {
-	bot := o.bot
-	if bot.Platform == "" && !o.skipChannel {
-		options := []option{{label: "Not now"}}
-		for _, p := range o.cfg.Platforms {
-			options = append(options, option{id: p.ID, label: p.Name})
-			if account, ok := o.cfg.ChannelAccount(p.ID, config.DefaultAccount); ok && account.HasMainCredential() {
-				options[len(options)-1].note = "has a token already"
-			}
-		}
-		bot.Platform, err = o.choose(ctx, "Talk to chela from a chat app too?", options, false)
-	}
-	if bot.Platform == "" || err != nil {
-		return err
-	}
-	p, err := setup.FindPlatform(bot.Platform)
-	for given := bot.Credentials; err == nil; given = nil {
-		bot.Credentials = map[string]string{}
-		if skipped, err := o.askCredentials(ctx, p, given, bot.Credentials); skipped || err != nil {
-			return err
-		}
-		if !o.noCheck {
-			o.done.Bot, err = setup.CheckBot(ctx, o.cfg, bot)
-		}
-		if failure, failed := errors.AsType[*setup.Failure](err); failed {
-			o.say("That did not work: %s.", failure)
-			err = nil
-		} else if err == nil {
-			o.plan.Bot, o.done.Channel = &bot, p.ID
-			break
-		}
-	}
-	return err
-}
-
-// askCredentials fills answers with a platform's credentials, and asks for those that were not given. The user
-// skips the platform by leaving the first one empty.
-func (o *onboarding) askCredentials(ctx context.Context, p config.Platform, given, answers map[string]string) (skipped bool, err error) {
-	for i, c := range p.Credentials {
-		if answers[c.Key] = given[c.Key]; answers[c.Key] != "" {
-			continue
-		}
-		help, prompt := c.Help, strings.ToUpper(c.Name[:1])+c.Name[1:]
-		if i == 0 {
-			help, prompt = "\n"+help, prompt+" (Enter skips this)"
-		}
-		o.say("%s", help)
-		if answers[c.Key], err = o.askSecret(ctx, prompt); err != nil || i == 0 && answers[c.Key] == "" {
-			return true, err
-		}
-	}
-	return false, nil
 }
 
 func (o *onboarding) askService(ctx context.Context) error {

@@ -5,15 +5,16 @@ import { useAction, useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
 import { Badge, Button, Card, confirm, Dialog, Empty, Failure, Loaded, Notice, Page, Time, toast } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
+import { LinkDialog } from "./link.js";
 import { Facts, Option } from "./parts.js";
 
 /**
  * @typedef {{name: string, channel: string, accountId: string, dmPolicy: string, owners: string[], connected: boolean,
- *   lastMessageAt?: string, lastError?: string, lastErrorAt?: string, reconnects: number}} Account
+ *   lastMessageAt?: string, lastError?: string, lastErrorAt?: string, reconnects: number, needsLink?: boolean, plugin?: string}} Account
  * @typedef {{channel: string, id: string, name: string, code?: string, owner: boolean, createdAt: string}} Pairing
  * @typedef {{id: number, state: string, createdAt: string, attempts: number, nextAt?: string, error?: string,
  *   message: {text?: string, files?: string[], route: {channel: string, to: string}}}} Delivery
- * @typedef {{id: string, name: string, credentialKey?: string}} Platform
+ * @typedef {{id: string, name: string, credentialKey?: string, links?: boolean}} Platform
  * @typedef {{accounts: Account[], platforms: Platform[], unsent: Delivery[]}} Report
  */
 
@@ -23,19 +24,37 @@ const nameOf = (platforms, channel) => platforms.find(({ id }) => id === channel
 /** @type {Record<string, string>} */
 const policies = { pairing: "Strangers get a pairing code", allowlist: "Only from the allowlist", open: "Open to anyone", disabled: "Off" };
 
-/** @param {{account: Account, platforms: Platform[]}} props */
-function Connection({ account, platforms }) {
-  const { connected, lastError, lastErrorAt, lastMessageAt } = account;
-  const state = connected ? html`<${Badge} tone="ok">Connected<//>` : html`<${Badge} tone=${lastError ? "danger" : "warn"}>Not connected<//>`;
-  return html`<${Card} title=${account.name.replace(account.channel, nameOf(platforms, account.channel))} actions=${state}><div class="stack tight">
-    ${!connected && lastError && html`<${Notice} tone="warn">${sentence(lastError)}<//>`}
+/** @typedef {{name: string, channel: string, accountId?: string}} Linkable */
+
+/** @param {{name: string, account: Account, onLink: (what: Linkable) => void, changed: () => void}} props */
+function LinkButton({ name, account: { channel, accountId, needsLink }, onLink, changed }) {
+  const [act, busy] = useAction();
+  const unlink = async () => {
+    const text = "The agent stops answering there until you link it again. Its settings and conversations stay.";
+    if (await confirm({ title: `Unlink ${name}?`, text, action: "Unlink" })) act(() => call("chela.channels.logout", { channel, accountId }).finally(changed));
+  };
+  return html`<div class="row">${needsLink
+    ? html`<${Button} kind="primary small" onClick=${() => onLink({ name, channel, accountId })}>Link a phone<//>`
+    : html`<${Button} kind="small" busy=${busy} onClick=${unlink}>Unlink<//>`}</div>`;
+}
+
+/** @param {{account: Account, platforms: Platform[], onLink: (what: Linkable) => void, changed: () => void}} props */
+function Connection({ account, platforms, onLink, changed }) {
+  const { connected, lastError, lastErrorAt, lastMessageAt, needsLink } = account;
+  const name = account.name.replace(account.channel, nameOf(platforms, account.channel));
+  const links = platforms.some(({ id, links }) => id === account.channel && links);
+  const state = connected ? html`<${Badge} tone="ok">Connected<//>` : html`<${Badge} tone=${lastError && !needsLink ? "danger" : "warn"}>${needsLink ? "Not linked" : "Not connected"}<//>`;
+  return html`<${Card} title=${name} actions=${state}><div class="stack tight">
+    ${!connected && !needsLink && lastError && html`<${Notice} tone="warn">${sentence(lastError)}<//>`}
     <${Facts} items=${[
       ["Direct messages", policies[account.dmPolicy] ?? account.dmPolicy],
       ["Owner", account.owners.join(", ") || "Nobody yet"],
       ["Last message", lastMessageAt ? html`<${Time} when=${lastMessageAt} />` : "None since the gateway started"],
+      ["Plugin", account.plugin],
       ["Reconnects", account.reconnects],
       ["Last error", connected && lastErrorAt && html`<${Time} when=${lastErrorAt} />: ${lastError}`],
     ]} />
+    ${links && html`<${LinkButton} name=${name} account=${account} onLink=${onLink} changed=${changed} />`}
   </div><//>`;
 }
 
@@ -105,7 +124,7 @@ function Unsent({ delivery, platforms, changed }) {
 /** @param {{platforms: Platform[]}} props */
 const NoChannels = ({ platforms }) => html`<${Card}>
   <${Empty} icon="radio-tower" title="No chat app is connected" action=${html`<${Button} href=${href("config")}>Open the config<//>`}>
-    The agent can answer on ${new Intl.ListFormat("en-GB").format(platforms.map(({ name }) => name))}. Make a bot there, and put its token in the config:
+    The agent can answer on ${new Intl.ListFormat("en-GB").format(platforms.map(({ name }) => name))}. To set one up, run <code>chela onboard</code> on its machine, or put a bot's token in the config:
     <pre class="raw">channels: { ${platforms[0].id}: { ${platforms[0].credentialKey}: "…" } }</pre>
   <//>
 <//>`;
@@ -119,9 +138,19 @@ export default function Channels() {
     report.reload();
     pairings.reload();
   };
-  return html`<${Page} title="Channels" about="The chat apps that the agent answers on, and who may write to it.">
+  const [linking, setLinking] = useState(/** @type {Linkable | null} */ (null));
+  const linked = () => {
+    setLinking(null);
+    changed();
+  };
+  /** @type {Partial<Report>} */
+  const { platforms: all = [], accounts: on = [] } = report.data ?? {};
+  const offers = all.filter(({ id, links }) => links && !on.some(({ channel }) => channel === id))
+    .map(({ id, name }) => html`<${Button} onClick=${() => setLinking({ name, channel: id })}>Link ${name}<//>`);
+  return html`<${Page} title="Channels" about="The chat apps that the agent answers on, and who may write to it." actions=${offers}>
+    ${linking && html`<${LinkDialog} ...${linking} onClose=${linked} />`}
     <${Loaded} query=${report}>${(/** @type {Report} */ { accounts, platforms, unsent }) => html`
-      ${accounts.length > 0 ? html`<div class="columns">${accounts.map((account) => html`<${Connection} account=${account} platforms=${platforms} />`)}</div>` : html`<${NoChannels} platforms=${platforms} />`}
+      ${accounts.length > 0 ? html`<div class="columns">${accounts.map((account) => html`<${Connection} account=${account} platforms=${platforms} onLink=${setLinking} changed=${changed} />`)}</div>` : html`<${NoChannels} platforms=${platforms} />`}
       ${pairings.error && html`<${Failure} error=${pairings.error} retry=${pairings.reload} />`}
       ${accounts.length + people.length > 0 && html`<${Card} flush title="Pairing">
         ${people.length === 0 && html`<p class="card-body muted">Nobody has asked to be let in. Write to the bot, and your request shows here.</p>`}
