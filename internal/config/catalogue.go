@@ -29,6 +29,7 @@ type CatalogueProvider struct {
 	KeyVars       []string `json:"keyVars"`
 	SharedKeyVars []string `json:"sharedKeyVars"`
 	KeyPage       string   `json:"keyPage"`
+	SignInURL     string   `json:"signInUrl"`
 	AuthHeader    *bool    `json:"authHeader"`
 	SessionHeader string   `json:"sessionHeader"`
 	SmallModel    string   `json:"smallModel"`

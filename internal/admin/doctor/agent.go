@@ -34,8 +34,14 @@ func (e *checker) checkModels(ctx context.Context) {
 	for _, problem := range e.models.Unreachable() {
 		e.reportError(Warning, problem, "")
 	}
-	tried := map[string]bool{}
+	tried, warned := map[string]bool{}, map[string]bool{}
 	for _, agent := range e.cfg.AllAgents() {
+		for _, source := range e.models.SubscriptionTokens(agent) {
+			if !warned[source] {
+				warned[source] = true
+				e.reportError(Warning, source+": "+catalog.SubscriptionAdvice+", and remove the token", "")
+			}
+		}
 		entry := e.models.Inspect(ctx, agent, "")
 		if e.checkModel(ctx, agent, entry) && e.Live && !tried[entry.Ref] {
 			tried[entry.Ref] = true
@@ -81,6 +87,9 @@ func (e *checker) checkModel(ctx context.Context, agent config.Agent, entry cata
 		}
 		e.report(Problem, "no model is set up: there is no API key, and no local server was found", fix)
 		return false
+	case !entry.Usable && len(entry.Keys) > 0 && entry.Keys[0].SignedIn && !entry.Keys[0].Usable():
+		e.report(Problem, who+entry.Ref+": "+entry.Keys[0].Source+" has ended", "chela login "+entry.Model.Provider)
+		return false
 	case !entry.Usable:
 		e.reportError(Problem, who+strings.TrimPrefix(entry.Ref+": "+entry.Problem, ": "), "start its server, or choose another with `chela onboard`")
 		return false
@@ -93,12 +102,12 @@ func (e *checker) checkModel(ctx context.Context, agent config.Agent, entry cata
 			e.report(Warning, fmt.Sprintf("the key in %s is %s", k.Source, k.State), k.Detail)
 		}
 	}
+	if entry.Model.Plan {
+		source = "on the plan of " + entry.Keys[0].Source
+	}
 	e.pass("%s%s, %s", who, entry.Ref, source)
 	e.checkName(ctx, agent, entry.Model)
 	e.checkPrice(entry.Model)
-	if entry.OnlySubscription() {
-		e.reportError(Warning, catalog.SubscriptionAdvice, "")
-	}
 	e.checkCooldowns(ctx, agent)
 	if m := entry.Model; m.ContextWindow < smallWindow {
 		e.report(Warning, fmt.Sprintf("%s has a window of only %d tokens (%s), so some tools load on demand and long workspace files are cut", entry.Ref, m.ContextWindow, m.WindowSource),

@@ -18,6 +18,8 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/config/json5"
+	"chela/internal/core/llm"
+	"chela/internal/model/catalog"
 	"chela/internal/model/credential"
 )
 
@@ -165,7 +167,9 @@ func (m credentialImporter) mergeProfiles(agent, path string, theirs *node) erro
 	}
 	before, items := fingerprint(ours), map[string]item{}
 	for _, profile := range members(find(theirs, "profiles")) {
-		m.inspectProfile(profile)
+		if m.inspectProfile(profile); isCodexSignIn(profile) {
+			continue
+		}
 		it := item{"profile " + agent + " " + profile.Key, fingerprint(profile), fingerprint(find(ours, "profiles", profile.Key))}
 		if items[profile.Key] = it; m.ledger.decide(it).writes() {
 			put(ours, profile, "profiles", profile.Key)
@@ -206,7 +210,12 @@ func (m credentialImporter) inspectProfile(profile *node) {
 			m.app.Secrets.Add(value)
 		}
 	}
-	if textAt(profile, "type") == "oauth" {
+	switch {
+	case isCodexSignIn(profile):
+		m.report.needsReview("the auth profile "+profile.Key, "was not copied, since "+chatGPTAdvice)
+	case llm.IsSubscriptionToken(cmp.Or(textAt(profile, "access"), textAt(profile, "token"), textAt(profile, "key"))):
+		m.report.needsReview("the auth profile "+profile.Key, catalog.SubscriptionAdvice)
+	case textAt(profile, "type") == "oauth":
 		m.report.needsReview("the auth profile "+profile.Key, "is a login, which chela renews only with models.providers.ID.oauth.tokenUrl; a renewal in one program may sign the other out")
 	}
 }

@@ -18,6 +18,7 @@ func (c *converter) normalize() {
 	}
 	c.normalizeSingleAgent()
 	c.normalizeVariableNames()
+	c.normalizeProviders()
 	for _, provider := range members(find(c.root, "models", "providers")) {
 		if models := find(provider, "models"); models != nil && models.Kind == json5.Array {
 			for _, model := range models.Children {
@@ -61,7 +62,7 @@ func (c *converter) normalizeVariableNames() {
 			return
 		}
 		written := strings.TrimSpace(n.Text)
-		if keys[0] == "models" && n.Key == "apiKey" && isVariableName(written) && c.theirs.Env[written] != "" {
+		if keys[0] == "models" && n.Key == "apiKey" && isVariableName(written) && !namesAWSCredentials(written) && c.theirs.Env[written] != "" {
 			n.Text = "${" + written + "}"
 		}
 		if !config.IsCredential(n.Key) && keys[len(keys)-2] != "headers" {

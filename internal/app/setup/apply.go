@@ -109,6 +109,9 @@ func (d draft) addModel(ctx context.Context, choice Choice, lasting bool) (ref s
 	if t.API != "" {
 		d.keys[at+".api"] = t.API
 	}
+	if t.Region != "" {
+		d.keys[at+".region"] = t.Region
+	}
 	if t.Key != "" {
 		d.setSecret(at+".apiKey", cmp.Or(t.provider.KeyVar, ownVariable(t.Provider)), t.Key)
 	}
@@ -116,13 +119,16 @@ func (d draft) addModel(ctx context.Context, choice Choice, lasting bool) (ref s
 		d.keys[at+".headers["+strconv.Quote(workspaceHeader(d.cfg.Models.Providers[t.Provider]))+"]"] = t.WorkspaceID
 	}
 	described := d.describeModel(at, t, route.Model)
-	if _, configured := d.cfg.Models.Providers[t.Provider]; !configured && d.cfg.Models.Mode == "replace" && t.BaseURL+t.API+t.Key+t.WorkspaceID == "" && !described {
+	if _, configured := d.cfg.Models.Providers[t.Provider]; !configured && d.cfg.Models.Mode == "replace" && t.BaseURL+t.API+t.Key+t.WorkspaceID+t.Region == "" && !described {
 		d.keys[at] = struct{}{}
 	}
 	// A key was checked only at one address, so that address is saved with it.
 	source, _, _ := strings.Cut(t.provider.KeySource, "[")
 	if lasting {
 		d.saveVariable(source)
+	}
+	if lasting && t.provider.Region != "" {
+		d.saveAWSVariables(source)
 	}
 	if (lasting || t.Key != "") && t.BaseURL == "" {
 		d.saveVariable(t.provider.AddressVar)
@@ -139,6 +145,9 @@ func (d draft) describeModel(at string, t *trial, model llm.Model) bool {
 		if facts["input"] = []string{"text"}; *t.Images {
 			facts["input"] = []string{"text", "image"}
 		}
+	}
+	if t.DeployedModel != "" {
+		facts["name"] = t.DeployedModel
 	}
 	if t.ContextTokens > 0 {
 		facts["contextTokens"] = t.ContextTokens
@@ -196,6 +205,17 @@ func (d draft) setSecret(key, name, value string) {
 func (d draft) saveVariable(name string) {
 	if value := d.cfg.Env[name]; value != "" && value != d.vars.values[name] {
 		d.vars.changes[name] = value
+	}
+}
+
+// saveAWSVariables copies what else a service needs to reach Bedrock with the credentials from source.
+func (d draft) saveAWSVariables(source string) {
+	names := []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"}
+	if source == "AWS_ACCESS_KEY_ID" {
+		names = append(names, "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+	}
+	for _, name := range names {
+		d.saveVariable(name)
 	}
 }
 

@@ -138,7 +138,11 @@ func (t *trial) route(ctx context.Context) (llm.Route, error) {
 func (t *trial) explain(model llm.Model, err error) *Failure {
 	about, address := describe(t.provider), catalog.Address(model.BaseURL)
 	e, ok := errors.AsType[*llm.Error](err)
-	if ok {
+	if ok && (e.RejectedPart == llm.SignIn || e.RejectedPart == llm.PlanLimit) { // These errors have their own advice.
+		advice := e.Hint
+		e.Hint = ""
+		return &Failure{Problem: about.Name + ": " + t.secrets.Mask(e.Error()), Advice: advice}
+	} else if ok {
 		e.Hint = "" // the advice below takes its place
 	}
 	words := t.secrets.Mask(err.Error())

@@ -26,6 +26,10 @@ type Choice struct {
 	Model    string `json:"model,omitempty"` // without the provider; its default if empty
 	// WorkspaceID is for an Anthropic key that serves several workspaces.
 	WorkspaceID string `json:"workspaceId,omitempty"`
+	// Region is for Amazon Bedrock.
+	Region string `json:"region,omitempty"`
+	// DeployedModel is the model that a deployment on Azure runs.
+	DeployedModel string `json:"deployedModel,omitempty"`
 	// Images says whether the model sees pictures.
 	Images *bool `json:"images,omitempty"`
 	// ContextTokens keeps requests within a small plan's allowance. CheckAndFit sets it.
@@ -43,6 +47,7 @@ const (
 	FieldAPI         Field = "api"
 	FieldModel       Field = "model"
 	FieldWorkspaceID Field = "workspaceId"
+	FieldRegion      Field = "region"
 	FieldTimezone    Field = "timezone"
 )
 
@@ -79,6 +84,10 @@ func newTrial(cfg *config.Config, choice Choice) (*trial, error) {
 	}
 	entry := cfg.Models.Providers[t.Provider]
 	entry.APIKey, entry.BaseURL, entry.API = cmp.Or(t.Key, entry.APIKey), cmp.Or(t.BaseURL, entry.BaseURL), cmp.Or(t.API, entry.API)
+	entry.Region = cmp.Or(t.Region, entry.Region)
+	if t.DeployedModel != "" {
+		entry.Models = withName(entry.Models, t.Model, t.DeployedModel)
+	}
 	if t.WorkspaceID != "" {
 		headers := map[string]string{}
 		maps.Copy(headers, entry.Headers)
@@ -90,6 +99,16 @@ func newTrial(cfg *config.Config, choice Choice) (*trial, error) {
 	t.catalog = catalog.New(t.cfg, t.secrets)
 	t.provider, _ = t.catalog.Provider(t.agent, t.Provider)
 	return t, nil
+}
+
+// withName returns a copy of models in which the one with an id has a name.
+func withName(models []config.Model, id, name string) []config.Model {
+	models = slices.Clone(models)
+	if i := slices.IndexFunc(models, func(m config.Model) bool { return strings.TrimSpace(m.ID) == id }); i >= 0 {
+		models[i].Name = name
+		return models
+	}
+	return append(models, config.Model{ID: id, Name: name})
 }
 
 // workspaceHeader returns the header's name as the provider's config spells it, if it has it.
@@ -114,10 +133,18 @@ func Validate(cfg *config.Config, choice Choice) error {
 // needAccess refuses a provider that lacks an address or a key that could work.
 func (t *trial) needAccess() error {
 	switch about, entry := describe(t.provider), t.cfg.Models.Providers[t.Provider]; {
+	case t.Region != "" && about.Region == "":
+		return &Failure{FieldProvider, about.Name + " has no regions", "leave the region out"}
+	case t.Region != "" && about.Region != t.Region:
+		return &Failure{FieldRegion, "the provider's address is in " + about.Region, "give that region, or change the address"}
+	case t.Key != "" && about.SignedIn:
+		return &Failure{FieldKey, "you are signed in to " + about.Name + ", which comes before any key", "run `chela logout " + about.ID + "` first"}
 	case t.provider.BuiltIn && about.BaseURL == "" && entry.BaseURL == "" && len(entry.Models) == 0 && t.cfg.Env[t.provider.AddressVar] == "":
 		return &Failure{FieldBaseURL, about.Name + " has an address for each account", "give yours, as its console shows it"}
 	case llm.IsSubscriptionToken(t.Key) && strings.HasPrefix(about.BaseURL, "https://api.anthropic.com"):
 		return subscriptionFailure()
+	case about.SignedIn && about.KeySource == "":
+		return &Failure{Problem: "the sign-in to " + about.Name + " has ended", Advice: "run `chela login " + about.ID + "`"}
 	case about.NeedsKey && about.KeySource == "" && entry.BaseURL == "":
 		return &Failure{FieldKey, about.Name + " needs an API key", "get one at " + cmp.Or(about.KeyPage, "its web site")}
 	}
@@ -131,6 +158,10 @@ func (t *trial) normalize() (err error) {
 		return err
 	}
 	t.secrets.Add(t.Key)
+	t.Region, t.DeployedModel = strings.ToLower(strings.TrimSpace(t.Region)), strings.TrimSpace(t.DeployedModel)
+	if t.Region != "" && !catalog.IsRegion(t.Region) {
+		return &Failure{FieldRegion, "that is no AWS region", "write it like eu-central-1"}
+	}
 	t.WorkspaceID = strings.Trim(t.WorkspaceID, " \t\r\n\"'")
 	if id := strings.ToLower(t.WorkspaceID); len(id) > 128 || strings.Trim(id, idCharacters) != "" || strings.HasPrefix(id, "sk-") {
 		return &Failure{FieldWorkspaceID, "that is no workspace id", workspaceAdvice}
@@ -154,7 +185,7 @@ func (t *trial) normalize() (err error) {
 func cleanSecret(pasted string) (string, error) {
 	const longest = 8192
 	value := strings.Trim(pasted, " \t\r\n\u00a0\u200b\ufeff")
-	if name, rest, ok := strings.Cut(value, "="); ok && (strings.HasSuffix(name, "_KEY") || strings.HasSuffix(name, "_TOKEN")) {
+	if name, rest, ok := strings.Cut(value, "="); ok && (strings.HasSuffix(name, "_KEY") || strings.Contains(name, "_TOKEN")) {
 		value = rest
 	}
 	value = strings.TrimPrefix(strings.Trim(value, `"'“”‘’`), "Bearer ")

@@ -32,6 +32,11 @@ type Provider struct {
 	KeySource string `json:"keySource,omitempty"`
 	Running   bool   `json:"running,omitempty"` // its server was found, and has a model
 	More      bool   `json:"more,omitempty"`    // less used, so a short list leaves it out
+	// CanSignIn is set if `chela login` can take the place of a key, and SignedIn if it has.
+	CanSignIn   bool   `json:"canSignIn,omitempty"`
+	SignedIn    bool   `json:"signedIn,omitempty"`
+	Region      string `json:"region,omitempty"`      // set for Amazon Bedrock
+	Deployments bool   `json:"deployments,omitempty"` // its models have names that the user gave them
 }
 
 // Found reports whether the provider looks usable with nothing more typed.
@@ -64,6 +69,7 @@ func describe(p catalog.Provider) Provider {
 	return Provider{
 		ID: p.ID, Name: p.Name, BaseURL: p.Address, NeedsKey: p.Hosted, KeyPage: p.KeyPage,
 		KeySource: p.KeySource, Running: p.Running, More: !p.Prominent,
+		CanSignIn: p.CanSignIn, SignedIn: p.SignedIn, Region: p.Region, Deployments: p.Deployments,
 	}
 }
 

@@ -34,6 +34,8 @@ const (
 	PlanTooSmall      RejectedPart = "plan"         // one request exceeds the plan's tokens per minute
 	NeedsWorkspace    RejectedPart = "workspace"    // the key must be sent with WorkspaceHeader
 	SubscriptionToken RejectedPart = "subscription" // the provider accepts this token only from its own apps
+	SignIn            RejectedPart = "sign-in"      // the refused credential is a sign-in, and the error says what to do
+	PlanLimit         RejectedPart = "limit"        // a subscription's allowance is spent
 	EagerInput        RejectedPart = "eager"        // the server does not know eager_input_streaming
 	ReasoningSummary  RejectedPart = "summary"      // this key may not ask for a summary of the reasoning
 )
@@ -75,6 +77,9 @@ func (e *Error) Error() string {
 		what = "the model declined to answer"
 	case Transient:
 		what = "the request failed"
+	}
+	if e.RejectedPart == SignIn {
+		what = "the sign-in was refused"
 	}
 	if e.Status != 0 {
 		what = fmt.Sprintf("%s (HTTP %d)", what, e.Status)

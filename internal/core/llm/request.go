@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -53,11 +54,18 @@ type Key struct {
 	Bearer bool   // an OAuth or bearer token, where the API otherwise has its own key header
 	// Secret returns the credential, refreshing it first if it has expired.
 	Secret func(ctx context.Context) (string, error)
+	// Sign, if set, authorizes a finished request. The secret is then only masked in errors, and not sent as a key.
+	Sign func(req *http.Request, body []byte) error
+	// Renewal, if set, says what to do when the key is refused, such as which command signs in again.
+	Renewal string
 }
 
 // IsSubscriptionToken reports whether key is the token of a Claude subscription, which Anthropic accepts only from
 // its own apps.
 func IsSubscriptionToken(key string) bool { return strings.HasPrefix(key, "sk-ant-oat") }
+
+// PlanUsagePage is where the owner of a ChatGPT plan sees and limits what chela uses of it.
+const PlanUsagePage = "https://chatgpt.com/settings/usage"
 
 // Model is a model as reached through one provider.
 type Model struct {
@@ -71,6 +79,10 @@ type Model struct {
 	SessionHeader string
 	// Cheaper, if set, names a much cheaper model of the same provider, as provider/model.
 	Cheaper string
+	// KeyHeader, if set, names the header for API keys in place of the API's usual one.
+	KeyHeader string `json:",omitempty"`
+	// Plan is set if a ChatGPT plan pays for the requests. They then have no price, and must keep to a narrower form.
+	Plan bool `json:",omitempty"`
 
 	ContextWindow int
 	WindowSource  string // where ContextWindow came from: "config", "server", "request", "catalogue" or "default"

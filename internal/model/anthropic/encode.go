@@ -66,7 +66,7 @@ func encode(req llm.Request) []byte {
 	e.messages(wire.MoveErrorImages(turns), req.Cache)
 	limit := wire.MaxTokens(req, wire.DefaultMaxTokens) // the field is required
 	e.Raw(`,"max_tokens":`).Int(limit)
-	e.thinking(req, turns, limit)
+	WriteThinking(e.JSON, req, turns, limit)
 	return e.Raw("}").Bytes()
 }
 
@@ -146,7 +146,8 @@ func (e encoder) blocks(blocks []llm.Block, marked bool) {
 	}
 }
 
-func (e encoder) thinking(req llm.Request, turns []wire.Turn, limit int) {
+// WriteThinking writes the fields that set how Claude thinks, each after a comma.
+func WriteThinking(e *wire.JSON, req llm.Request, turns []wire.Turn, limit int) {
 	on, set := wire.ThinkingEnabled(req)
 	switch {
 	case !set:

@@ -15,6 +15,7 @@ import (
 	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/model/anthropic"
+	"chela/internal/model/bedrock"
 	"chela/internal/model/google"
 	ollamaapi "chela/internal/model/ollama"
 	"chela/internal/model/openai"
@@ -26,6 +27,7 @@ const (
 	apiCompletions = openai.Name
 	apiResponses   = responses.Name
 	apiAnthropic   = anthropic.Name
+	apiBedrock     = bedrock.Name
 	apiGoogle      = google.Name
 	apiOllama      = ollamaapi.Name
 )
@@ -34,6 +36,7 @@ const (
 const (
 	ollama     = "ollama"
 	llamaCpp   = "llama-cpp"
+	openAI     = "openai"
 	openRouter = "openrouter"
 )
 
@@ -150,6 +153,9 @@ func (all services) byAddress(baseURL string, preferred *service) (best *service
 	if host == "" {
 		return nil
 	}
+	if id, _ := bedrockHost(host); id != "" {
+		return all.byName(id)
+	}
 	bestFit := -1
 	for _, s := range all {
 		if s.local() || !strings.Contains(strings.ToLower(s.BaseURL), host) {
@@ -179,8 +185,6 @@ func splitAddress(address string) (host, path string) {
 // unsupported says why chela lacks one of OpenClaw's providers, and what to use instead.
 func unsupported(id string) string {
 	switch strings.ToLower(id) {
-	case "openai-codex", "codex", "codex-cli":
-		return "it signs in with a ChatGPT subscription; use openai/MODEL with OPENAI_API_KEY"
 	case "claude-cli":
 		return "it runs Claude Code on a subscription; use anthropic/MODEL with ANTHROPIC_API_KEY"
 	case "google-gemini-cli", "google-antigravity", "google-vertex":
@@ -191,8 +195,6 @@ func unsupported(id string) string {
 		return "it signs in with a Copilot subscription; use a provider that takes an API key"
 	case "qwen-portal":
 		return "it signs in with a Qwen account; use qwen/MODEL with QWEN_API_KEY"
-	case "amazon-bedrock", "bedrock":
-		return "it needs AWS request signing; use amazon-bedrock-mantle/MODEL with AWS_BEARER_TOKEN_BEDROCK"
 	case "radius", "apple-fm":
 		return "it has a protocol of its own; choose another from `chela models list --all`"
 	}

@@ -14,6 +14,7 @@ import (
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/llm"
+	"chela/internal/model/credential"
 )
 
 // Error says why a model cannot be used with the current settings, and what to change.
@@ -58,6 +59,7 @@ type Catalog struct {
 	cfg       *config.Config
 	secrets   *secret.Set
 	services  services
+	aws       *credential.AWS
 	providers []*provider // the configured ones by id, then the built-in ones
 
 	modelLists cache[modelList]
@@ -69,7 +71,7 @@ type Catalog struct {
 // New makes a catalogue without using the network. Every provider key that it can see, in use or
 // not, is added to secrets.
 func New(cfg *config.Config, secrets *secret.Set) *Catalog {
-	c := &Catalog{cfg: cfg, secrets: secrets, services: builtIn().merge(cfg.Models.Catalogue)}
+	c := &Catalog{cfg: cfg, secrets: secrets, aws: credential.NewAWS(cfg.Env, secrets), services: builtIn().merge(cfg.Models.Catalogue)}
 	taken := map[*service]bool{}
 	for _, id := range slices.Sorted(maps.Keys(cfg.Models.Providers)) {
 		p := &provider{id: id, Provider: cfg.Models.Providers[id], configured: true}
@@ -106,7 +108,7 @@ func (c *Catalog) Resolve(ctx context.Context, agent config.Agent, ref string) (
 // no connection, and returns nil where only a server could tell.
 func (c *Catalog) Check(agent config.Agent, ref string) error {
 	ctx := context.Background()
-	offline := &Catalog{cfg: c.cfg, secrets: c.secrets, services: c.services, providers: c.providers, offline: true}
+	offline := &Catalog{cfg: c.cfg, secrets: c.secrets, services: c.services, aws: c.aws, providers: c.providers, offline: true}
 	ring := offline.keyringFor(agent)
 	ch, err := offline.resolveName(ctx, ring, agent, ref)
 	if err == nil {
@@ -146,6 +148,11 @@ func (c *Catalog) resolveName(ctx context.Context, ring keyring, agent config.Ag
 	}
 	name, id, hasSlash := strings.Cut(ref, "/")
 	p, id := c.provider(strings.TrimSpace(name)), strings.TrimSpace(id)
+	if p == nil && isPlanName(name) {
+		if p = c.provider(openAI); c.planOf(ring, p) == nil {
+			return modelRef{}, NoKey.errorf("%s needs a ChatGPT plan; run `chela login openai`, or use openai/MODEL with OPENAI_API_KEY", name)
+		}
+	}
 	// Many models are named like qwen/qwen3-32b, which is not always meant for the provider qwen.
 	if p != nil && !p.prominent() && len(ring.keys(p)) == 0 {
 		if found := c.findByModelID(ctx, ring, ref, false); len(found) == 1 && ring.isSetUp(found[0].provider) {
@@ -209,7 +216,7 @@ func (c *Catalog) provider(name string) *provider {
 func (c *Catalog) findByModelID(ctx context.Context, ring keyring, id string, askServers bool) []modelRef {
 	var ranks [4][]modelRef
 	for _, p := range c.providers {
-		listed := c.knownModels(p)
+		listed := c.offeredModels(ring, p)
 		i := slices.IndexFunc(listed, func(have string) bool { return strings.EqualFold(have, id) })
 		if i < 0 {
 			continue
@@ -247,7 +254,7 @@ func (c *Catalog) knownModels(p *provider) []string {
 		}
 	}
 	s := p.service
-	if s == nil || p.BaseURL != "" && !s.featured() && s.BaseURL != "" && hostOf(p.BaseURL) != hostOf(s.BaseURL) {
+	if s == nil || p.BaseURL != "" && !s.featured() && s.BaseURL != "" && s.id != amazonBedrock && hostOf(p.BaseURL) != hostOf(s.BaseURL) {
 		// The user's own server may share a built-in provider's name, but it has different models.
 		if s = c.services.byAddress(p.BaseURL, nil); len(ids) > 0 {
 			return ids

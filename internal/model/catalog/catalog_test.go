@@ -143,13 +143,13 @@ func TestWaysToNameAModel(t *testing.T) {
 }
 
 func TestBadProviderNamesItsFix(t *testing.T) {
-	s := newSetup(t, `"bare":{},"odd":{"baseUrl":"llm.example/v1"},"aws":{"auth":"aws-sdk"},
+	s := newSetup(t, `"bare":{},"odd":{"baseUrl":"llm.example/v1"},"bedrock":{"region":"evil.example/x-y-z"},
 		"soap":{"baseUrl":"https://a.example","api":"soap"},
 		"locked":{"baseUrl":"https://a.example","auth":"api-key"},"pasted":{"baseUrl":"https://a.example","apiKey":"ab\ncd"}`,
 		config.Env{"OPENAI_BASE_URL": "nonsense", "OPENAI_API_KEY": "k"})
 	s.refuses("bare/m", "models.providers.bare.baseUrl")
 	s.refuses("odd/m", "not a web address")
-	s.refuses("aws/m", "aws-sdk", "not supported")
+	s.refuses("bedrock/m", "not an AWS region")
 	s.refuses("soap/m", "openai-completions")
 	s.refuses("locked/m", "models.providers.locked.apiKey")
 	s.refuses("pasted/m", "line break")

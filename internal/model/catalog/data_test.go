@@ -157,7 +157,7 @@ func TestOpenClawsProvidersWorkOrSayWhyNot(t *testing.T) {
 	}
 	s := newSetup(t, "", config.Env{"HF_TOKEN": "for downloads"})
 	s.refuses("", "no model is set up")
-	s.refuses("openai-codex/gpt-5.5", "ChatGPT subscription", "OPENAI_API_KEY")
+	s.refuses("openai-codex/gpt-5.5", "chela login openai", "OPENAI_API_KEY")
 }
 
 func TestASubscriptionsTokenComesAfterAnAPIKey(t *testing.T) {

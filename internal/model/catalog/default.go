@@ -75,6 +75,7 @@ func (c *Catalog) nothingSetUp() error {
 	return NotSetUp.errorf(`no model is set up yet. Any one of these will do:
 
 %s  - Answer two or three questions: chela onboard
+  - Use a ChatGPT plan or an OpenRouter account: chela login openai, or chela login openrouter
   - Set a key in the environment or in %s:
     ANTHROPIC_API_KEY, OPENAI_API_KEY, OPENROUTER_API_KEY, DEEPSEEK_API_KEY, GEMINI_API_KEY...
   - Start Ollama or llama.cpp's llama-server on this machine; chela finds it.
@@ -86,8 +87,8 @@ To see chela at work first, with no model: chela demo`, migrate, c.envFile())
 // providerDefault picks a provider's default model: the first in the config, else in the catalogue,
 // else on its server.
 func (c *Catalog) providerDefault(ctx context.Context, ring keyring, p *provider) (modelRef, error) {
-	listed := c.knownModels(p)
-	if len(listed) > 0 && len(p.Models) > 0 {
+	listed := c.offeredModels(ring, p)
+	if len(listed) > 0 && (len(p.Models) > 0 || c.planOf(ring, p) != nil) {
 		return modelRef{p, listed[0]}, nil
 	}
 	e, err := c.endpoint(p, "")

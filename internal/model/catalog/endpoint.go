@@ -17,6 +17,7 @@ type endpoint struct {
 	kind     string   // ollama or llamaCpp, if the config says that the server is one
 	hostedBy *service // the hosted provider that the address belongs to
 	local    bool     // the user runs the server, on this machine or a private network
+	azure    *service // set if the address is a resource on Azure, whose models are deployments
 }
 
 // root is the server's address without the OpenAI-compatible path.
@@ -32,6 +33,12 @@ func (c *Catalog) endpoint(p *provider, id string) (endpoint, error) {
 			address = completeAddress(value, s.BaseURL)
 		}
 	}
+	if address == "" && s.isBedrock() {
+		var err error
+		if address, err = c.regionalAddress(p, id); err != nil {
+			return endpoint{}, err
+		}
+	}
 	if address = strings.TrimRight(cmp.Or(address, s.BaseURL), "/"); address == "" {
 		return endpoint{}, errorf("provider %q has no address; set %s", p.id, origin)
 	}
@@ -41,7 +48,19 @@ func (c *Catalog) endpoint(p *provider, id string) (endpoint, error) {
 	}
 
 	e := endpoint{baseURL: address, hostedBy: c.services.byAddress(address, p.service), local: s.local() || isPrivateHost(u.Hostname())}
-	if e.api = strings.ToLower(cmp.Or(m.API, p.API)); e.api == "" {
+	e.api = strings.ToLower(cmp.Or(m.API, p.API))
+	switch host := cmp.Or(e.hostedBy, s); {
+	case s.isAzure():
+		e.azure = s
+		e = e.onAzure(s, *u, c.deployed(p, id))
+	case isAzureHost(hostOf(address)):
+		e.azure = c.services.byName(microsoftFoundry)
+		e = e.onAzure(nil, *u, c.deployed(p, id))
+	case e.api != "":
+	case host.id == bedrockMantle && u.Path == "/v1":
+		api, path := mantleRoute(id)
+		e.api, e.baseURL = api, e.root()+path
+	default:
 		e.api = e.defaultAPI(p.service, id, u.Path)
 	}
 	if s.autoDetected() {

@@ -25,21 +25,26 @@ type KeyStatus struct {
 	credential.Status
 	// Subscription marks a token that Anthropic is likely to refuse. It is tried after the other keys.
 	Subscription bool `json:"subscription,omitempty"`
+	// SignedIn marks what `chela login` stored. It comes before every other key.
+	SignedIn bool `json:"signedIn,omitempty"`
 }
 
 // SubscriptionAdvice says what to do about a key that is marked Subscription.
-const SubscriptionAdvice = "Anthropic takes a Claude subscription's token only from its own apps; set ANTHROPIC_API_KEY to an API key"
+const SubscriptionAdvice = "Anthropic's terms allow a Claude subscription's token only in its own apps; set ANTHROPIC_API_KEY to an API key"
 
 type key struct {
 	llm.Key
 	KeyStatus
 	fingerprint string
-	plain       string // the secret, unless the key is a stored profile, which may need renewing
+	plain       string             // the secret, unless the key is a stored profile, which may need renewing
+	plan        *credential.SignIn // set if the key is a plan's token
+	shared      bool               // other programs use it too, so it does not show that the user wants this provider
 }
 
 // keyring is the credentials that one agent has at one moment.
 type keyring struct {
 	env      config.Env
+	aws      *credential.AWS
 	profiles []credential.Profile
 	damaged  []key // one entry for each unreadable profile file, which might hold a key for any provider
 }
@@ -49,7 +54,7 @@ func (c *Catalog) store(agentID string) credential.Store {
 }
 
 func (c *Catalog) keyringFor(agent config.Agent) keyring {
-	ring := keyring{env: c.cfg.Env}
+	ring := keyring{env: c.cfg.Env, aws: c.aws}
 	if c.cfg.Paths.State == "" {
 		return ring
 	}
@@ -84,15 +89,15 @@ func (r keyring) keys(p *provider) []key {
 			source += fmt.Sprintf("s[%d]", i-1)
 		}
 		// OpenClaw writes a variable's bare name to mean "from the environment".
-		if value = strings.TrimSpace(value); value != "" && !slices.Contains(vars, value) {
+		if value = strings.TrimSpace(value); value != "" && !slices.Contains(vars, strings.TrimPrefix(value, "env:")) &&
+			(!p.signsForAWS() || !strings.HasPrefix(value, "AWS_")) {
 			add(plainKey(source, value, bearer))
 		}
 	}
 	at := credential.Endpoint(p.OAuth)
 	for _, profile := range r.profiles {
 		if strings.EqualFold(profile.Provider, p.id) || p.service != nil && p.service.takesProfileOf(profile.Provider) {
-			k := key{Key: profile.Key(at), KeyStatus: KeyStatus{Source: "profile " + profile.ID, Status: profile.Status(at)}, fingerprint: profile.Fingerprint()}
-			k.Subscription = profile.IsSubscription()
+			k := profileKey(profile, at)
 			k.Bearer = k.Bearer || authHeader
 			add(k)
 		}
@@ -102,9 +107,39 @@ func (r keyring) keys(p *provider) []key {
 			add(plainKey(v.source, v.value, bearer || strings.HasSuffix(name, "_TOKEN")))
 		}
 	}
-	isSubscription := func(k key) bool { return k.Subscription }
-	last := slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return !isSubscription(k) })
-	return append(slices.DeleteFunc(keys, isSubscription), last...)
+	if len(keys) == 0 { // As in the AWS SDKs, an API key rules out the account's credentials.
+		if k, ok := r.awsKey(p); ok {
+			add(k)
+		}
+	}
+	slices.SortStableFunc(keys, func(a, b key) int { return a.rank() - b.rank() })
+	return keys
+}
+
+func (k key) rank() int {
+	switch {
+	case k.SignedIn:
+		return -1
+	case k.Subscription:
+		return 1
+	}
+	return 0
+}
+
+func profileKey(profile credential.Profile, at credential.Endpoint) key {
+	k := key{Key: profile.Key(at), fingerprint: profile.Fingerprint()}
+	k.KeyStatus = KeyStatus{Source: "profile " + profile.ID, Status: profile.Status(at), Subscription: profile.IsSubscription()}
+	switch in := profile.SignIn; {
+	case in == nil:
+	case in.Resource == "":
+		k.SignedIn, k.Source = true, "the sign-in to "+profile.Provider
+	default:
+		k.SignedIn, k.Source, k.plan = true, "the ChatGPT sign-in of "+in.Account, in
+		if k.Usable() { // The hourly renewal is no news to the user.
+			k.Status = credential.Status{State: credential.Ready}
+		}
+	}
+	return k
 }
 
 // takesProfileOf reports whether this service uses the stored profiles of the named provider. A plan with no key
@@ -117,7 +152,7 @@ func (s *service) takesProfileOf(provider string) bool {
 // read, such as HF_TOKEN, does not count.
 func (r keyring) isSetUp(p *provider) bool {
 	return p.configured || slices.ContainsFunc(r.keys(p), func(k key) bool {
-		return !slices.ContainsFunc(p.service.SharedKeyVars, func(name string) bool { return strings.HasPrefix(k.Source, name) })
+		return !k.shared && !slices.ContainsFunc(p.service.SharedKeyVars, func(name string) bool { return strings.HasPrefix(k.Source, name) })
 	})
 }
 
@@ -167,7 +202,7 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 	// A custom address in the config is the user's own server, which may need no key.
 	wantsKey := func(s *service) bool { return s != nil && !s.local() && len(s.keyVars()) > 0 }
 	hosted := wantsKey(e.hostedBy) || wantsKey(p.service) && (p.BaseURL == "" || p.service.BaseURL == "")
-	inHeaders := headers["Authorization"] != "" || headers["X-Api-Key"] != ""
+	inHeaders := headers["Authorization"] != "" || headers["X-Api-Key"] != "" || headers["Api-Key"] != ""
 	if len(keys) == 0 && (inHeaders || !hosted && p.Auth == "") {
 		return []llm.Key{{}}, nil
 	}
@@ -178,6 +213,11 @@ func (c *Catalog) usableKeys(p *provider, e endpoint, headers map[string]string,
 	switch {
 	case len(problems) > 0:
 		return nil, UnusableKey.errorf("no usable key for %s: %s", p.id, strings.Join(problems, "; "))
+	case p.signsForAWS():
+		return nil, NoKey.errorf("no AWS credentials for %s; set AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, in %s, "+
+			"or install the AWS CLI and sign in with it", p.id, c.envFile())
+	case p.service != nil && p.service.SignInURL != "" && len(p.service.keyVars()) > 0:
+		return nil, NoKey.errorf("no API key for %s; set %s in the environment or in %s, or run `chela login %s`", p.id, p.service.keyVars()[0], c.envFile(), p.service.id)
 	case p.service != nil && len(p.service.keyVars()) > 0:
 		return nil, NoKey.errorf("no API key for %s; set %s in the environment or in %s", p.id, p.service.keyVars()[0], c.envFile())
 	}

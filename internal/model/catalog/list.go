@@ -52,7 +52,9 @@ func (c *Catalog) inspect(ctx context.Context, ring keyring, agent config.Agent,
 // buildRoute builds a model's entry and route. A server that is down is noted as a problem in the entry but is not
 // an error, because it may be up by the time of the request, and failover handles it otherwise.
 func (c *Catalog) buildRoute(ctx context.Context, ring keyring, ch modelRef) (Entry, llm.Route, error) {
-	p, keys := ch.provider, ring.keys(ch.provider)
+	p := ch.provider
+	e, err := c.endpoint(p, ch.id)
+	keys, plan := forEndpoint(ring.keys(p), e)
 	entry := Entry{Ref: ch.ref(), Model: llm.Model{Provider: p.id, ID: ch.id, Name: ch.id}}
 	for _, k := range slices.Concat(keys, ring.damaged) {
 		entry.Keys = append(entry.Keys, k.KeyStatus)
@@ -61,15 +63,16 @@ func (c *Catalog) buildRoute(ctx context.Context, ring keyring, ch modelRef) (En
 		entry.Problem, entry.ProblemKind = err.Error(), KindOf(err)
 		return entry, llm.Route{}, err
 	}
-	if p.Auth == "aws-sdk" {
-		return fail(errorf(`provider %q has auth "aws-sdk", and AWS request signing is not supported; `+
-			"use an API key with an OpenAI- or Anthropic-compatible address instead", p.id))
-	}
-	e, err := c.endpoint(p, ch.id)
 	if err != nil {
 		return fail(err)
 	}
+	if plan != nil {
+		e.api = apiResponses // A plan serves no other.
+	}
 	model, info, inputKnown := c.describe(ctx, ch, e, keys)
+	if plan != nil {
+		model = onPlan(model)
+	}
 	entry.Model, entry.InputKnown = model, inputKnown
 	usable, err := c.usableKeys(p, e, model.Headers, keys, ring.damaged)
 	if err != nil {
@@ -109,7 +112,7 @@ func (c *Catalog) List(ctx context.Context, agent config.Agent, all bool) []Entr
 	}
 	for _, p := range c.providers {
 		if all || ring.isSetUp(p) || p.service.userDefined {
-			for _, id := range c.knownModels(p) {
+			for _, id := range c.offeredModels(ring, p) {
 				add(modelRef{p, id})
 			}
 		}

@@ -23,15 +23,16 @@ const (
 // types the model accepts.
 func (c *Catalog) describe(ctx context.Context, ch modelRef, e endpoint, keys []key) (m llm.Model, info modelInfo, inputKnown bool) {
 	p, entry := ch.provider, ch.provider.entry(ch.id)
-	known := c.services.spec(cmp.Or(e.hostedBy, p.service), ch.id)
-	if p.service != nil && p.service.userDefined && e.hostedBy != nil && e.hostedBy != p.service {
-		known = p.service.ownSpec(known, ch.id) // the user's own name for a service that chela knows
-	}
+	known := c.specAt(ch, e)
 	m = llm.Model{
 		Provider: p.id, ID: ch.id, Name: cmp.Or(entry.Name, known.Name, ch.id),
 		API: e.api, BaseURL: e.baseURL, Headers: mergeHeaders(p.Headers, entry.Headers),
 	}
+	if e.azure != nil && e.api != apiAnthropic {
+		m.KeyHeader = "Api-Key"
+	}
 	switch {
+	case e.azure != nil, e.api == apiBedrock, p.signsForAWS(): // these have nothing to ask, even behind a private address
 	case e.hostedBy != nil && !e.local && (known.ID != "" || len(keys) == 0): // a hosted service has nothing to add
 	case e.kind != "", e.local && cmp.Or(entry.ContextWindow, entry.ContextTokens) <= localWindow:
 		info = c.serverModelInfo(ctx, c.server(e, m.Headers, keys), ch.id)
@@ -83,6 +84,29 @@ func (c *Catalog) describe(ctx context.Context, ch modelRef, e endpoint, keys []
 		m.ReasoningTimeout = max(idle, reasoningTimeout)
 	}
 	return m, info, entry.Input != nil || known.Input != nil || known.ContextWindow > 0 && known.ID != "" || info.kind == ollama || info.kind == llamaCpp
+}
+
+// specAt returns what the catalogue knows of a model at an endpoint.
+func (c *Catalog) specAt(ch modelRef, e endpoint) (known spec) {
+	p, s := ch.provider, cmp.Or(e.azure, e.hostedBy, ch.provider.service)
+	if e.api == apiBedrock && !s.isBedrock() {
+		s = c.services.byName(amazonBedrock)
+	}
+	switch {
+	case s.isAzure():
+		known = s.ownSpec(c.services.azureSpec(s, c.deployed(p, ch.id)), ch.id)
+	case s.isBedrock():
+		if known = c.services.bedrockSpec(s, ch.id, e.api); known.ID == "" && c.deployed(p, ch.id) != ch.id {
+			// The id of an application's own profile names neither the model nor the area.
+			known = s.ownSpec(c.services.bedrockSpec(s, "arn:/"+c.deployed(p, ch.id), e.api), ch.id)
+		}
+	default:
+		known = c.services.spec(s, ch.id)
+	}
+	if p.service != nil && p.service.userDefined && s != p.service {
+		known = p.service.ownSpec(known, ch.id) // the user's own name for a service that chela knows
+	}
+	return known
 }
 
 // cheaperModel names the provider's small model, if the provider's own servers are used and that model costs at most half.

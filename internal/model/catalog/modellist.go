@@ -33,6 +33,9 @@ func (c *Catalog) serverModels(ctx context.Context, ring keyring, p *provider) m
 	if err != nil {
 		return modelList{provider: p, present: true, problem: Error{Message: err.Error()}}
 	}
+	if e.azure != nil || e.api == apiBedrock { // What Azure lists is its models, and not the user's deployments.
+		return modelList{provider: p, present: true, problem: Error{NoModels, fmt.Sprintf("%s has no default model; name your deployment or model, as %[1]s/NAME", p.id)}}
+	}
 	return c.modelLists.get(ctx, p.id, func(last modelList) (modelList, bool) {
 		l := c.server(e, p.Headers, ring.keys(p)).listModels(ctx, p)
 		// A conversation must not change model because the server loaded another for someone else.

@@ -16,7 +16,7 @@ func (c *Catalog) Names(agent config.Agent) []string {
 	ring := c.keyringFor(agent)
 	for _, p := range c.providers {
 		if ring.isSetUp(p) {
-			for _, id := range c.knownModels(p) {
+			for _, id := range c.offeredModels(ring, p) {
 				names = append(names, p.id+"/"+id)
 			}
 		}

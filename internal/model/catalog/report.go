@@ -23,6 +23,7 @@ type View struct {
 	Reasoning     bool        `json:"reasoning"`
 	Images        bool        `json:"images"`
 	Price         llm.Price   `json:"price,omitzero"`
+	Plan          bool        `json:"plan,omitempty"` // a ChatGPT plan pays
 	FirstToken    float64     `json:"firstTokenTimeoutSeconds"`
 	Idle          float64     `json:"idleTimeoutSeconds"`
 	Keys          []KeyStatus `json:"keys"`
@@ -65,7 +66,7 @@ func (c *Catalog) view(e Entry) View {
 		Ref: e.Ref, Name: m.Name, Alias: e.Alias, Default: e.Default, Usable: e.Usable, Problem: c.secrets.Mask(e.Problem),
 		API: m.API, BaseURL: c.secrets.Mask(Address(m.BaseURL)),
 		ContextWindow: m.ContextWindow, WindowSource: m.WindowSource, MaxTokens: m.MaxTokens,
-		Reasoning: m.Reasoning, Images: m.Images, Price: m.Price,
+		Reasoning: m.Reasoning, Images: m.Images, Price: m.Price, Plan: m.Plan,
 		FirstToken: m.FirstTokenTimeout.Seconds(), Idle: m.IdleTimeout.Seconds(),
 		Keys: append([]KeyStatus{}, e.Keys...),
 	}

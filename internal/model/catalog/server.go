@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"chela/internal/core/llm"
 	"chela/internal/model/protocols"
 	"chela/internal/model/wire"
 )
@@ -24,13 +25,14 @@ type server struct {
 	endpoint
 	protocol wire.Protocol
 	header   http.Header
+	signer   llm.Key      // used if it can sign
 	client   *http.Client // nil if nothing may be sent
 }
 
 // server returns a client for an endpoint. It authenticates with the first key that needs no renewing.
 func (c *Catalog) server(e endpoint, headers map[string]string, keys []key) server {
 	var first key
-	if i := slices.IndexFunc(keys, func(k key) bool { return k.plain != "" && k.Usable() }); i >= 0 {
+	if i := slices.IndexFunc(keys, func(k key) bool { return (k.plain != "" || k.Sign != nil) && k.Usable() }); i >= 0 {
 		first = keys[i]
 	}
 	protocol, _ := protocols.Find(e.api) // Catalog.endpoint has checked the name
@@ -39,7 +41,7 @@ func (c *Catalog) server(e endpoint, headers map[string]string, keys []key) serv
 	for name, value := range headers {
 		header.Set(name, value)
 	}
-	s := server{endpoint: e, protocol: protocol, header: header}
+	s := server{endpoint: e, protocol: protocol, header: header, signer: first.Key}
 	if !c.offline {
 		s.client = wire.AuxiliaryClient(c.cfg.Env)
 	}
@@ -59,6 +61,11 @@ func (s server) call(ctx context.Context, address string, body []byte) response 
 	if s.client == nil {
 		return response{}
 	}
+	if s.signer.Sign != nil { // Finding credentials can take longer than the query may.
+		if _, err := s.signer.Secret(ctx); err != nil {
+			return response{status: http.StatusUnauthorized}
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	method := http.MethodGet
@@ -71,6 +78,9 @@ func (s server) call(ctx context.Context, address string, body []byte) response 
 	}
 	if req.Header = s.header.Clone(); body != nil {
 		req.Header.Set("Content-Type", "application/json")
+	}
+	if s.signer.Sign != nil && s.signer.Sign(req, body) != nil {
+		return response{status: http.StatusUnauthorized}
 	}
 	status, data, err := wire.Fetch(s.client, req, maxResponseSize)
 	switch {

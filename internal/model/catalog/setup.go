@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"chela/internal/base/texts"
 	"chela/internal/config"
@@ -12,18 +13,22 @@ import (
 
 // Provider is a provider as set-up sees it, before any model is chosen.
 type Provider struct {
-	ID         string
-	Name       string
-	KeyPage    string // where people get a key
-	BuiltIn    bool
-	Prominent  bool   // well known, or set up here
-	Hosted     bool   // a built-in service that wants a key
-	Local      bool   // its address is on this machine or near it
-	Address    string // safe to show
-	KeyVar     string // the variable that holds this provider's key and no other's, if there is one
-	AddressVar string
-	KeySource  string // where the first usable key is, if there is one
-	Running    bool   // its server was queried and listed some models
+	ID          string
+	Name        string
+	KeyPage     string // where people get a key
+	BuiltIn     bool
+	Prominent   bool   // well known, or set up here
+	Hosted      bool   // a built-in service that wants a key
+	Local       bool   // its address is on this machine or near it
+	Address     string // safe to show
+	KeyVar      string // the variable that holds this provider's key and no other's, if there is one
+	AddressVar  string
+	KeySource   string // where the first usable key is, if there is one
+	Running     bool   // its server was queried and listed some models
+	CanSignIn   bool   // `chela login` knows it
+	SignedIn    bool   // its first key is a sign-in, which may have ended
+	Region      string // set for Amazon Bedrock
+	Deployments bool   // its models have names that the user gave them
 }
 
 // Providers lists the configured providers and then the built-in ones. It asks only the servers
@@ -54,8 +59,14 @@ func (c *Catalog) summary(ring keyring, p *provider) Provider {
 	if s := p.service; s != nil {
 		summary.BuiltIn, summary.Name, summary.KeyPage, summary.AddressVar = true, cmp.Or(s.Name, p.id), s.KeyPage, s.BaseURLVar
 		summary.KeyVar, summary.Hosted = cmp.Or(s.KeyVars...), !s.local() && len(s.keyVars()) > 0
+		summary.CanSignIn = s.SignInURL != "" && e.baseURL == strings.TrimRight(s.BaseURL, "/")
 	}
-	keys := ring.keys(p)
+	if summary.Deployments = e.azure != nil || p.service.isAzure(); p.service.isBedrock() {
+		_, region := bedrockHost(hostOf(e.baseURL))
+		summary.Region = cmp.Or(region, p.region(c.cfg.Env))
+	}
+	keys, _ := forEndpoint(ring.keys(p), e)
+	summary.SignedIn = len(keys) > 0 && keys[0].SignedIn
 	if i := slices.IndexFunc(keys, func(k key) bool { return k.Usable() }); i >= 0 {
 		summary.KeySource = keys[i].Source
 	}
@@ -73,7 +84,7 @@ func (c *Catalog) ModelsOf(ctx context.Context, agent config.Agent, name string)
 	if err != nil {
 		return nil, err
 	}
-	listed := c.knownModels(p)
+	listed := c.offeredModels(ring, p)
 	if !slices.Contains(listed, first.id) {
 		return slices.Clone(c.serverModels(ctx, ring, p).models), nil
 	}

@@ -79,6 +79,11 @@ func (all services) spec(s *service, id string) spec {
 			m.ID, m.ContextWindow = made.ID, cmp.Or(row.ContextWindow, made.ContextWindow)
 		}
 	}
+	return withThinking(m)
+}
+
+// withThinking has a model that cannot stop thinking do the least instead.
+func withThinking(m spec) spec {
 	if llm.On(m.AlwaysThinks) && m.Compat.ReasoningEffortMap == nil {
 		m.Compat.ReasoningEffortMap = map[string]string{"off": "low"}
 	}

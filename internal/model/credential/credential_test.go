@@ -83,20 +83,20 @@ func TestMain(m *testing.M) {
 	wg.Wait()
 }
 
-type child struct {
+type helperProcess struct {
 	*exec.Cmd
 	start io.Closer
 	out   *bufio.Reader
 }
 
-func spawn(t *testing.T, path string, at Endpoint) child {
+func spawn(t *testing.T, path string, at Endpoint) helperProcess {
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	cmd.Env = append(os.Environ(), "TEST_PROFILES="+path, "TEST_TOKEN_URL="+at.TokenURL, "GORACE=atexit_sleep_ms=0")
 	in, _ := cmd.StdinPipe()
 	out, _ := cmd.StdoutPipe()
 	check.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
-	c := child{cmd, in, bufio.NewReader(out)}
+	c := helperProcess{cmd, in, bufio.NewReader(out)}
 	if line, err := c.out.ReadString('\n'); line != "ready\n" {
 		t.Fatalf("child said %q, %v", line, err)
 	}
@@ -110,7 +110,7 @@ func TestExpiredTokenIsRefreshedOnceAcrossProcesses(t *testing.T) {
 	if os.Symlink(s.Path, link) != nil {
 		link = s.Path
 	}
-	var children []child
+	var children []helperProcess
 	for _, path := range []string{s.Path, s.Path, s.Path, link, link} {
 		children = append(children, spawn(t, path, at))
 	}
@@ -121,6 +121,23 @@ func TestExpiredTokenIsRefreshedOnceAcrossProcesses(t *testing.T) {
 		if out, _ := io.ReadAll(c.out); string(out) != strings.Repeat("access-token-1 <nil>\n", 3) {
 			t.Errorf("a process got:\n%s", out)
 		}
+	}
+	check.Equal(t, calls.Load(), 1, "refreshes")
+}
+
+func TestASignInIsRenewedOnceAcrossProcessesAndOnlyAtItsIssuer(t *testing.T) {
+	s := newStore(t, "")
+	issuer, calls := rotating(t, func() {})
+	configured := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the token went to the server in the config") })
+	_, err := s.SaveSignIn(t.Context(), "p", Session{SignIn: SignIn{TokenURL: issuer.TokenURL}, Access: "access-token-0", Refresh: "refresh-token-0", ClientID: "client"})
+	check.Must(t, err)
+	processes := []helperProcess{spawn(t, s.Path, configured), spawn(t, s.Path, configured), spawn(t, s.Path, configured)}
+	for _, p := range processes {
+		_ = p.start.Close()
+	}
+	for _, p := range processes {
+		out, _ := io.ReadAll(p.out)
+		check.Equal(t, string(out), strings.Repeat("access-token-1 <nil>\n", 3))
 	}
 	check.Equal(t, calls.Load(), 1, "refreshes")
 }

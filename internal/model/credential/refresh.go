@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,6 +38,7 @@ type Endpoint struct {
 type grant struct {
 	access, refresh string
 	expires         time.Time
+	dead            bool // the refresh token will never work again
 }
 
 // token returns a profile's secret, renewing it if needed.
@@ -44,6 +46,9 @@ func (s Store) token(ctx context.Context, id string, endpoint Endpoint) (string,
 	load := func() (Profile, bool, error) { return s.current(id, endpoint) }
 	p, err := signin.Fresh(ctx, s.Path, load, func(ctx context.Context, p Profile) (Profile, error) {
 		g, err := p.exchange(ctx, endpoint)
+		if g.dead && p.SignIn != nil {
+			_ = s.update(id, map[string]any{"access": "", "refresh": ""}) // If this fails, the next request is refused in the same way.
+		}
 		if err != nil {
 			return Profile{}, err
 		}
@@ -70,7 +75,9 @@ func (s Store) current(id string, endpoint Endpoint) (p Profile, renew bool, err
 			continue
 		}
 		status := p.Status(endpoint)
-		if !status.Usable() {
+		if !status.Usable() && p.SignIn != nil {
+			return Profile{}, false, profileError(llm.Auth, id, "has ended")
+		} else if !status.Usable() {
 			return Profile{}, false, profileError(llm.Auth, id, "is %s: %s", status.State, status.Detail)
 		}
 		return p, status.State == Renewable, nil
@@ -78,28 +85,38 @@ func (s Store) current(id string, endpoint Endpoint) (p Profile, renew bool, err
 	return Profile{}, false, profileError(llm.Auth, id, "is no longer in %s", s.Path)
 }
 
-// update sets fields of one profile, and keeps every other value in the file.
+// update sets fields of one profile.
 func (s Store) update(id string, fields map[string]any) error {
-	data, err := s.read()
-	if err != nil {
-		return err
-	}
-	var top, profiles, profile map[string]json.RawMessage
-	if json.Unmarshal(data, &top) != nil || json.Unmarshal(top["profiles"], &profiles) != nil ||
-		json.Unmarshal(profiles[id], &profile) != nil || profile == nil {
-		return fmt.Errorf("%s changed meanwhile", s.Path)
-	}
-	if len(fields) > 0 {
+	return s.rewrite(func(profiles map[string]json.RawMessage) error {
+		var profile map[string]json.RawMessage
+		if json.Unmarshal(profiles[id], &profile) != nil || profile == nil {
+			return fmt.Errorf("%s changed meanwhile", s.Path)
+		}
 		// Marshalling cannot fail: these are strings, numbers and JSON that was just parsed.
 		for name, value := range fields {
 			profile[name], _ = json.Marshal(value)
 		}
 		profiles[id], _ = json.Marshal(profile)
-		top["profiles"], _ = json.Marshal(profiles)
-		data, _ = json.MarshalIndent(top, "", "  ")
-		data = append(data, '\n')
+		return nil
+	})
+}
+
+// rewrite changes the profiles, and keeps every other value in the file. The caller holds the file's lock.
+func (s Store) rewrite(change func(profiles map[string]json.RawMessage) error) error {
+	data, err := s.read()
+	if err != nil {
+		return err
 	}
-	return atomicfile.Write(s.Path, data, 0o600)
+	top, profiles := map[string]json.RawMessage{"version": []byte("1")}, map[string]json.RawMessage{}
+	if data != nil && (json.Unmarshal(data, &top) != nil || top == nil || top["profiles"] != nil && json.Unmarshal(top["profiles"], &profiles) != nil || profiles == nil) {
+		return fmt.Errorf("%s is damaged; mend the file or move it away", s.Path)
+	}
+	if err := change(profiles); err != nil {
+		return err
+	}
+	top["profiles"], _ = json.Marshal(profiles) // It is JSON that was just parsed or written.
+	data, _ = json.MarshalIndent(top, "", "  ")
+	return atomicfile.WritePrivate(s.Path, append(data, '\n'))
 }
 
 // exchange trades the refresh token for new tokens, as in RFC 6749, section 6.
@@ -108,18 +125,19 @@ func (p Profile) exchange(ctx context.Context, endpoint Endpoint) (grant, error)
 	if id := cmp.Or(p.clientID, endpoint.ClientID); id != "" {
 		form.Set("client_id", id)
 	}
+	if p.SignIn != nil {
+		form.Set("resource", p.SignIn.Resource)
+	}
 	if endpoint.ClientSecret != "" {
 		form.Set("client_secret", endpoint.ClientSecret)
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint.TokenURL, strings.NewReader(form.Encode()))
-	if err != nil || req.URL.Host == "" {
+	address, err := url.Parse(endpoint.TokenURL)
+	if err != nil || address.Host == "" {
 		return grant{}, profileError(llm.Auth, p.ID, "cannot be renewed: models.providers.%s.oauth.tokenUrl is not an address", p.Provider)
 	}
-	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	req.Header.Set("Accept", "application/json")
-	status, body, err := wire.Fetch(wire.AuxiliaryClient(p.store.Env), req, maxResponseSize)
+	status, body, err := PostForm(ctx, wire.AuxiliaryClient(p.store.Env), endpoint.TokenURL, form)
 	if err != nil {
-		return grant{}, profileError(llm.Transient, p.ID, "could not be renewed at %s: %v", req.URL.Host, err)
+		return grant{}, profileError(llm.Transient, p.ID, "could not be renewed at %s: %v", address.Host, err)
 	}
 	var sent secret.Set
 	sent.Add(p.secret, p.refresh, endpoint.ClientSecret)
@@ -132,14 +150,7 @@ func (p Profile) readGrant(status int, body []byte, sent *secret.Set) (grant, er
 		response = gjson.ParseBytes(body)
 	}
 	if access := response.Get("access_token").Str; status/100 == 2 && access != "" {
-		lifetime := defaultLifetime
-		if seconds := response.Get("expires_in").Float(); seconds > 0 {
-			const year = 365 * 24 * 3600
-			lifetime = time.Duration(min(seconds, year) * float64(time.Second))
-		}
-		// The margin keeps a token from running out on its way to the provider.
-		expires := time.Now().Add(lifetime - min(lifetime/10, 5*time.Minute))
-		return grant{access, cmp.Or(response.Get("refresh_token").Str, p.refresh), expires}, nil
+		return grant{access: access, refresh: cmp.Or(response.Get("refresh_token").Str, p.refresh), expires: Expiry(response.Get("expires_in").Float())}, nil
 	}
 
 	code := cmp.Or(response.Get("error").Str, response.Get("error.code").Str)
@@ -150,8 +161,23 @@ func (p Profile) readGrant(status int, body []byte, sent *secret.Set) (grant, er
 	if outage {
 		return grant{}, profileError(llm.Transient, p.ID, "could not be renewed for now (HTTP %d: %s)", status, detail)
 	}
+	if p.SignIn != nil {
+		deadCodes := []string{"invalid_grant", "invalid_refresh_token", "token_expired", "refresh_token_expired", "refresh_token_invalidated", "refresh_token_reused"}
+		return grant{dead: slices.Contains(deadCodes, code)}, profileError(llm.Auth, p.ID, "could not be renewed (HTTP %d: %s)", status, detail)
+	}
 	return grant{}, profileError(llm.Auth, p.ID, "could not be renewed (HTTP %d: %s); sign in again and put the new tokens in %s",
 		status, detail, p.store.Path)
+}
+
+// Expiry returns when to renew a token that has just been issued for the given number of seconds, which is 0 if unknown.
+func Expiry(seconds float64) time.Time {
+	lifetime := defaultLifetime
+	if seconds > 0 {
+		const year = 365 * 24 * 3600
+		lifetime = time.Duration(min(seconds, year) * float64(time.Second))
+	}
+	// The margin keeps a token from running out on its way to the provider.
+	return time.Now().Add(lifetime - min(lifetime/10, 5*time.Minute))
 }
 
 func profileError(kind llm.ErrorKind, id, format string, args ...any) error {

@@ -39,6 +39,8 @@ func Path(state, agentID string) string {
 type Profile struct {
 	ID       string
 	Provider string
+	// SignIn is nil unless `chela login` made the profile.
+	SignIn *SignIn
 
 	store    Store
 	kind     string
@@ -72,6 +74,7 @@ type entry struct {
 	Refresh  string     `json:"refresh"`
 	ClientID string     `json:"clientId"`
 	Expires  *float64   `json:"expires"` // Unix milliseconds
+	SignIn   *SignIn    `json:"signIn"`
 }
 
 type reference struct {
@@ -150,7 +153,7 @@ func (s Store) profile(id string, raw json.RawMessage) Profile {
 	var e entry
 	err := json.Unmarshal(raw, &e)
 	prefix, _, _ := strings.Cut(id, ":")
-	p := Profile{ID: id, Provider: cmp.Or(e.Provider, prefix), store: s, kind: e.Type, clientID: e.ClientID}
+	p := Profile{ID: id, Provider: cmp.Or(e.Provider, prefix), store: s, kind: e.Type, clientID: e.ClientID, SignIn: e.SignIn}
 	switch e.Type {
 	case apiKey:
 		p.secret, p.problem = s.lookUp(e.Key, e.KeyRef)
@@ -168,7 +171,7 @@ func (s Store) profile(id string, raw json.RawMessage) Profile {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		p.problem = fmt.Sprintf("its %q has the wrong type", wrong.Field)
 	}
-	if p.problem == "" && p.secret == "" && p.refresh == "" {
+	if p.problem == "" && p.secret == "" && p.refresh == "" && p.SignIn == nil {
 		p.problem = "it holds no credential"
 	}
 	return p
@@ -214,7 +217,12 @@ func (s Status) Usable() bool { return s.State == Ready || s.State == Renewable 
 // Status returns the profile's current status, given the endpoint at which its tokens can be renewed.
 func (p Profile) Status(endpoint Endpoint) Status {
 	status := Status{State: Expired, Expires: p.expires.UTC()}
+	endpoint = p.endpoint(endpoint)
 	switch {
+	case p.SignIn != nil && p.secret+p.refresh == "":
+		status.Expires, status.Detail = time.Time{}, "the sign-in has ended; "+p.renewal()
+	case p.isBorrowed(endpoint):
+		status.State, status.Detail = Unusable, "it is another program's ChatGPT sign-in; run `chela login openai`"
 	case p.problem != "":
 		status.State, status.Detail = Unusable, fmt.Sprintf("%s; see %s", p.problem, p.store.Path)
 	case p.expires.IsZero() && p.refresh != "" && endpoint.TokenURL != "":
@@ -238,13 +246,14 @@ func (p Profile) Fingerprint() string { return Fingerprint(p.secret + p.refresh)
 // renewed first if need be.
 func (p Profile) Key(endpoint Endpoint) llm.Key {
 	return llm.Key{
-		ID:     "profile " + p.ID + "#" + p.Fingerprint(),
-		Bearer: p.kind != apiKey,
+		ID:      "profile " + p.ID + "#" + p.Fingerprint(),
+		Bearer:  p.kind != apiKey,
+		Renewal: p.renewal(),
 		Secret: func(ctx context.Context) (string, error) {
 			if p.kind == apiKey && p.problem == "" {
 				return p.secret, nil
 			}
-			return p.store.token(ctx, p.ID, endpoint)
+			return p.store.token(ctx, p.ID, p.endpoint(endpoint))
 		},
 	}
 }

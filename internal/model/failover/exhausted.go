@@ -53,7 +53,7 @@ func (e *ExhaustedError) Unwrap() []error {
 func (t failure) advice() string {
 	cause, _ := errors.AsType[*llm.Error](t.err)
 	switch {
-	case cause.Kind == llm.Auth && cause.RejectedPart != llm.NeedsWorkspace:
+	case cause.Kind == llm.Auth && cause.RejectedPart != llm.NeedsWorkspace && cause.RejectedPart != llm.SignIn:
 		return " (`chela models status` shows where the key comes from)"
 	case cause.Kind == llm.Overflow:
 		return " (send less, start afresh with /new, or choose a model with a larger window)"

@@ -4,6 +4,7 @@ package protocols
 
 import (
 	"chela/internal/model/anthropic"
+	"chela/internal/model/bedrock"
 	"chela/internal/model/google"
 	"chela/internal/model/ollama"
 	"chela/internal/model/openai"
@@ -19,6 +20,7 @@ var all = []wire.Protocol{
 	responses.AzureProtocol,
 	google.Protocol,
 	ollama.Protocol,
+	bedrock.Protocol,
 }
 
 // Find returns the protocol with the given name.

@@ -18,7 +18,7 @@ import (
 const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 func apis() []string {
-	return []string{fakemodel.OpenAI, fakemodel.Anthropic, fakemodel.Responses, fakemodel.Gemini, fakemodel.Ollama}
+	return []string{fakemodel.OpenAI, fakemodel.Anthropic, fakemodel.Responses, fakemodel.Gemini, fakemodel.Ollama, fakemodel.Bedrock}
 }
 
 func noEnv(string) string { return "" }
@@ -51,10 +51,18 @@ func eachAPI(t *testing.T, test func(r *rig), options ...fakemodel.Option) {
 // over reports whether the rig's API is one of these.
 func (r *rig) over(apis ...string) bool { return slices.Contains(apis, r.req.Model.API) }
 
+// withTool gives a request over Bedrock a tool, without which its calls and results are sent as text.
+func (r *rig) withTool() {
+	if r.over(fakemodel.Bedrock) {
+		r.req.Tools = []llm.ToolSpec{{Name: "read"}}
+	}
+}
+
 // limitField returns the path of the output limit in a request.
 func (r *rig) limitField() string {
 	return cmp.Or(map[string]string{
 		fakemodel.Responses: "max_output_tokens", fakemodel.Gemini: "generationConfig.maxOutputTokens", fakemodel.Ollama: "options.num_predict",
+		fakemodel.Bedrock: "inferenceConfig.maxTokens",
 	}[r.req.Model.API], "max_tokens")
 }
 

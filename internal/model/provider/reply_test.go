@@ -60,6 +60,7 @@ func TestBrokenArgumentsAreNeverCompleted(t *testing.T) {
 
 func TestNoArgumentsAreAnEmptyObject(t *testing.T) {
 	eachAPI(t, func(r *rig) {
+		r.withTool()
 		m := r.step(fakemodel.Reply{Calls: reads("", "null", " ", `"{\"twice\":1}"`)})
 		r.equal("stored", argumentsOf(m), []string{"{}", "{}", "{}", `{"twice":1}`})
 		r.equal("malformed", strings.Contains(show(m), "malformed"), false)
@@ -132,6 +133,8 @@ func TestAFiveMegabyteLineIsReadWhole(t *testing.T) {
 		reply := events(line, "[DONE]")
 		if r.over(fakemodel.Ollama) {
 			reply.Raw = line
+		} else if r.over(fakemodel.Bedrock) { // it has frames, and no lines
+			reply = fakemodel.Reply{Text: big}
 		}
 		r.equal("whole", r.ask(reply).Text() == big, true)
 	})
@@ -155,6 +158,9 @@ func TestAnAnswerThatWasNotStreamed(t *testing.T) {
 			{"function":{"name":"read","arguments":{"n":2}}}]},"done":true,"prompt_eval_count":7,"eval_count":3}`,
 	}
 	eachAPI(t, func(r *rig) {
+		if r.over(fakemodel.Bedrock) {
+			r.Skip("it always streams")
+		}
 		m := r.ask(fakemodel.Reply{Raw: "\n \n" + bodies[r.req.Model.API]})
 		r.equal("reply", []any{r.shown, argumentsOf(m), m.Usage.Total}, []any{"hello", []string{`{"n":1}`, `{"n":2}`}, 10})
 	})

@@ -133,6 +133,7 @@ func TestAnyHistoryIsAcceptedAndExtendsTheRequestBefore(t *testing.T) {
 
 func TestStoringHistoryDoesNotChangeTheRequest(t *testing.T) {
 	eachAPI(t, func(r *rig) {
+		r.withTool()
 		r.add(assistant(call("a", "{ \"html\": \"<b>&\u2028\\n\", \"id\": 123456789012345678901 }")), result("a", llm.Text("cut \xe4\xb8")))
 		r.step(fakemodel.Reply{Thinking: "a < b", Calls: reads(`{"x": "\u003c \ud83d!"}`)})
 		before := r.sent()
@@ -147,6 +148,7 @@ func TestStoringHistoryDoesNotChangeTheRequest(t *testing.T) {
 
 func TestEmptyResultsSaySo(t *testing.T) {
 	eachAPI(t, func(r *rig) {
+		r.withTool()
 		r.add(assistant(call("a", "{}"), call("b", "{}")), result("a"), result("b", llm.Text(" \n")))
 		r.equal("results", r.sent().Results(), []string{"(no output)", "(no output)"})
 	})
@@ -242,7 +244,7 @@ func TestMaxTokensFitsTheWindow(t *testing.T) {
 func TestAnUnansweredMessageStaysAsItWasSent(t *testing.T) {
 	eachAPI(t, func(r *rig) {
 		before := strings.ReplaceAll(r.upToSettings(string(r.sent().Body)), wire.CacheMarker(llm.Request{}), "")
-		if r.over(fakemodel.Anthropic) { // it caches by block, and the user's turn gains one
+		if r.over(fakemodel.Anthropic, fakemodel.Bedrock) { // it caches by block, and the user's turn gains one
 			before = strings.TrimSuffix(before, "]}")
 		}
 		r.add(llm.UserText("hello?"))

@@ -109,7 +109,7 @@ func TestToolsPastTheLimitAreThoseOfServers(t *testing.T) {
 		}
 		r.req.Tools = append(r.req.Tools, llm.ToolSpec{Name: "write"})
 		names, warnings := r.sent().ToolNames(), strings.Join(Skipped(r.req.Model, r.req.Tools), "")
-		if r.over(fakemodel.Anthropic, fakemodel.Ollama) {
+		if r.over(fakemodel.Anthropic, fakemodel.Ollama, fakemodel.Bedrock) {
 			r.equal("no limit", []any{len(names), warnings}, []any{151, ""})
 		} else {
 			r.equal("limit", []any{len(names), names[127], strings.Contains(warnings, "git__127")}, []any{128, "write", true})

@@ -184,7 +184,7 @@ func (d *decoder) finish(response gjson.Result, status string) {
 	d.reply.Usage = wire.SplitPrompt(count("input_tokens"), count("input_tokens_details.cached_tokens"), count("input_tokens_details.cache_write_tokens"))
 	d.reply.Usage.Output = count("output_tokens")
 	d.reply.ReadCost(response.Get("usage"))
-	limit := wire.MaxTokens(d.reply.Request(), 0)
+	limit := outputLimit(d.reply.Request())
 	switch reason := response.Get("incomplete_details.reason").Str; {
 	case status == "failed":
 		d.reply.Fail(wire.Classify(0, nil, cmp.Or(response.Get("error").String(), "the server failed and gave no reason")))

@@ -20,6 +20,8 @@ const (
 const (
 	maxImage  = 20 << 20
 	minOutput = 16
+	// inNamespace marks a call as one of the group that holds the tools, since a plan takes them only in groups.
+	inNamespace = `,"namespace":"chela"`
 )
 
 // Protocol is the Responses API, and AzureProtocol is Azure's variant of it.
@@ -39,13 +41,19 @@ func setPath(u *url.URL, model llm.Model) {
 // encode sends the whole conversation, with the model's reasoning in its encrypted form.
 func encode(req llm.Request) []byte {
 	compat := req.Model.Compat
-	e := encoder{wire.NewJSON(req)}
+	e := encoder{wire.NewJSON(req), req.Model.Plan}
 	e.Raw(`{"model":`).String(req.Model.ID).Raw(`,"stream":true`)
 	if len(req.Tools) > 0 {
 		e.Raw(`,"tools":[`)
+		if e.plan {
+			e.Raw(`{"type":"namespace","name":"chela","description":"Your tools.","tools":[`)
+		}
 		for _, t := range req.Tools {
 			e.Item(`{"type":"function","name":`).String(t.Name).Raw(`,"description":`).String(t.Description)
 			e.Raw(`,"parameters":`).Value(string(t.Schema)).Raw(`,"strict":false}`)
+		}
+		if e.plan {
+			e.Raw("]}")
 		}
 		e.Raw("]")
 	}
@@ -53,7 +61,7 @@ func encode(req llm.Request) []byte {
 		e.Raw(`,"instructions":`).String(req.System)
 	}
 	e.input(req)
-	if limit := wire.MaxTokens(req, 0); limit > 0 {
+	if limit := outputLimit(req); limit > 0 {
 		e.Raw(`,"max_output_tokens":`).Int(max(limit, minOutput))
 	}
 	if !llm.Off(compat.SupportsStore) {
@@ -74,6 +82,14 @@ func encode(req llm.Request) []byte {
 	return e.Raw("}").Bytes()
 }
 
+// outputLimit returns the limit that a request states, or 0. A plan takes none.
+func outputLimit(req llm.Request) int {
+	if req.Model.Plan {
+		return 0
+	}
+	return wire.MaxTokens(req, 0)
+}
+
 // A block's signature fields hold what is needed to send its output item back:
 //   - reasoning: the item itself, as ThinkingSignature;
 //   - a message: its id and phase as a JSON object, in TextSignature, or in ThinkingSignature
@@ -89,7 +105,10 @@ func keepThinking(b llm.Block, stale bool) bool {
 	return !stale && wire.IsObject(b.ThinkingSignature) && gjson.Get(b.ThinkingSignature, "encrypted_content").Str != ""
 }
 
-type encoder struct{ *wire.JSON }
+type encoder struct {
+	*wire.JSON
+	plan bool
+}
 
 func (e encoder) input(req llm.Request) {
 	e.Raw(`,"input":[`)
@@ -134,6 +153,9 @@ func (e encoder) assistant(blocks []llm.Block) {
 		case b.Type == llm.ToolCallBlock:
 			e.Item(`{"type":"function_call"`)
 			e.id(b.ThoughtSignature, "fc", reasoned)
+			if e.plan {
+				e.Raw(inNamespace)
+			}
 			e.Raw(`,"call_id":`).String(b.ID).Raw(`,"name":`).String(b.Name).Raw(`,"arguments":`).String(wire.Arguments(b.Arguments)).Raw("}")
 		default:
 			signature := b.TextSignature + b.ThinkingSignature

@@ -43,6 +43,57 @@ func classifyAccountLimit(e *llm.Error, c errorBody) bool {
 	return true
 }
 
+// classifyPlan is classifyAccountLimit for the errors of a ChatGPT plan, which may also come inside a stream.
+func classifyPlan(e *llm.Error, c errorBody) bool {
+	var advice string
+	switch c.fields.Get("code").Str {
+	case "subscription_sharing_usage_limit_exceeded":
+		e.Kind, e.RejectedPart = llm.RateLimit, llm.PlanLimit
+		advice = "the usage limit of your ChatGPT plan, or the one that you set for chela, is reached; manage usage at " + llm.PlanUsagePage
+	case "subscription_sharing_user_not_eligible":
+		e.Kind, e.RejectedPart = llm.Auth, llm.SignIn
+		advice = "this ChatGPT account or workspace may not use its plan in other apps; run `chela logout openai`, and use an API key"
+	case "chatpass_v2_scope_not_authorized", "chatpass_v2_invalid_authorization_context", "subscription_sharing_invalid_user":
+		e.Kind, e.RejectedPart = llm.Auth, ""
+		return true
+	case "subscription_sharing_unsupported_capability", "subscription_sharing_route_not_supported":
+		if e.Kind, e.RejectedPart = llm.Invalid, ""; c.has("reasoning.summary") {
+			e.RejectedPart = llm.ReasoningSummary
+		}
+		advice = "a ChatGPT plan does not cover this model, or a part of the request"
+	case "subscription_sharing_usage_unavailable", "subscription_sharing_user_unavailable":
+		e.Kind, e.RejectedPart = llm.Transient, ""
+		return true
+	default:
+		return false
+	}
+	e.NoRetry, e.Message = true, advice+": "+e.Message
+	return true
+}
+
+// classifyCloud is classifyAccountLimit for Amazon Bedrock and Azure, where an account has access model by model. A
+// refusal of one model must not rule out the key for the others.
+func classifyCloud(e *llm.Error, status int, c errorBody) bool {
+	var advice string
+	switch {
+	case status == http.StatusFailedDependency: // Bedrock's model failed while it worked
+		e.Kind, e.RejectedPart = llm.Transient, ""
+		return true
+	case c.has("deploymentnotfound"):
+		advice = "on Azure a model is named by its deployment, and this resource has none of that name"
+	case c.has("on-demand throughput isn"):
+		advice = "this model needs an inference profile, so put global. or your area's prefix, such as us. or eu., before its id"
+	case c.has("model identifier is invalid"):
+		advice = "Bedrock has no such model in this region"
+	case status == http.StatusForbidden && c.has("access to the model", "model access is denied", "not authorized to perform: bedrock:invokemodel"):
+		advice = "the AWS account or its IAM policy does not allow this model"
+	default:
+		return false
+	}
+	e.Kind, e.RejectedPart, e.NoRetry, e.Message = llm.Invalid, llm.NoSuchModel, true, advice+": "+e.Message
+	return true
+}
+
 // explainSubscription explains Anthropic's refusal of a subscription token, whose message is often just "Error".
 func explainSubscription(e *llm.Error, key string) {
 	if !llm.IsSubscriptionToken(key) || e.RejectedPart == llm.NeedsWorkspace {

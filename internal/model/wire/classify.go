@@ -41,7 +41,7 @@ func parseErrorBody(body string) errorBody {
 		fields = inner
 	}
 	get := func(path string) string { return fields.Get(path).String() }
-	message := cmp.Or(get("message"), get("error"), get("detail"), fields.String())
+	message := cmp.Or(get("message"), get("Message"), get("error"), get("detail"), fields.String())
 	if upstream := get("metadata.raw"); upstream != "" {
 		message += ": " + upstream
 	}
@@ -77,7 +77,7 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 		status = c.status()
 	}
 	e.Kind, e.RejectedPart = kindOf(status, c, e.RetryAfter > 0)
-	if classifyAccountLimit(e, c) {
+	if classifyPlan(e, c) || classifyCloud(e, status, c) || classifyAccountLimit(e, c) {
 		return e
 	}
 	switch e.Kind {
@@ -89,7 +89,7 @@ func Classify(status int, header http.Header, body string) *llm.Error {
 		}
 	case llm.RateLimit:
 		// One request is over the allowance for a minute, or the day's allowance is spent.
-		e.NoRetry = c.has("request too large", "perday", "models-per-day")
+		e.NoRetry = c.has("request too large", "perday", "models-per-day", "too many tokens per day")
 	}
 	e.NoRetry = e.NoRetry || header.Get("X-Should-Retry") == "false"
 	return e

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"io"
 	"net/http"
 	"net/url"
 
@@ -27,6 +28,8 @@ type Protocol struct {
 	SetHeaders func(header http.Header, key string, bearer bool)
 	// JSONLines is set if a stream has one JSON object per line instead of server-sent events.
 	JSONLines bool
+	// Unframe turns the body of a response that has a binary framing into server-sent events.
+	Unframe func(body io.Reader) io.Reader
 	// MaxTools is the most tools that a request may have, or 0 for no limit.
 	MaxTools int
 	// ModelsURL returns the address of the server's list of models. The default is baseURL + "/models".

@@ -28,6 +28,9 @@ func tooLarge() error {
 // may be server-sent events, JSON lines if the protocol uses them, or one JSON value from a server that does not stream.
 func Read(body io.Reader, protocol Protocol, reply *Reply, onLine func()) error {
 	s := stream{decoder: protocol.NewDecoder(reply), reply: reply, jsonLines: protocol.JSONLines}
+	if protocol.Unframe != nil {
+		body = protocol.Unframe(body)
+	}
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxSize)
 	lines.Split(splitLines())

@@ -86,6 +86,9 @@ func (t *Transport) Stream(ctx context.Context, protocol Protocol, req llm.Reque
 		failure = *classified
 	}
 	explainSubscription(&failure, key)
+	if failure.Kind == llm.Auth && failure.RejectedPart == "" && req.Key.Renewal != "" {
+		failure.RejectedPart, failure.Hint = llm.SignIn, req.Key.Renewal
+	}
 	var secrets secret.Set
 	secrets.Add(key)
 	for _, value := range req.Model.Headers {
@@ -121,11 +124,17 @@ func (t *Transport) exchange(ctx context.Context, protocol Protocol, req llm.Req
 	if err != nil {
 		return llm.Message{}, err
 	}
+	body := protocol.Encode(req)
+	if req.Key.Sign != nil {
+		if err := req.Key.Sign(out, body); err != nil {
+			return llm.Message{}, err
+		}
+	}
 	watch := newWatchdog(req.Model, cancel)
 	defer watch.stop()
 
 	reply, began := NewReply(req, onDelta), time.Now()
-	resp, sent, err := t.send(out, protocol.Encode(req))
+	resp, sent, err := t.send(out, body)
 	if err != nil {
 		if inner, ok := errors.AsType[*url.Error](err); ok {
 			err = inner.Err // the outer error prints the query, which may hold a key
@@ -198,6 +207,10 @@ func newRequest(ctx context.Context, protocol Protocol, req llm.Request, key str
 	out.Header.Set("Content-Type", "application/json")
 	out.Header.Set("User-Agent", "chela")
 	protocol.SetPath(out.URL, model)
+	if req.Key.Sign != nil {
+		key = ""
+	}
+	protocol.KeyHeader = cmp.Or(model.KeyHeader, protocol.KeyHeader)
 	protocol.Authorize(out.Header, key, req.Key.Bearer)
 	if model.SessionHeader != "" { // a digest, since a session's key can hold a phone number
 		digest := sha256.Sum256([]byte(cmp.Or(req.CacheKey, rand.Text())))

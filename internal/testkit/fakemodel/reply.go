@@ -68,6 +68,9 @@ func (s *Server) respond(ctx context.Context, w http.ResponseWriter, req Request
 	if req.API == Ollama {
 		w.Header().Set("Content-Type", "application/x-ndjson")
 	}
+	if req.API == Bedrock {
+		w.Header().Set("Content-Type", "application/vnd.amazon.eventstream")
+	}
 	setHeaders(w, reply)
 	if reply.Raw != "" {
 		_, _ = w.Write([]byte(reply.Raw))
@@ -121,6 +124,8 @@ func (s *Server) events(req Request, reply Reply) [][]byte {
 		return geminiEvents(req, reply)
 	case Ollama:
 		return ollamaEvents(req, reply)
+	case Bedrock:
+		return bedrockEvents(req, reply)
 	}
 	return anthropicEvents(req, reply)
 }
@@ -162,6 +167,8 @@ func errorEvent(api string, reply Reply) []byte {
 		return event("", errorBody(api, reply))
 	case Ollama:
 		return line(errorBody(api, reply))
+	case Bedrock:
+		return frame("exception", "modelStreamErrorException", errorBody(api, reply))
 	}
 	return event("error", errorBody(api, reply))
 }
@@ -179,6 +186,8 @@ func errorBody(api string, reply Reply) object {
 		return object{"error": object{"code": cmp.Or(reply.Status, 503), "status": cmp.Or(statuses[reply.Status], "UNAVAILABLE"), "message": message}}
 	case Ollama:
 		return object{"error": message}
+	case Bedrock:
+		return object{"message": message}
 	}
 	return object{"type": "error", "error": object{"type": kind, "message": message}}
 }

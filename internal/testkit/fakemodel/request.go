@@ -15,7 +15,7 @@ import (
 type Request struct {
 	API      string
 	Model    string
-	Key      string // from the API's key header or the bearer token
+	Key      string // from the API's key header or the bearer token; if signed, "ID REGION SERVICE"
 	Header   http.Header
 	Body     []byte
 	System   string
@@ -100,7 +100,7 @@ func (s *Server) read(api, model string, header http.Header, body []byte) (Reque
 		Key: cmp.Or(header.Get("X-Api-Key"), header.Get("X-Goog-Api-Key"), header.Get("Api-Key"),
 			strings.TrimPrefix(header.Get("Authorization"), "Bearer ")),
 	}
-	if req.Model == "" || !fields["stream"].Bool() && api != Gemini {
+	if req.Model == "" || !fields["stream"].Bool() && api != Gemini && api != Bedrock {
 		return req, errors.New("model and stream: true are required")
 	}
 	read := s.readOpenAI
@@ -108,7 +108,9 @@ func (s *Server) read(api, model string, header http.Header, body []byte) (Reque
 	case Anthropic:
 		read = s.readAnthropic
 	case Responses:
-		read = readResponses
+		read = s.readResponses
+	case Bedrock:
+		read = readBedrock
 	case Gemini:
 		read = readGemini
 	case Ollama:

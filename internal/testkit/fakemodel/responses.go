@@ -10,14 +10,21 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-func readResponses(req *Request, fields map[string]gjson.Result) error {
+func (s *Server) readResponses(req *Request, fields map[string]gjson.Result) error {
 	if err := checkFields(fields, "model input stream instructions tools max_output_tokens store include reasoning prompt_cache_key"); err != nil {
 		return err
 	}
 	if limit := fields["max_output_tokens"]; limit.Exists() && limit.Int() < 16 {
 		return errors.New("max_output_tokens must be at least 16")
 	}
-	for _, t := range fields["tools"].Array() {
+	tools := fields["tools"]
+	if s.has(Plan) {
+		if err := checkPlan(fields); err != nil {
+			return err
+		}
+		tools = tools.Get("0.tools")
+	}
+	for _, t := range tools.Array() {
 		if t.Get("type").Str != "function" || t.Get("strict").Type != gjson.False {
 			return errors.New("a tool must be a flat function, and is held to strict rules unless strict is false")
 		}
@@ -31,6 +38,22 @@ func readResponses(req *Request, fields map[string]gjson.Result) error {
 		}
 	}
 	return cmp.Or(r.endTurn(), checkToolCount(fields["tools"]))
+}
+
+func checkPlan(fields map[string]gjson.Result) error {
+	group := fields["tools"].Get("0")
+	switch {
+	case fields["max_output_tokens"].Exists() || fields["store"].Type != gjson.False:
+		return errors.New("a plan takes no max_output_tokens, and needs store: false")
+	case group.Exists() && (group.Get("type").Str != "namespace" || group.Get("description").Str == "" || fields["tools"].Get("1").Exists()):
+		return errors.New("a plan takes functions only in a namespace")
+	}
+	for _, call := range fields["input"].Get(`#(type=="function_call")#`).Array() {
+		if group.Exists() && call.Get("namespace").Str != group.Get("name").Str {
+			return errors.New("a call must name its namespace")
+		}
+	}
+	return nil
 }
 
 // itemReader folds the items that a model made in one response into one message.

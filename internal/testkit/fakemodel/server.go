@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -29,6 +30,7 @@ const (
 	Responses = "openai-responses"
 	Gemini    = "google-generative-ai"
 	Ollama    = "ollama"
+	Bedrock   = "bedrock-converse-stream"
 )
 
 // Option changes what a server enforces or keeps.
@@ -61,6 +63,8 @@ const (
 	Subscription
 	// NoEagerInput refuses eager_input_streaming, as some servers that imitate Anthropic do.
 	NoEagerInput
+	// Plan holds Responses requests to the narrower form that a ChatGPT plan takes.
+	Plan
 )
 
 // Server is a running fake. Until it is given a script it answers "pong".
@@ -212,8 +216,15 @@ func route(r *http.Request) (api, model string) {
 			return Gemini, model
 		}
 	}
+	if rest, ok := strings.CutPrefix(r.URL.EscapedPath(), "/model/"); ok {
+		if escaped, operation, _ := strings.Cut(rest, "/"); operation == "converse-stream" {
+			model, _ = url.PathUnescape(escaped) // an empty name is refused later
+			return Bedrock, model
+		}
+	}
 	return map[string]string{
 		"/v1/chat/completions": OpenAI, "/v1/messages": Anthropic, "/v1/responses": Responses, "/openai/v1/responses": Responses, "/api/chat": Ollama,
+		"/openai/v1/chat/completions": OpenAI, "/anthropic/v1/messages": Anthropic,
 	}[r.URL.Path], ""
 }
 
@@ -228,6 +239,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return // the client left
 	}
 	req, err := s.read(api, model, r.Header, body)
+	if err == nil && strings.HasPrefix(req.Header.Get("Authorization"), "AWS4") {
+		req.Key, err = checkSignature(r, body)
+	}
 	if err != nil {
 		s.update(func() { s.violations = append(s.violations, err.Error()) })
 		writeError(w, api, Reply{Status: http.StatusBadRequest, Error: err.Error()})

@@ -14,6 +14,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/config"
+	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/model/catalog"
 )
@@ -104,6 +105,8 @@ func (v modelView) describe(role string) string {
 		row("Window", "%d tokens (%s), replies up to %d", v.ContextWindow, v.WindowSource, v.MaxTokens)
 		row("Timeouts", "first token %s, idle %s", timeoutText(v.FirstToken), timeoutText(v.Idle))
 		switch {
+		case v.Plan:
+			row("Price", "using your ChatGPT plan, so only ceilings in tokens apply; manage usage at %s", llm.PlanUsagePage)
 		case v.Price.Unknown:
 			row("Price", "unknown; %s", unknownPriceNote())
 		case v.Price.Free():
@@ -154,6 +157,8 @@ func (v modelView) price() string {
 	switch {
 	case v.API == "":
 		return "-"
+	case v.Plan:
+		return "plan"
 	case v.Price.Unknown:
 		return "unknown"
 	case v.Price.Free():

@@ -44,6 +44,7 @@ func (f *onboardFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.keyVar, "api-key-env", "", "read the key from the variable with this `name`")
 	flags.StringVar(&f.choice.BaseURL, "base-url", "", "the server's address, if it is not a built-in one")
 	flags.StringVar(&f.choice.API, "api", "", "what that server speaks: "+strings.Join(setup.APIs(), ", "))
+	flags.StringVar(&f.choice.Region, "region", "", "the AWS region, for Amazon Bedrock")
 	flags.StringVar(&f.choice.Model, "model", "", "the model; the provider's default if unset")
 	flags.BoolFunc("images", "the model sees pictures; --images=false if it does not", func(value string) error {
 		sees, err := strconv.ParseBool(value)

@@ -79,6 +79,10 @@ func (o *onboarding) pickProvider(ctx context.Context) (string, error) {
 		switch {
 		case p.Running:
 			next.note = "running at " + p.BaseURL
+		case p.SignedIn && p.KeySource != "":
+			next.note = "signed in"
+		case p.KeySource != "" && p.Region != "":
+			next.note = "can use " + p.KeySource
 		case p.KeySource != "":
 			next.note = "key found in " + p.KeySource
 		case p.ID == setup.Another:
@@ -108,7 +112,17 @@ func (o *onboarding) askUntilItWorks(ctx context.Context, p setup.Provider, choi
 	if (choice.Provider == setup.Custom || p.ID != "") && p.BaseURL+choice.BaseURL == "" {
 		next = append(next, setup.FieldBaseURL)
 	}
-	if choice.Key == "" && (p.NeedsKey || p.ID == "" && (choice.BaseURL != "" || next != nil)) {
+	if p.Region != "" && choice.Region+choice.BaseURL == "" {
+		next = append(next, setup.FieldRegion)
+	}
+	signedIn := false
+	if p.CanSignIn && choice.Key == "" {
+		var err error
+		if signedIn, err = o.offerSignIn(ctx, p); err != nil {
+			return err
+		}
+	}
+	if choice.Key == "" && !signedIn && (p.NeedsKey || p.ID == "" && (choice.BaseURL != "" || next != nil)) {
 		next = append(next, setup.FieldKey)
 	}
 	for {
@@ -130,7 +144,7 @@ func (o *onboarding) askUntilItWorks(ctx context.Context, p setup.Provider, choi
 		if next = []setup.Field{failure.Field}; failure.Field == setup.FieldKey {
 			p.KeySource, p.NeedsKey = "", true
 			continue
-		} else if failure.Field == setup.FieldWorkspaceID {
+		} else if failure.Field == setup.FieldWorkspaceID || failure.Field == setup.FieldRegion {
 			continue
 		}
 		if done, err := o.askAfterFailure(ctx, *choice, failure); done || err != nil {
@@ -167,6 +181,9 @@ func (o *onboarding) askParts(ctx context.Context, p setup.Provider, choice *set
 		options[0].note = "most servers"
 		choice.API, err = o.choose(ctx, "Which API does it speak?", options, false)
 	}
+	if asks(setup.FieldRegion) {
+		err = o.askRegion(ctx, p, choice)
+	}
 	if asks(setup.FieldKey) {
 		err = o.askKey(ctx, p, choice)
 	}
@@ -176,13 +193,19 @@ func (o *onboarding) askParts(ctx context.Context, p setup.Provider, choice *set
 		}
 	}
 	if asks(setup.FieldModel) || err == nil && choice.Model == "" {
-		err = o.askWhichModel(ctx, choice)
+		if err = o.askWhichModel(ctx, p, choice); err == nil {
+			err = o.askDeployedModel(ctx, p, choice)
+		}
 	}
 	return err
 }
 
 func (o *onboarding) askAddress(ctx context.Context, p setup.Provider, choice *setup.Choice) error {
-	address, err := o.askText(ctx, "\nIts address, such as https://host/v1", cmp.Or(choice.BaseURL, p.BaseURL))
+	example := "https://host/v1"
+	if p.Deployments {
+		example = "https://NAME.openai.azure.com"
+	}
+	address, err := o.askText(ctx, "\nIts address, such as "+example, cmp.Or(choice.BaseURL, p.BaseURL))
 	if err == nil && address == "" {
 		return errStartOver
 	}
@@ -195,7 +218,9 @@ func (o *onboarding) askAddress(ctx context.Context, p setup.Provider, choice *s
 func (o *onboarding) askKey(ctx context.Context, p setup.Provider, choice *setup.Choice) (err error) {
 	question := "API key (Enter if it needs none)"
 	switch o.say(""); {
-	case p.KeySource != "":
+	case p.KeySource != "" && p.Region != "":
+		question = "API key (Enter uses " + p.KeySource + ")"
+	case p.KeySource != "" && !p.SignedIn:
 		question = "API key (Enter keeps the one in " + p.KeySource + ")"
 	case p.NeedsKey:
 		question = "API key (Enter goes back)"
@@ -203,7 +228,7 @@ func (o *onboarding) askKey(ctx context.Context, p setup.Provider, choice *setup
 			o.say("%s makes keys at %s", p.Name, p.KeyPage)
 		}
 	}
-	if choice.Key, err = o.askSecret(ctx, question); err == nil && choice.Key == "" && p.NeedsKey && p.KeySource == "" {
+	if choice.Key, err = o.askSecret(ctx, question); err == nil && choice.Key == "" && p.NeedsKey && (p.KeySource == "" || p.SignedIn) {
 		return errStartOver
 	} else if err != nil {
 		return err
@@ -211,11 +236,15 @@ func (o *onboarding) askKey(ctx context.Context, p setup.Provider, choice *setup
 	return setup.Validate(o.cfg, *choice)
 }
 
-func (o *onboarding) askWhichModel(ctx context.Context, choice *setup.Choice) error {
+func (o *onboarding) askWhichModel(ctx context.Context, p setup.Provider, choice *setup.Choice) error {
 	retry := choice.Model != ""
 	models, err := setup.Models(ctx, o.cfg, *choice)
 	if failure, ok := errors.AsType[*setup.Failure](err); ok && failure.Field == setup.FieldModel {
-		if choice.Model, err = o.askText(ctx, "\nThe server lists no models. The model's name", ""); err == nil && choice.Model == "" {
+		question := "\nThe server lists no models. The model's name"
+		if p.Deployments {
+			question = "\nThe name of your deployment"
+		}
+		if choice.Model, err = o.askText(ctx, question, ""); err == nil && choice.Model == "" {
 			return failure
 		}
 		return err

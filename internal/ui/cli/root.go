@@ -79,6 +79,8 @@ func rootCommand(sys *System) *cobra.Command {
 		gatewayCommand(sys),
 		healthCommand(sys),
 		jobsCommand(sys),
+		sys.localOnly(loginCommand(sys)),
+		sys.localOnly(logoutCommand(sys)),
 		logsCommand(sys),
 		mcpCommand(sys),
 		memoryCommand(sys),
@@ -165,7 +167,7 @@ func addHeadings(root *cobra.Command) {
 	for _, heading := range []struct{ title, names string }{
 		{"Everyday:", "agent dashboard onboard sessions status"},
 		{"Put files back:", "diff redo undo"},
-		{"Set up and repair:", "backup config demo doctor migrate models restore salvage"},
+		{"Set up and repair:", "backup config demo doctor login logout migrate models restore salvage"},
 		{"Keep it running and reachable:", "acp channels cron gateway health jobs logs message pairing"},
 		{"What it knows and may do:", "approvals browser mcp memory plugins secrets skills trust"},
 		{"See why it did that:", "bootstrap bootstrap-graph command-graph commands context explain route tool-pool tools usage"},
