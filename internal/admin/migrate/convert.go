@@ -36,6 +36,7 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 	c.convertBrowser()
 	c.convertPlugins()
 	c.convertChannels()
+	c.convertMatrix()
 	c.convertSandboxTools()
 	if servers := take(c.root, "mcpServers"); servers != nil {
 		c.report.skip("mcpServers", "neither program reads that key; in chela's config, put the same entries under mcp.servers")

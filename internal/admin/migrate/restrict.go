@@ -149,7 +149,7 @@ func enclosing(t nodePath) (*node, string) {
 		switch key, inner := t[i].Key, t[i+1]; {
 		case key == "accounts":
 			part, what = inner, "that account"
-		case key != "groups" && key != "guilds" && key != "channels" && key != "topics":
+		case key != "groups" && key != "rooms" && key != "guilds" && key != "channels" && key != "topics":
 		case inner.Key == "*": // every group inherits from *, even one that is enabled by name, so the enclosing part is used
 			return part, what
 		default:
@@ -166,7 +166,7 @@ func enclosing(t nodePath) (*node, string) {
 
 func isAboutGroups(key string) bool {
 	key = strings.ToLower(key)
-	return key == "channels" || strings.Contains(key, "group") || strings.Contains(key, "guild")
+	return key == "channels" || key == "rooms" || strings.Contains(key, "group") || strings.Contains(key, "guild")
 }
 
 // disableGroups switches off all group chats of a channel or an account.
