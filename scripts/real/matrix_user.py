@@ -9,6 +9,7 @@ output is that method's result.
 import asyncio
 import io
 import json
+import logging
 import sys
 
 import aiohttp
@@ -108,4 +109,5 @@ async def main(homeserver, name, folder):
     await client.close()
 
 
+logging.getLogger("nio").setLevel(logging.ERROR)  # it warns of every rate limit
 asyncio.run(main(*sys.argv[1:]))

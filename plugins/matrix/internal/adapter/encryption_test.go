@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"chela/internal/chat/channel"
+	"chela/internal/chat/matrix"
 	"chela/internal/config"
 	"chela/internal/core/work"
 	"chela/internal/testkit/check"
@@ -179,16 +180,36 @@ func TestTheFullestPartFitsAnEncryptedEdit(t *testing.T) {
 	}
 }
 
-func TestOnlyAnAccountWithNoIdentityIsGivenOne(t *testing.T) {
+// isSigned reports whether one of the bot's devices has a signature besides its own.
+func (f *fake) isSigned(deviceID string) (signed bool) {
+	f.locked(func() { signed = len(f.keys.devices[device{bot, deviceID}]["signatures"].(object)[bot].(object)) > 1 })
+	return signed
+}
+
+func TestAnAccountWithNoIdentityIsGivenOne(t *testing.T) {
 	t.Parallel()
 	f := newFake(t)
-	signatures := func(deviceID string) (n int) {
-		f.locked(func() { n = len(f.keys.devices[device{bot, deviceID}]["signatures"].(object)[bot].(object)) })
-		return n
-	}
+	f.fail("/signatures/", malformed) // the first start gets no further than publishing the identity
+	start(t, f.Account()).stop()
+	check.Equal(t, f.isSigned("DEVICE1"), false)
 	start(t, f.Account())
-	check.Equal(t, signatures("DEVICE1"), 2)
-	other := start(t, f.accountOf(bot))
-	check.Equal(t, signatures("DEVICE2"), 1)
-	check.Contains(t, <-other.Logs, "not verified", "recoveryKey")
+	check.Equal(t, f.isSigned("DEVICE1"), true)
+}
+
+func TestAnotherAppsIdentityNeedsItsRecoveryKey(t *testing.T) {
+	t.Parallel()
+	f := newFake(t)
+	app, err := open(t, f.accountOf(bot)).connect(t.Context())
+	check.Must(t, err)
+	recoveryKey, err := app.keys.machine.GenerateAndVerifyWithRecoveryKey(t.Context())
+	check.Must(t, err)
+
+	p := start(t, f.Account())
+	p.stop()
+	check.Contains(t, <-p.Logs, "not verified", "recoveryKey")
+	check.Equal(t, f.isSigned("DEVICE2"), false)
+	account := f.Account()
+	account.Credentials[matrix.RecoveryKey] = recoveryKey
+	start(t, account)
+	check.Equal(t, f.isSigned("DEVICE2"), true)
 }

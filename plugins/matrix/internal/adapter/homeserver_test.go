@@ -87,7 +87,7 @@ func (r request) get(path string) gjson.Result { return gjson.GetBytes(r.data, p
 func newHomeserver(t *testing.T) *homeserver {
 	h := &homeserver{
 		t: t, tokens: map[string]device{}, transactions: map[string]string{}, media: map[string][]byte{}, aliases: map[string]string{},
-		faults: map[string]refusal{}, keys: keyServer{map[device]object{}, map[device]object{}, map[string]object{}},
+		faults: map[string]refusal{}, keys: keyServer{map[device]object{}, map[device]object{}, map[string]object{}, map[string][]byte{}},
 	}
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]func(request) any{
@@ -106,15 +106,17 @@ func newHomeserver(t *testing.T) *homeserver {
 		"PUT client/v3/rooms/{room}/redact/{event}/{txn}": func(r request) any {
 			return object{"event_id": h.redact(r.PathValue("room"), r.from.user, r.PathValue("event"))}
 		},
-		"PUT client/v3/rooms/{room}/typing/{user}":     func(request) any { return object{} },
-		"POST media/v3/upload":                         h.upload,
-		"GET client/v1/media/download/{server}/{file}": h.download,
-		"POST client/v3/keys/upload":                   h.uploadKeys,
-		"POST client/v3/keys/query":                    h.queryKeys,
-		"POST client/v3/keys/claim":                    h.claimKeys,
-		"POST client/v3/keys/device_signing/upload":    h.uploadIdentity,
-		"POST client/v3/keys/signatures/upload":        h.uploadSignatures,
-		"PUT client/v3/sendToDevice/{type}/{txn}":      h.sendToDevice,
+		"PUT client/v3/rooms/{room}/typing/{user}":      func(request) any { return object{} },
+		"POST media/v3/upload":                          h.upload,
+		"GET client/v1/media/download/{server}/{file}":  h.download,
+		"GET client/v3/user/{user}/account_data/{type}": func(r request) any { return h.keys.secrets[r.URL.Path] },
+		"PUT client/v3/user/{user}/account_data/{type}": func(r request) any { h.keys.secrets[r.URL.Path] = r.data; return object{} },
+		"POST client/v3/keys/upload":                    h.uploadKeys,
+		"POST client/v3/keys/query":                     h.queryKeys,
+		"POST client/v3/keys/claim":                     h.claimKeys,
+		"POST client/v3/keys/device_signing/upload":     h.uploadIdentity,
+		"POST client/v3/keys/signatures/upload":         h.uploadSignatures,
+		"PUT client/v3/sendToDevice/{type}/{txn}":       h.sendToDevice,
 	} {
 		mux.HandleFunc(strings.Replace(pattern, " ", " /_matrix/", 1), func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, handle) })
 	}

@@ -9,6 +9,7 @@ import (
 type keyServer struct {
 	devices, oneTime map[device]object
 	identities       map[string]object // by user
+	secrets          map[string][]byte // encrypted account data, by path
 }
 
 func (h *homeserver) uploadKeys(r request) any {
