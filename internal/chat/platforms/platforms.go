@@ -10,6 +10,7 @@ import (
 	"chela/internal/chat/discord"
 	"chela/internal/chat/email"
 	"chela/internal/chat/feishu"
+	"chela/internal/chat/matrix"
 	"chela/internal/chat/slack"
 	"chela/internal/chat/telegram"
 	"chela/internal/chat/whatsapp"
@@ -25,6 +26,7 @@ func All() []channel.Platform {
 		email.Platform(),
 		whatsapp.Platform(),
 		feishu.Platform(),
+		matrix.Platform(),
 	}
 }
 
