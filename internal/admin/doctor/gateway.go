@@ -233,12 +233,12 @@ func (e *checker) checkAccess(account config.ChannelAccount) {
 	case everyone:
 		e.report(Warning, name+" is open to direct messages from anyone, who can spend your tokens as a guest",
 			fmt.Sprintf("take * out of %s.allowFrom, and set %[1]s.dmPolicy to pairing", key))
-	case account.DMPolicy != "pairing" && len(account.AllowFrom) == 0:
+	case account.DMPolicy != "pairing" && len(account.AllowFrom) == 0 && !account.Personal():
 		e.report(Problem, fmt.Sprintf("%s answers no direct message: its dmPolicy is %s, and its allowFrom is empty", name, account.DMPolicy),
 			fmt.Sprintf("add your id to %s.allowFrom, or set %[1]s.dmPolicy to pairing", key))
 		return
 	}
-	if account.GroupPolicy == "open" {
+	if account.GroupPolicy == "open" && !account.Personal() {
 		e.report(Warning, name+" answers in any group that it is added to", fmt.Sprintf("chela config set %s.groupPolicy allowlist", key))
 	}
 	isOwner := func(p store.Pairing) bool { return p.Owner && p.Channel == account.Channel && p.Account == account.ID }
@@ -246,7 +246,9 @@ func (e *checker) checkAccess(account config.ChannelAccount) {
 		return
 	}
 	fix := "add " + account.Channel + ":YOUR_ID to commands.ownerAllowFrom"
-	if account.DMPolicy == "pairing" && !slices.Contains(account.AllowFrom, "*") {
+	if account.Personal() {
+		fix = setup.LoginCommand(account.Channel, account.ID)
+	} else if account.OffersPairing() && !slices.Contains(account.AllowFrom, "*") {
 		fix = "send the bot a direct message, and run `chela pairing approve " + account.Channel + " CODE --owner` with the code that it answers"
 	}
 	e.report(Warning, name+" has no owner, so everyone on it is a guest, and reminders have nowhere to go", fix)

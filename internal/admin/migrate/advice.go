@@ -3,9 +3,11 @@ package migrate
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"chela/internal/app/setup"
 	"chela/internal/base/fspath"
 	"chela/internal/base/texts"
 	"chela/internal/chat/platforms"
@@ -72,7 +74,7 @@ func (m *migration) addNextSteps(running bool) {
 	conflicts := []string{fmt.Sprintf("listen on port %d", m.cfg.Gateway.Port)}
 	accounts := m.cfg.ChannelAccounts()
 	if r.Owners = slices.Clone(m.cfg.Commands.OwnerAllowFrom); len(accounts) > 0 {
-		if conflicts = append(conflicts, "take the same bot's messages"); len(r.Owners) == 0 {
+		if conflicts = append(conflicts, "take the same bot's messages"); len(r.Owners) == 0 && !slices.ContainsFunc(accounts, config.ChannelAccount.Personal) {
 			r.needsReview("the owner", "no chat account is named as yours; set commands.ownerAllowFrom to channel:id")
 		}
 	}
@@ -86,6 +88,7 @@ func (m *migration) addNextSteps(running bool) {
 			r.needsReview(account.Name(), "has no "+c.Name+"; put "+c.Variable+" in chela's .env")
 		}
 	}
+	m.explainLinks(accounts)
 	if r.Jobs.Found > 0 {
 		conflicts = append(conflicts, "run the cron jobs, which then run twice")
 	}
@@ -99,5 +102,27 @@ func (m *migration) addNextSteps(running bool) {
 	default:
 		r.Next = []string{"Stop OpenClaw (`openclaw gateway stop`), or both gateways will " + both + ".",
 			"If it was still running, run this again for what was said meanwhile.", "Check with `chela doctor`. Then `chela` chats here, and `chela gateway install` keeps the bots and jobs running."}
+	}
+}
+
+// explainLinks names the accounts that have to be linked to a phone again. OpenClaw's keys are in another library's format,
+// and two programs cannot be the same device.
+func (m *migration) explainLinks(accounts []config.ChannelAccount) {
+	for _, platform := range m.cfg.Platforms {
+		if platform.LinkHelp == "" {
+			continue
+		}
+		own := slices.DeleteFunc(slices.Clone(accounts), func(a config.ChannelAccount) bool { return a.Channel != platform.ID })
+		// OpenClaw needs no setting for a linked account.
+		if len(own) == 0 && m.cfg.ChannelKeys(platform.ID).Enabled == nil && fspath.Exists(m.from.path(filepath.Join("credentials", platform.ID))) {
+			own = m.cfg.AccountsIfEnabled(platform.ID)
+		}
+		for _, account := range own {
+			advice := "its link cannot be carried; run `" + setup.LoginCommand(account.Channel, account.ID) + "`, and remove OpenClaw from the phone's linked devices"
+			if account.Personal() {
+				advice += ". It counts as your own number: linking makes you the owner, and nobody gets a pairing code. If it is the agent's alone, first set its selfChatMode to false"
+			}
+			m.report.needsReview(account.Name(), advice)
+		}
 	}
 }

@@ -213,7 +213,7 @@ func (c *converter) chooseOwners(paired pairings, commandSenders *node) {
 		}
 		for _, account := range accounts {
 			for _, p := range paired.senders {
-				if p.Channel == platform && p.Account == account.ID && account.DMPolicy == "pairing" {
+				if p.Channel == platform && p.Account == account.ID && account.OffersPairing() {
 					ids = append(ids, p.Sender)
 				}
 			}
