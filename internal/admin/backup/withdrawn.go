@@ -8,12 +8,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"chela/internal/base/atomicfile"
 	"chela/internal/base/fspath"
+	"chela/internal/base/signin"
 	"chela/internal/config"
 	"chela/internal/gateway/authstate"
 	"chela/internal/host/trust"
 	"chela/internal/store"
+	"chela/internal/tools/mcp"
 )
 
 // This file keeps a restore from giving back the access that has been withdrawn since the backup was made.
@@ -45,6 +49,21 @@ func (r *Restored) repeatWithdrawals(ctx context.Context, state, staged string) 
 	folders, err := trust.Store{State: state}.RepeatRevocations(trust.Store{State: staged})
 	for _, dir := range folders {
 		r.Withdrawn = append(r.Withdrawn, "the trust in "+dir)
+	}
+	return errors.Join(err, keepSignIns(state, staged))
+}
+
+// keepSignIns gives the staged folder the present sign-in, or none, for each MCP server that has had one here. The
+// backup's may have been signed out of, or its refresh token spent.
+func keepSignIns(state, staged string) (err error) {
+	locks, _ := fs.Glob(os.DirFS(state), mcp.SignInFiles+signin.LockSuffix) // the pattern is valid
+	for _, lock := range locks {
+		for _, name := range []string{lock, strings.TrimSuffix(lock, signin.LockSuffix)} {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(staged, name)))
+			if data, unread := os.ReadFile(filepath.Join(state, name)); unread == nil {
+				err = errors.Join(err, atomicfile.WritePrivate(filepath.Join(staged, name), data))
+			}
+		}
 	}
 	return err
 }

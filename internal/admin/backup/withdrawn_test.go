@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"chela/internal/app/builtin"
+	"chela/internal/base/signin"
 	"chela/internal/core/approval"
 	"chela/internal/gateway/authstate"
 	"chela/internal/host/trust"
@@ -83,4 +84,22 @@ func TestARestoredConfigDoesNotBringBackAReplacedToken(t *testing.T) {
 	check.Equal(t, tokenAfterRestore(), "the old token", "where that token was never in force")
 	r.Must(authstate.ReadHistory(r.State).Record("the old token"))
 	check.Equal(t, tokenAfterRestore(), "the new token", "where it was")
+}
+
+func TestARestoreKeepsThePresentSignInsToServers(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	file := func(server string) string { return filepath.Join(r.State, "mcp", server+".json.login") }
+	for _, server := range []string{"left", "renewed"} {
+		unlock, err := signin.Lock(t.Context(), file(server))
+		r.Must(err)
+		put(r, file(server), "old")
+		unlock()
+	}
+	archive, _ := save(r)
+	r.Must(os.Remove(file("left")))
+	put(r, file("renewed"), "new")
+	r.Must(r.App.Close())
+	_, err := Restore(t.Context(), archive, r.State, 0)
+	r.Must(err)
+	check.Equal(t, []string{read(file("left")), read(file("renewed"))}, []string{"", "new"}, "the sign-ins")
 }

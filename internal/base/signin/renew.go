@@ -20,6 +20,9 @@ const (
 	lockPoll     = 20 * time.Millisecond
 )
 
+// LockSuffix turns the name of a token's file into that of its lock, which outlives a sign-out.
+const LockSuffix = ".flock"
+
 // ErrStorage marks a failure to lock or write a token's file. The stored token is as good as it was.
 var ErrStorage = errors.New("a new token could not be saved")
 
@@ -69,7 +72,7 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	if err == nil {
 		wait, cancel := context.WithTimeout(ctx, lockTimeout)
 		defer cancel()
-		lock := flock.New(resolved + ".flock")
+		lock := flock.New(resolved + LockSuffix)
 		if _, err = lock.TryLockContext(wait, lockPoll); err == nil {
 			return func() { _ = lock.Close() }, nil
 		}

@@ -75,6 +75,9 @@ type account struct {
 	secrets    *secret.Set
 }
 
+// SignInFiles is a glob for the files of the servers' sign-ins, in the state folder.
+const SignInFiles = "mcp/*.login"
+
 func newAccount(cfg *config.Config, name string, secrets *secret.Set) *account {
 	return &account{name, cacheFile(cfg.Paths.State, name) + ".login", cfg.MCP.Servers[name], cfg.Env, secrets}
 }
