@@ -213,6 +213,7 @@ func (c *converter) convertVoice() {
 func (c *converter) convertPlugins() {
 	plugins := take(c.root, "plugins")
 	c.convertSearch(plugins)
+	c.convertMail(plugins)
 	if plugins == nil {
 		return
 	}
@@ -233,7 +234,7 @@ func (c *converter) convertPlugins() {
 	}
 	named = slices.DeleteFunc(named, func(name string) bool {
 		return textAt(plugins, "entries", name, "enabled") == "false" ||
-			slices.Contains(append(platforms.ForConfig().IDs(), "memory-core", "browser", "brave", "searxng", "tavily", "perplexity", "openai", "anthropic", "google", "ollama"), name)
+			slices.Contains(append(platforms.ForConfig().IDs(), "memory-core", "imap", "browser", "brave", "searxng", "tavily", "perplexity", "openai", "anthropic", "google", "ollama"), name)
 	})
 	why := "OpenClaw's plugins do not run in chela, and these lists would keep chela's own from loading"
 	if slices.Sort(named); len(named) > 0 {
