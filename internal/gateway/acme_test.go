@@ -24,8 +24,11 @@ type pebble struct {
 	log               check.Buffer
 }
 
-func startPebble(t *testing.T, validationPort int) *pebble {
+func startPebble(t *testing.T, validationPort, validSeconds int) *pebble {
 	t.Helper()
+	if os.Getenv("CHELA_TEST_PEBBLE") == "" {
+		t.Skip("run scripts/test-real tls")
+	}
 	dir, p := t.TempDir(), &pebble{roots: x509.NewCertPool()}
 	port, management, dns := check.FreePort(t), check.FreePort(t), fmt.Sprint("127.0.0.1:", check.FreePort(t))
 	cert, key, own := check.Certificate(t, "localhost")
@@ -33,7 +36,8 @@ func startPebble(t *testing.T, validationPort int) *pebble {
 	check.WriteFile(t, p.caPath, cert)
 	check.WriteFile(t, filepath.Join(dir, "key.pem"), key)
 	check.WriteFile(t, filepath.Join(dir, "pebble.json"), fmt.Sprintf(`{"pebble": {"listenAddress": "127.0.0.1:%d", "managementListenAddress": "127.0.0.1:%d",
-		"certificate": "cert.pem", "privateKey": "key.pem", "httpPort": %[3]d, "tlsPort": %[3]d}}`, port, management, validationPort))
+		"certificate": "cert.pem", "privateKey": "key.pem", "httpPort": %[3]d, "tlsPort": %[3]d, "certificateValidityPeriod": %[4]d}}`,
+		port, management, validationPort, validSeconds))
 	for _, line := range [][]string{
 		{"pebble-challtestsrv", "-dns01", dns, "-defaultIPv6", "", "-http01", "", "-https01", "", "-tlsalpn01", "", "-management", fmt.Sprint("127.0.0.1:", check.FreePort(t))},
 		{"pebble", "-config", "pebble.json", "-dnsserver", dns, "-strict"},
@@ -56,26 +60,35 @@ func startPebble(t *testing.T, validationPort int) *pebble {
 	return p
 }
 
-func TestRealACME(t *testing.T) {
-	if os.Getenv("CHELA_TEST_PEBBLE") == "" {
-		t.Skip("run scripts/test-real tls")
-	}
+// settings returns the config of a gateway on port that gets its certificate from p.
+func (p *pebble) settings(port int) string {
+	return fmt.Sprintf(`gateway: {port: %d, tls: {acme: {domain: %q, email: "me@example.com", directoryUrl: %q, caPath: %q}}}`,
+		port, strings.ToUpper(acmeDomain), p.directory, p.caPath)
+}
+
+func TestRealACMERenewal(t *testing.T) {
 	port := check.FreePort(t)
-	p := startPebble(t, port)
-	settings := func(port int) string {
-		return fmt.Sprintf(`gateway: {port: %d, tls: {acme: {domain: %q, email: "me@example.com", directoryUrl: %q, caPath: %q}}}`,
-			port, strings.ToUpper(acmeDomain), p.directory, p.caPath)
-	}
+	r := start(t, startPebble(t, port, 15).settings(port))
+	served := map[string]bool{"": true}
+	check.Eventually(t, "a second certificate", func() bool {
+		served[r.reach().TLS.Fingerprint] = true
+		return len(served) > 2
+	})
+}
+
+func TestRealACME(t *testing.T) {
+	port := check.FreePort(t)
+	p := startPebble(t, port, 90*24*60*60)
 	settled := func(r *rig) {
 		check.Eventually(t, "the authority's answer", func() bool { return !strings.Contains(r.reach().TLS.Problem, "being set up") })
 	}
 
-	unreachable := start(t, settings(check.FreePort(t)))
+	unreachable := start(t, p.settings(check.FreePort(t)))
 	settled(unreachable)
 	check.Contains(t, unreachable.reach().TLS.Problem, "no certificate was issued", "port 443")
 	check.Must(t, dial(unreachable.localTarget()))
 
-	r := start(t, settings(port))
+	r := start(t, p.settings(port))
 	settled(r)
 	check.Equal(t, r.reach().TLS.Problem, "", p.log.String())
 	check.Equal(t, r.reach().PublicURL, "https://"+acmeDomain)
