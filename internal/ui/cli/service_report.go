@@ -38,23 +38,23 @@ func (r serviceReport) String() string {
 	if r.Gateway != nil {
 		printGateway(&text, *r.Gateway)
 	} else if r.Problem == "" {
-		text.add("Gateway:", "not running")
+		text.add("Gateway", "not running")
 	}
 	switch s := r.Service; {
 	case !s.Installed:
-		text.add("Service:", "not installed")
+		text.add("Service", "not installed")
 	case s.State == service.Failed || s.State == service.Retrying:
-		text.add("Service:", fmt.Sprintf("%s after exit status %d (%s, %s); `chela gateway start` shows why", s.State, s.ExitStatus, s.Manager, s.Name))
+		text.add("Service", fmt.Sprintf("%s after exit status %d (%s, %s); `chela gateway start` shows why", s.State, s.ExitStatus, s.Manager, s.Name))
 	default:
-		text.add("Service:", fmt.Sprintf("%s (%s, %s)", s.State, s.Manager, s.Name))
+		text.add("Service", fmt.Sprintf("%s (%s, %s)", s.State, s.Manager, s.Name))
 	}
-	text.add("Problem:", r.Problem)
-	text.add("Problem:", r.Service.Problem)
+	text.add("Problem", r.Problem)
+	text.add("Problem", r.Service.Problem)
 	if r.Gateway != nil && r.Gateway.Version != version.Number {
-		text.add("Note:", "this chela is version "+version.Number+", and the gateway is not")
+		text.add("Note", "this chela is version "+version.Number+", and the gateway is not")
 	}
 	if r.Service.State == service.Running {
-		text.add("Note:", r.Service.Hint)
+		text.add("Note", r.Service.Hint)
 	}
 	return strings.TrimSpace(text.String())
 }
