@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"chela/internal/api/protocol"
+	"chela/internal/base/nethost"
 	"chela/internal/config"
 	"chela/internal/gateway/certs"
 	"chela/internal/gateway/tailscale"
@@ -125,7 +126,7 @@ func directURL(address *net.TCPAddr, cert *protocol.TLS) string {
 	}
 	if cert != nil {
 		scheme = "https"
-		isRemote := func(name string) bool { return name != "localhost" && !net.ParseIP(name).IsLoopback() }
+		isRemote := func(name string) bool { return !nethost.IsLoopback(name) }
 		switch i := slices.IndexFunc(cert.Names, isRemote); {
 		case cert.ACME && i < 0:
 			return ""

@@ -167,3 +167,6 @@ func (l List) Strings() []string {
 	}
 	return texts
 }
+
+// IsLoopback reports whether a host name or an IP address, without a port, always means this machine.
+func IsLoopback(name string) bool { return name == "localhost" || net.ParseIP(name).IsLoopback() }

@@ -25,6 +25,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"chela/internal/base/errs"
+	"chela/internal/base/nethost"
 	"chela/internal/base/proxy"
 	"chela/internal/base/secret"
 	"chela/internal/base/signin"
@@ -79,7 +80,7 @@ func Login(ctx context.Context, cfg *config.Config, name string, user signin.Use
 		return errs.Invalid("%s is a program on this machine, and has no sign-in; give it a key in its env", name)
 	case !usesOAuth(a.settings):
 		return errs.Invalid("%s has an Authorization header; remove that, or set its auth to oauth", name)
-	case address.Scheme != "https" && !isLoopback(address.Hostname()):
+	case address.Scheme != "https" && !nethost.IsLoopback(address.Hostname()):
 		return errs.Invalid("%s's url is not https://, so its token would travel unencrypted", name)
 	}
 	g, err := a.authorize(ctx, address, user)
@@ -96,8 +97,6 @@ func Login(ctx context.Context, cfg *config.Config, name string, user signin.Use
 	defer unlock()
 	return a.save(g)
 }
-
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // authorize runs the SDK's flow: discovery, registration, the browser, and the exchange of the code.
 func (a *account) authorize(ctx context.Context, address *url.URL, user signin.User) (grant, error) {
@@ -177,7 +176,7 @@ func listenForCode(configured string) (*signin.Callback, error) {
 		return nil, errors.New("its oauth.redirectUrl must look like http://127.0.0.1:8989/callback")
 	}
 	port := 0
-	if isLoopback(address.Hostname()) {
+	if nethost.IsLoopback(address.Hostname()) {
 		port, _ = strconv.Atoi(address.Port())
 	}
 	callback, err := signin.Listen(port, cmp.Or(address.Path, "/"))

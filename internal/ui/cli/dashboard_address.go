@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/api/client"
 	"chela/internal/api/protocol"
+	"chela/internal/base/nethost"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 )
@@ -38,7 +39,7 @@ func (f dashboardFlags) page(ctx context.Context, cfg *config.Config, gateway *c
 	switch remote := f.to.remote(cfg); {
 	case err != nil:
 		return "", reach, err
-	case remote && (!f.qr || !isLoopback(page.Hostname())):
+	case remote && (!f.qr || !nethost.IsLoopback(page.Hostname())):
 	case f.qr && reach.PublicURL == "":
 		return "", reach, whyUnreachable(reach)
 	case f.qr:

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"chela/internal/api/client"
 	"chela/internal/api/discovery"
 	"chela/internal/api/protocol"
+	"chela/internal/base/nethost"
 	"chela/internal/config"
 )
 
@@ -47,7 +47,7 @@ func (sys *System) dialGateway(ctx context.Context, cfg *config.Config, to targe
 	if address.Scheme == "ws" && to.remoteTarget(address, cfg).Fingerprint != "" {
 		return nil, usageError("gateway.remote.tlsFingerprint needs a wss:// address in gateway.remote.url")
 	}
-	if address.Scheme == "ws" && !isLoopback(address.Hostname()) {
+	if address.Scheme == "ws" && !nethost.IsLoopback(address.Hostname()) {
 		fmt.Fprintf(sys.Stderr, "warning: %s is not encrypted; outside a private network use wss:// or an SSH tunnel\n", address)
 	}
 	return client.Dial(ctx, func() (client.Target, error) { return to.remoteTarget(address, cfg), nil })
@@ -114,11 +114,6 @@ func gatewayURL(text string) (*url.URL, error) {
 		return nil, usageError("the gateway's address must look like ws://127.0.0.1:18789 or wss://host/path, with the token given apart from it")
 	}
 	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: strings.TrimSuffix(u.Path, "/")}, nil
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
 // loadConfigForGateway is loadConfig for the commands that query a gateway. A gateway keeps running when its config file
