@@ -1,6 +1,8 @@
 package setup
 
 import (
+	"net/http"
+
 	"chela/internal/chat/channel"
 	"chela/internal/chat/platforms"
 	"chela/internal/config"
@@ -12,7 +14,7 @@ func AccountWarnings(account config.ChannelAccount) []string {
 		if p.ID != account.Channel || p.New == nil {
 			continue
 		}
-		adapter, _ := p.New(account, nil) // CheckAccount reports an account that cannot be used
+		adapter, _ := p.New(account, &http.Client{}) // CheckAccount reports an account that cannot be used
 		if warner, ok := adapter.(channel.Warner); ok {
 			return warner.Warnings()
 		}

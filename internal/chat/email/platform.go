@@ -16,7 +16,7 @@ func Platform() channel.Platform {
 		Credentials: []config.Credential{{
 			Key: "password", Variable: "CHELA_EMAIL_PASSWORD", Name: "password",
 			Help: "Give the mailbox's password. Gmail, Yahoo and most large providers want an app password, which is made in the account's security settings.",
-			Flag: "channel-token", FlagUsage: "the mailbox's password; CHELA_EMAIL_PASSWORD if unset",
+			Flag: "channel-password", FlagUsage: "its account's password; CHELA_EMAIL_PASSWORD and the like if unset",
 		}},
 		Questions: []config.Question{
 			{Key: "address", Prompt: "The assistant's address", Help: "Give the assistant a mailbox of its own. It cannot be the one that you write from."},
