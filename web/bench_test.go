@@ -16,27 +16,28 @@ import (
 
 const longSession = 5000
 
-// BenchmarkOpenLongSession times a browser with an empty cache, from the request for the page until
-// the last of 5,000 messages has been painted. On a busy machine, the page's CPU time says more.
+// BenchmarkOpenLongSession times how long it takes until the last of 5,000 messages has been painted. ms/open counts
+// from a click in the running app, and ms/first-load from the request for the page in a new profile with an empty cache.
 func BenchmarkOpenLongSession(b *testing.B) {
 	r := webtest.Start(b, apptest.Setup{})
 	fill(r, "main", longSession)
-	var wall, cpu float64
+	const untilPainted = `return page.evaluate(([last, link]) => new Promise((resolve) => {
+		const began = link ? performance.now() : 0;
+		if (link) document.querySelector(link).click();
+		const look = () => document.querySelector('[data-seq="' + last + '"]') ? setTimeout(() => resolve(performance.now() - began)) : requestAnimationFrame(look);
+		requestAnimationFrame(look);
+	}), args)`
+	var firstLoad, open float64
 	for b.Loop() {
 		page := r.Visit("#/chat/" + apptest.Main)
-		took := page.Do(`const ms = await page.evaluate((last) => new Promise((resolve) => {
-				const look = () => document.querySelector('[data-seq="' + last + '"]') ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look);
-				requestAnimationFrame(look);
-			}), args[0]);
-			const tools = await page.context().newCDPSession(page);
-			await tools.send("Performance.enable");
-			const {metrics} = await tools.send("Performance.getMetrics");
-			await page.context().close();
-			return [ms, 1000 * metrics.find(({name}) => name === "ProcessTime").value]`, longSession).Array()
-		wall, cpu = wall+took[0].Float(), cpu+took[1].Float()
+		firstLoad += page.Do(untilPainted, longSession).Float()
+		page.Go("#/sessions")
+		page.See(".session")
+		open += page.Do(untilPainted, longSession, ".session > a").Float()
+		page.Do(`await page.context().close()`)
 	}
-	b.ReportMetric(wall/float64(b.N), "ms/open")
-	b.ReportMetric(cpu/float64(b.N), "page-cpu-ms/open")
+	b.ReportMetric(open/float64(b.N), "ms/open")
+	b.ReportMetric(firstLoad/float64(b.N), "ms/first-load")
 }
 
 // endlessReply is a model that writes Markdown at a hundred words a second until it is stopped.
@@ -63,8 +64,8 @@ func BenchmarkScrollWhileStreaming(b *testing.B) {
 		for _, ms := range page.Do(`return page.getByRole("log").evaluate(async (log) => {
 				const frames = [];
 				await new Promise(requestAnimationFrame);
-				for (let i = 0, last = performance.now(); i < 1200; i++) {
-					log.scrollTop += i < 600 ? -100 : 100;
+				for (let i = 0, last = performance.now(); i < 1000; i++) {
+					log.scrollTop += i < 500 ? -100 : 100;
 					await new Promise(requestAnimationFrame);
 					frames.push(-last + (last = performance.now()));
 				}

@@ -75,10 +75,10 @@ func TestALongEarlierConversationOpensAtASearchHit(t *testing.T) {
 	page.Click(".session > a")
 	page.See(".found >> text=Message 71.")
 	page.Do(`await page.getByRole("log").evaluate((log) => { log.scrollTop = log.scrollHeight })`)
-	page.See("text=Message 130.")
+	page.See("text=Message 110.")
 	page.Do(`await page.getByRole("log").evaluate((log) => { log.scrollTop = 0 })`)
-	page.See("role=log >> text=Message 1.")
-	check.Equal(t, page.Count(".step"), 130, "messages shown")
+	page.See("role=log >> text=Message 31.")
+	check.Equal(t, page.Count(".step"), 80, "messages shown")
 }
 
 func TestSearchCoversArchivedSessionsAndIgnoresAccents(t *testing.T) {

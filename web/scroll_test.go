@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -80,29 +81,29 @@ func TestALongSessionIsReadFromItsEnd(t *testing.T) {
 			await page.locator(".step", {hasText: args[0]}).elementHandle())`, text)
 	}
 	// scroll goes to an edge, and waits for the entries beyond it. What the reader saw there must stay in view.
-	scroll := func(to int, loaded, seen string) {
+	scroll := func(to, loaded, seen int) {
 		t.Helper()
 		page.Do(`await page.getByRole("log").evaluate((log, to) => { log.scrollTop = to }, args[0])`, to)
-		page.See("text=Message " + loaded + ".")
-		inView("Message " + seen + ".")
+		page.See(fmt.Sprintf("text=Message %d.", loaded))
+		inView(fmt.Sprintf("Message %d.", seen))
 	}
 	inView("Message 400.")
-	check.Equal(t, page.Count(".step"), 60, "messages loaded")
-	for _, first := range [][2]string{{"281", "341"}, {"221", "281"}, {"161", "221"}, {"101", "161"}} {
-		scroll(0, first[0], first[1])
+	check.Equal(t, page.Count(".step"), 20, "messages loaded")
+	for first := 381; first > 201; first -= 20 {
+		scroll(0, first-20, first)
 	}
-	check.Equal(t, page.Count(".step"), 240, "messages kept")
-	scroll(1e9, "370", "340")
-	check.Equal(t, page.Count(".step"), 240, "messages kept")
+	check.Equal(t, page.Count(".step"), 160, "messages kept")
+	scroll(1e9, 380, 360)
+	check.Equal(t, page.Count(".step"), 160, "messages kept")
 
 	page.Go("#/sessions?q=message+41.")
 	check.Contains(t, page.See(".excerpt"), "Message 341.") // the latest that matches
 	page.Go("#/chat/agent:main:long?at=41")
 	inView("Message 41.")
-	scroll(1e9, "100", "70")
+	scroll(1e9, 80, 60)
 	page.Click(toEnd)
 	inView("Message 400.")
-	if shown := page.See("role=log"); strings.Contains(shown, "Message 100.") {
+	if shown := page.See("role=log"); strings.Contains(shown, "Message 80.") {
 		t.Error("the page joins two stretches that have a gap between them")
 	}
 }

@@ -75,10 +75,10 @@ function Announcer({ view }) {
 
 /** @param {{conversation: Conversation, view: View, found: number}} props */
 function ConversationView({ conversation, view, found }) {
-  const state = conversation.value;
+  const { commands, error } = conversation.value;
   const { session } = view;
   const scroll = useScroll(conversation);
-  const asides = useAsides(state.commands, session);
+  const asides = useAsides(commands, session);
   const [choosing, setChoosing] = useState(false);
   const [act] = useAction();
   const sending = outbox.use().some((message) => message.key === session.key);
@@ -99,11 +99,11 @@ function ConversationView({ conversation, view, found }) {
     <${Thread} conversation=${conversation} frame=${scroll.frame}>
       ${empty && html`<${Welcome} sessionKey=${session.key} />`}
       <${Messages} view=${view} asides=${asides} found=${found} sessionKey=${session.archivedAt ? undefined : session.key} />
-      ${!hasLaterEntries && html`<${Tail} state=${state} view=${view} />`}
+      ${!hasLaterEntries && html`<${Tail} conversation=${conversation} view=${view} />`}
     <//>
     <div class="dock column">
       ${!endInView && html`<${Button} kind="to-end" icon="arrow-down" label="Go to the latest message" onClick=${toLatest} />`}
-      ${state.error && html`<${Failure} error=${state.error} retry=${conversation.refresh} />`}
+      ${error && html`<${Failure} error=${error} retry=${conversation.refresh} />`}
       ${view.noModel && html`<${Notice} tone="warn" action=${html`<${Button} kind="small" href=${href("setup")}>Set up<//>`}>${sentence(view.noModel)}<//>`}
       ${session.archivedAt
         ? html`<${Notice} action=${html`<${Button} kind="small" onClick=${() => act(() => toggleArchived(session))}>Bring it back<//>`}>This session is archived, and takes no messages.<//>`

@@ -13,27 +13,28 @@ import { SentMessages } from "./sent.js";
  *
  * @typedef {object} State
  * @property {View} [view] The gateway's latest answer, merged with the entries and runs that were read before.
- * @property {Draft[]} drafts
  * @property {{runId: string, text: string}[]} notices
  * @property {import("./sent.js").Answered[]} commands These are not stored in the transcript.
  * @property {Error} [error]
  */
 
-/** How many entries are shown past the one that a search found, and added by `later`. */
-const pageSize = 30;
+/** How many entries are drawn at first, and added at a time. More would hold up a frame for long enough to be seen. */
+const pageSize = 20;
 /** How many entries are kept while the reader scrolls. Those at the far edge are dropped, so that drawing stays quick. */
-const maxEntries = 240;
+const maxEntries = 160;
 
 /** @extends {Shared<State>} */
 export class Conversation extends Shared {
   #sent = new SentMessages();
+  /** These change with every word, so they are apart from the state that the whole page is drawn from. */
+  drafts = new Shared(/** @type {Draft[]} */ ([]));
 
   /**
    * @param {string} key @param {number} around An entry to open at, or 0 for the end.
    * @param {string} [earlierId] The id of a conversation from before a reset. That one is only read, with `refresh`.
    */
   constructor(key, around, earlierId) {
-    super({ drafts: [], notices: [], commands: [] });
+    super({ notices: [], commands: [] });
     this.key = key;
     this.pin = earlierId ? { sessionId: earlierId, pinned: true } : undefined;
     /** The entries from here on are left out. It is 0 while the page shows the end. */
@@ -73,7 +74,7 @@ export class Conversation extends Shared {
     this.loadingEarlier = true;
     try {
       /** @type {View} */
-      const page = await call("chela.conversation", { sessionKey: this.key, sessionId: session.sessionId, to: first.seq, ...this.pin });
+      const page = await call("chela.conversation", { sessionKey: this.key, sessionId: session.sessionId, from: Math.max(1, first.seq - pageSize), to: first.seq, ...this.pin });
       const view = this.value.view;
       if (view?.session.sessionId === page.session.sessionId && view.entries[0]?.seq === first.seq) {
         const entries = [...page.entries, ...view.entries];
@@ -111,18 +112,18 @@ export class Conversation extends Shared {
 
   /** @param {{kind: string, runId: string, since: number, text?: string, thinking?: string}} event */
   #handleEvent({ kind, runId, since, text = "", thinking = "" }) {
-    const { drafts, notices } = this.value;
+    const drafts = this.drafts.value;
     const last = drafts.at(-1);
     if (kind === "draft" && last?.runId === runId && last.since === since) {
-      this.#change({ drafts: drafts.with(-1, { runId, since, text: last.text + text, thinking: last.thinking + thinking }) });
+      this.drafts.set(drafts.with(-1, { runId, since, text: last.text + text, thinking: last.thinking + thinking }));
     } else if (kind === "draft") { // The previous draft stays until its stored entry has been read.
-      this.#change({ drafts: [...drafts, { runId, since, text, thinking }] });
+      this.drafts.set([...drafts, { runId, since, text, thinking }]);
     } else if (kind === "reset") {
-      this.#change({ drafts: drafts.slice(0, -1) });
+      this.drafts.set(drafts.slice(0, -1));
     } else if (kind === "followed") {
-      this.#change({ drafts: [] });
+      this.drafts.set([]);
     } else if (kind === "notice") {
-      this.#change({ notices: [...notices, { runId, text }] });
+      this.#change({ notices: [...this.value.notices, { runId, text }] });
     } else {
       this.refresh();
     }
@@ -142,16 +143,16 @@ export class Conversation extends Shared {
     if (same && old.entries.length && old.entries.at(-1)?.seq === view.entries[0]?.seq) {
       view.entries = [...old.entries, ...view.entries.slice(1)].slice(ceiling ? -maxEntries : 0);
       view.runs = { ...old.runs, ...view.runs };
+    } else {
+      view.entries = view.entries.slice(ceiling ? -2 * pageSize : -pageSize);
     }
     if (ceiling > view.session.entries || (old && !same)) this.ceiling = 0;
     const replaced = !same && !!old?.session.sessionId;
     const ended = (/** @type {{runId: string}} */ { runId }) => view.runs[runId]?.state === "ended";
     const commands = (replaced ? [] : this.value.commands).filter(({ id }) => !view.inputs[id]);
-    this.#change({
-      view, error: undefined, notices: notices.filter((n) => !ended(n)), commands: [...commands, ...SentMessages.answered(sent, view)],
-      // A draft is kept if its run began after this answer was made.
-      drafts: this.value.drafts.filter((d) => !replaced && !committed(d, view) && !ended(d)),
-    });
+    this.#change({ view, error: undefined, notices: notices.filter((n) => !ended(n)), commands: [...commands, ...SentMessages.answered(sent, view)] });
+    // A draft is kept if its run began after this answer was made.
+    this.drafts.set(this.drafts.value.filter((d) => !replaced && !committed(d, view) && !ended(d)));
     if (!this.pin) this.#sent.settle(sent, view);
   }
 }
@@ -162,5 +163,5 @@ function committed(draft, view) {
   return reply?.runId === draft.runId && Date.parse(reply.time) >= draft.since;
 }
 
-/** The drafts that are to be shown. @param {State} state */
-export const liveDrafts = ({ drafts, view }) => drafts.filter((d) => d.runId === view?.active && !committed(d, view));
+/** The drafts that are to be shown. @param {Draft[]} drafts @param {View} view */
+export const liveDrafts = (drafts, view) => drafts.filter((d) => d.runId === view.active && !committed(d, view));

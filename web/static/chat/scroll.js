@@ -7,7 +7,7 @@ import { useLayoutEffect, useMemo, useState } from "../lib/view.js";
 /** Scrolling down to within this many pixels of the end follows it again. */
 const nearEnd = 40;
 /** More entries are asked for this many pixels before they are needed. */
-const loadAhead = 1000;
+const loadAhead = 1500;
 
 class Scroller {
   /** Where this class last left the scroll position. Any other position is the reader's doing. */
@@ -26,8 +26,8 @@ class Scroller {
     this.conversation = conversation;
     this.onFollow = onFollow;
     /**
-     * An invisible element as tall as the frame, which stays where the frame is scrolled to. Without it, content that
-     * shrinks and grows again would make the browser scroll up, just as a reader does.
+     * An invisible element as tall as the frame, which stays in the frame while the end is followed. Without it, content
+     * that shrinks and grows again would make the browser scroll up, just as a reader does.
      */
     this.prop = /** @type {HTMLElement} */ (frame.lastElementChild);
     const found = frame.querySelector(".found");
@@ -43,7 +43,7 @@ class Scroller {
     for (const element of [this.frame, this.frame.children[0]]) observer.observe(element);
     this.frame.onscroll = () => {
       this.#noticeReader();
-      this.#remember();
+      this.#moved();
     };
     this.frame.onclick = ({ target }) => {
       const details = /** @type {Element} */ (target).closest("summary")?.closest("details");
@@ -64,9 +64,9 @@ class Scroller {
 
   /** Keeps the visible text in place after entries were added or dropped above it. */
   keepPlace() {
-    this.#noticeReader();
+    const top = this.#within(1) ? this.#top : this.frame.scrollTop; // If less is left than was scrolled past, the browser has moved up.
     const anchor = this.#anchors.find(([element]) => element.isConnected);
-    if (anchor) this.frame.scrollTop += anchor[0].offsetTop - anchor[1];
+    if (anchor) this.frame.scrollTop = top + anchor[0].offsetTop - anchor[1];
     this.#top = this.frame.scrollTop;
     this.#resized();
   }
@@ -93,7 +93,9 @@ class Scroller {
     if (this.following) this.frame.scrollTop = this.frame.scrollHeight;
     else if (this.#within(1) && !this.conversation.ceiling) this.#follow(true);
     this.#keepUnfoldedInView();
-    this.#remember();
+    const steps = [.../** @type {NodeListOf<HTMLElement>} */ (this.frame.querySelectorAll(":scope > * > [data-seq]"))];
+    this.#anchors = [...steps.slice(0, 1), ...steps.slice(-1)].map((step) => [step, step.offsetTop]);
+    this.#moved();
   }
 
   /** Stops following only if what was unfolded is too tall to be seen together with the end. */
@@ -106,13 +108,11 @@ class Scroller {
     this.#follow(false);
   }
 
-  #remember() {
-    const steps = [.../** @type {NodeListOf<HTMLElement>} */ (this.frame.querySelectorAll(":scope > * > [data-seq]"))];
-    this.#anchors = [...steps.slice(0, 1), ...steps.slice(-1)].map((step) => [step, step.offsetTop]);
+  #moved() {
     this.#top = this.frame.scrollTop;
     if (this.#top < loadAhead) this.conversation.earlier();
     else if (this.#within(loadAhead)) this.conversation.later();
-    this.prop.style.top = `${Math.floor(this.#top)}px`;
+    if (this.following) this.prop.style.top = `${Math.floor(this.#top)}px`;
   }
 }
 

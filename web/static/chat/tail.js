@@ -51,18 +51,18 @@ function Waiting({ sessionKey, id, text, behindRun }) {
   </article>`;
 }
 
-/** @param {{state: import("./conversation.js").State, view: import("./types.js").View}} props */
-export function Tail({ state, view }) {
+/** @param {{conversation: import("./conversation.js").Conversation, view: import("./types.js").View}} props */
+export function Tail({ conversation, view }) {
   const key = view.session.key;
   const run = view.active ? view.runs[view.active] : undefined;
-  const drafts = liveDrafts(state);
+  const drafts = liveDrafts(conversation.drafts.use(), view);
   const asked = approvals.use().filter((request) => request.sessionKey === key);
   const shown = (/** @type {string} */ id) => view.waiting.some((input) => input.id === id) || (view.runs[id] && !view.runs[id].compact);
   const unsent = outbox.use().filter((message) => message.key === key && !(message.problem && message.place) && !shown(message.id));
   const doing = run?.compact ? "Summarising the conversation" : run?.state === "parked" ? "Waiting for an answer" : "Working";
   return html`
     ${run?.recovered && html`<${Recovered} />`}
-    ${state.notices.map(({ runId, text }) => runId === view.active && html`<${Notice}>${text}<//>`)}
+    ${conversation.value.notices.map(({ runId, text }) => runId === view.active && html`<${Notice}>${text}<//>`)}
     ${drafts.map((draft) => html`<${Draft} key=${draft.since} draft=${draft} />`)}
     ${asked.map((request) => html`<${Approval} key=${request.id} request=${request} />`)}
     ${run && !asked.length && html`<div class="working small muted"><span class="pulse" />${drafts.length ? "" : `${doing}…`}</div>`}
