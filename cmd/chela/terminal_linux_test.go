@@ -80,7 +80,7 @@ func (p *pane) asksForApproval() {
 	p.say("y")
 	p.sees("Allowed once.", "✓ exec expr 40 + 2", "│ 42", "│ expr 40 + 3", "▸ no")
 	p.press("Enter")
-	p.sees("Denied.", "✗ exec expr 40 + 3", "Over.", idle)
+	p.sees("Denied.", "⊘ exec expr 40 + 3", "Over.", idle)
 	p.shows("Approval needed", 2)
 }
 
@@ -165,7 +165,7 @@ func TestTerminalThatIsSmallKeepsEveryLineOnce(t *testing.T) {
 	p.say("list")
 	p.sees("❯ list\n\n"+want.String()+"\n❯ "+idle, "context")
 	p.tmux("resize-window", "-x", "60", "-y", "20")
-	p.sees(idle + ", or / for commands")
+	p.sees(idle + ", / for commands")
 	p.say("again")
 	p.sees(want.String()+"\n❯ again\n\nA line that needs a wider window.", idle)
 	p.shows("context", 1)

@@ -25,6 +25,16 @@ type walker struct {
 	ignored, unreadable int
 }
 
+// Names lists up to limit files under root, by their paths from it. It leaves out those that git ignores.
+func Names(ctx context.Context, root string, limit int) (names []string) {
+	w := walker{visit: func(_, rel string, _ fs.DirEntry) bool {
+		names = append(names, rel)
+		return len(names) < limit
+	}}
+	w.walk(ctx, root, "", nil)
+	return names
+}
+
 func (w *walker) start(ctx context.Context, fsys *fileSystem, root string) {
 	w.box = fsys.box
 	w.walk(ctx, root, "", fsys.rulesAbove(root))

@@ -1,9 +1,7 @@
 package tui
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -59,17 +57,19 @@ func (c canvas) cardTitle(toolCard card, marker span) string {
 
 // card draws a finished call, and reports whether it left anything out. With whole set, it draws everything.
 func (c canvas) card(toolCard card, whole bool) (lines []string, folded bool) {
-	marker, body, limit := span{"✓", green}, fileChanges(toolCard.call), diffLines
-	if toolCard.result.IsError {
+	marker, body, limit := span{"✓", green}, fileChanges(toolCard.result), diffLines
+	if toolCard.result.Denied {
+		marker, body = span{"⊘", yellow}, nil
+	} else if toolCard.result.IsError {
 		marker, body = span{"✗", red}, nil
 	}
 	var ending []span
 	if len(body) == 0 {
 		output := strings.TrimSuffix(strings.TrimSpace(reply.Unwrapped(llm.JoinText(toolCard.result.Content))), "\n[exit code 0]")
-		body, limit = spansOf("", output, faint), outputLines
+		body, limit = spansOf(output, faint), outputLines
 		switch last := len(body) - 1; {
 		case toolCard.result.IsError && last >= 0: // The last line says how a command ended.
-			body, ending = body[:last], []span{{body[last].text, red}}
+			body, ending = body[:last], []span{{body[last].text, marker.style}}
 		case toolCard.call.Name == "read" && last > 0:
 			limit = 0
 		}
@@ -96,44 +96,43 @@ func (c canvas) card(toolCard card, whole bool) (lines []string, folded bool) {
 	return append([]string{c.cardTitle(toolCard, marker)}, prefixLines(bar, bar, lines)...), folded
 }
 
-func spansOf(marker, text string, textStyle style) (spans []span) {
+func spansOf(text string, textStyle style) (spans []span) {
 	for line := range strings.Lines(text) {
-		spans = append(spans, span{marker + strings.TrimRight(line, "\r\n"), textStyle})
+		spans = append(spans, span{strings.TrimRight(line, "\r\n"), textStyle})
 	}
 	return spans
 }
 
-// fileChanges returns the lines that a call of a file tool removes and adds.
-func fileChanges(call tool.Call) (lines []span) {
-	arguments := gjson.ParseBytes(call.Arguments)
-	switch call.Name {
-	case "write":
-		return spansOf("+ ", arguments.Get("content").Str, green)
-	case "edit":
-		edits := arguments.Get("edits").Array()
-		if len(edits) == 0 {
-			edits = append(edits, arguments)
+// fileChanges returns the lines that a call has removed and added, as the file tools report them.
+func fileChanges(result tool.Result) (lines []span) {
+	const hunkMarker = "@@"
+	diffs := gjson.GetBytes(result.Details, "diffs").Array()
+	for _, d := range diffs {
+		if len(diffs) > 1 {
+			lines = append(lines, span{d.Get("path").Str, bold})
 		}
-		for i, e := range edits {
-			if i > 0 {
+		start := len(lines)
+		for line := range strings.Lines(d.Get("hunks").Str) {
+			if !strings.HasPrefix(line, hunkMarker) {
+				lines = append(lines, span{line[:1] + " " + strings.TrimRight(line[1:], "\r\n"), diffStyle(line)})
+			} else if len(lines) > start {
 				lines = append(lines, span{"⋮", faint})
 			}
-			lines = append(lines, diff(cmp.Or(e.Get("oldText").Str, e.Get("old_string").Str), cmp.Or(e.Get("newText").Str, e.Get("new_string").Str))...)
+		}
+		if why := d.Get("leftOut").Str; why != "" {
+			lines = append(lines, span{"Not all is shown: " + why, faint | italic})
 		}
 	}
 	return lines
 }
 
-// diff formats one replacement. Lines that both texts share at the start or the end are shown as context.
-func diff(before, after string) []span {
-	const context = 2
-	old, now, same := spansOf("- ", before, red), spansOf("+ ", after, green), spansOf("  ", before, faint)
-	head, tail, shortest := 0, 0, min(len(old), len(now))
-	for head < shortest && old[head].text[2:] == now[head].text[2:] {
-		head++
+// diffStyle returns the colour of a line of a unified diff.
+func diffStyle(line string) style {
+	switch {
+	case strings.HasPrefix(line, "+"):
+		return green
+	case strings.HasPrefix(line, "-"):
+		return red
 	}
-	for head+tail < shortest && old[len(old)-1-tail].text[2:] == now[len(now)-1-tail].text[2:] {
-		tail++
-	}
-	return slices.Concat(lastOf(same[:head], context), old[head:len(old)-tail], now[head:len(now)-tail], lastOf(same, tail)[:min(tail, context)])
+	return faint
 }

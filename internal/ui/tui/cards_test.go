@@ -27,6 +27,7 @@ func TestAnyCallAndResultMakeACard(t *testing.T) {
 		}
 		k := newCard(tool.Call{Name: []string{"exec", "read", "write", "edit"}[random.IntN(4)], Arguments: arguments})
 		k.result = tool.Result{Content: []llm.Block{llm.Text(anything()), {Type: llm.ImageBlock}}[:random.IntN(3)], IsError: random.IntN(2) == 0}
+		k.result.Details, _ = json.Marshal(map[string]any{"diffs": []map[string]string{{"path": anything(), "hunks": anything()}, {"leftOut": anything()}}[:random.IntN(3)]})
 		lines, _ := canvas{width: random.IntN(40)}.card(k, random.IntN(2) == 0)
 		for _, line := range lines {
 			if !utf8.ValidString(line) || strings.ContainsAny(line, "\x00\r\n") || strings.Contains(line, "\x1b[2J") {

@@ -18,7 +18,8 @@ type editor struct {
 	text   string
 	cursor int      // It is a byte offset into text.
 	pastes []string // It holds pairs of a label and the pasted text.
-	killed string   // It is the last text that was cut, which Ctrl-Y inserts.
+	files  []attachment
+	killed string // It is the last text that was cut, which Ctrl-Y inserts.
 }
 
 // value returns the message, with each label replaced by its pasted text.

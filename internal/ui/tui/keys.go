@@ -34,8 +34,13 @@ func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	}
 	switch key {
 	case "":
-		m.editor.insert(msg.Text)
+		if msg.Text != " " || !m.completesFile() || !m.attachTyped() {
+			m.editor.insert(msg.Text)
+		}
 	case "enter":
+		if m.completesFile() {
+			m.attachTyped()
+		}
 		m.enter()
 	case "alt+enter", "shift+enter", "ctrl+j":
 		m.editor.insert("\n")
@@ -71,6 +76,7 @@ func (m *model) edited() {
 	if m.chosen, m.dismissed = 0, false; m.editor.text == "/" {
 		m.loadCommands() // A skill may have been installed since the list was loaded.
 	}
+	m.listFiles()
 }
 
 func (m *model) paste(text string) {
@@ -78,8 +84,11 @@ func (m *model) paste(text string) {
 		m.out.showError(fmt.Sprintf("That paste would make the message larger than %d MiB. Save it as a file, and ask the agent to read that.", m.MaxMessageBytes>>20))
 		return
 	}
-	m.editor.paste(text)
+	if !m.attachDropped(text) {
+		m.editor.paste(text)
+	}
 	m.edited()
+	m.dismissed = m.completesFile()
 }
 
 // moveVertically moves the cursor by a row. Past the first or last row, it moves through the history.
@@ -108,7 +117,7 @@ func (m *model) enter() {
 		return
 	}
 	// The first line keeps its indent, which matters in pasted code.
-	text := strings.TrimLeft(strings.TrimRight(m.editor.value(), " \t\n"), "\n")
+	text, files := strings.TrimLeft(strings.TrimRight(m.editor.value(), " \t\n"), "\n"), m.attachments()
 	if m.editor = (editor{}); text == "" {
 		return
 	}
@@ -119,7 +128,7 @@ func (m *model) enter() {
 	case "/sessions":
 		m.openSessionPicker(rest)
 	default:
-		m.send(text)
+		m.send(&turn{text: text, files: files})
 	}
 	if err := m.history.add(text, m.Mask); err != nil {
 		m.out.showError("Messages will not be remembered for the Up key: " + err.Error())

@@ -19,7 +19,7 @@ func (c canvas) blocks(blocks []markup.Block, depth int) (lines []string) {
 		case markup.Heading:
 			lines = append(lines, c.wrap(c.inline(b.Spans, [...]style{bold | underline | accent, bold | accent, bold}[min(b.Level, 3)-1])...)...)
 		case markup.Code:
-			lines = slices.Concat(lines, []string{c.codeTop(b.Label)}, c.code(strings.Join(b.Lines, "\n")), []string{c.codeBottom()})
+			lines = slices.Concat(lines, []string{c.codeTop(b.Label)}, c.code(strings.Join(b.Lines, "\n"), b.Label), []string{c.codeBottom()})
 		case markup.Quote:
 			bar := c.paint("▎ ", faint)
 			lines = append(lines, prefixLines(bar, bar, c.narrowBy(2).blocks(b.Children, depth))...)
@@ -38,8 +38,18 @@ func (c canvas) blocks(blocks []markup.Block, depth int) (lines []string) {
 func (c canvas) codeTop(language string) string {
 	return c.line(span{strings.TrimSpace("╭─ " + language), faint})
 }
-func (c canvas) code(text string) []string { return c.verbatim(text, cyan) }
-func (c canvas) codeBottom() string        { return c.paint("╰─", faint) }
+
+func (c canvas) code(text, language string) (lines []string) {
+	if language != "diff" {
+		return c.verbatim(text, cyan)
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		lines = append(lines, c.verbatim(line, diffStyle(line))...)
+	}
+	return lines
+}
+
+func (c canvas) codeBottom() string { return c.paint("╰─", faint) }
 
 func (c canvas) item(b markup.Block, depth int) []string {
 	marker := [...]string{"•", "◦"}[min(depth, 1)]

@@ -14,12 +14,13 @@ import (
 
 const maxSessions = 1000
 
-// menus is the state of the list under the editor, which offers sessions, answers to a request, or commands. Typing
-// filters the list.
+// menus is the state of the list under the editor, which offers sessions, answers to a request, commands or files.
+// Typing filters the list.
 type menus struct {
 	chosen    int
-	dismissed bool // No commands are offered until the text changes.
+	dismissed bool // No commands or files are offered until the text changes.
 	commands  commandList
+	listing   listing
 	picking   bool
 	sessions  []store.Session // It is nil until the sessions have been loaded.
 }
@@ -35,16 +36,32 @@ func (m *model) choices() []choice {
 		return m.sessionChoices(strings.TrimSpace(text))
 	case strings.HasPrefix(text, "/") && !strings.ContainsAny(text, " \n") && !m.dismissed:
 		return m.commands.choices(strings.ToLower(text[1:]), &m.editor)
+	case m.completesFile():
+		return m.fileChoices()
 	case len(m.requests) > 0:
 		return m.answerChoices(text)
 	}
 	return nil
 }
 
+func (m *model) completesFile() bool {
+	_, _, ok := m.editor.mentionAt()
+	return ok && !m.dismissed && !m.picking
+}
+
+// attachments returns the files that the message in the editor would be sent with. A chat command takes none.
+func (m *model) attachments() []attachment {
+	word, _, _ := strings.Cut(m.editor.text, " ")
+	if name, ok := strings.CutPrefix(word, "/"); ok && m.commands.has(name) {
+		return nil
+	}
+	return m.editor.attachments()
+}
+
 // pressInMenu handles a key in the menu, and reports whether the menu consumed it.
 func (m *model) pressInMenu(key string) bool {
 	choices := m.choices()
-	completing := !m.picking && strings.HasPrefix(m.editor.text, "/")
+	completing := !m.picking && strings.HasPrefix(m.editor.text, "/") || m.completesFile()
 	switch n := len(choices); {
 	case m.picking && (key == "esc" || key == "ctrl+c"):
 		m.picking, m.editor = false, editor{}
@@ -56,7 +73,9 @@ func (m *model) pressInMenu(key string) bool {
 		m.chosen = (m.chosen + 1) % n
 	case key == "esc" && completing:
 		m.dismissed = true
-	case key == "enter" && completing && m.chosen == 0 && m.commands.has(m.editor.text[1:]):
+	case key == "enter" && completing && m.chosen == 0 && !m.completesFile() && m.commands.has(m.editor.text[1:]):
+		return false
+	case key == "enter" && m.completesFile() && m.chosen == 0 && m.attachTyped():
 		return false
 	case key == "enter" || key == "tab":
 		choices[min(m.chosen, n-1)].onSelect()

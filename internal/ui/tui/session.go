@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"chela/internal/api"
+	"chela/internal/core/document"
 	"chela/internal/core/llm"
-	"chela/internal/core/reply"
 	"chela/internal/core/tool"
 	"chela/internal/core/transcript"
 	"chela/internal/core/work"
@@ -26,8 +26,8 @@ type session struct {
 	template   work.Input
 	background background
 	summary    api.SessionSummary
-	opened     bool     // The end of its conversation has been shown.
-	pending    []string // These messages were sent before it had opened.
+	opened     bool    // The end of its conversation has been shown.
+	pending    []*turn // These messages were sent before it had opened.
 
 	refreshing  bool // A refresh is in progress.
 	stale       bool // Another refresh is due after the one in progress.
@@ -51,8 +51,8 @@ func (m *model) open(template work.Input) {
 			}
 			m.refresh()
 			m.loadCommands()
-			for _, text := range m.pending {
-				m.send(text)
+			for _, t := range m.pending {
+				m.send(t)
 			}
 			m.pending = nil
 		}
@@ -83,7 +83,7 @@ func (c canvas) renderEntries(entries []transcript.Entry) (lines []string) {
 	for _, e := range entries {
 		switch m := e.Message; {
 		case e.Is(llm.User) && !m.Synthetic:
-			lines = append(append(lines, ""), c.message(cmp.Or(reply.Unwrapped(m.Text()), "(a picture)"))...)
+			lines = append(append(lines, ""), c.message(cmp.Or(document.Caption(m.Content), "(a picture)"))...)
 		case e.Is(llm.Assistant):
 			lines = append(lines, c.markdown(m.Text())...)
 			for _, call := range m.Calls() {
@@ -91,7 +91,7 @@ func (c canvas) renderEntries(entries []transcript.Entry) (lines []string) {
 			}
 		case e.Is(llm.ToolResult):
 			toolCard := newCard(tool.Call{Name: m.ToolName, Arguments: calls[m.ToolCallID].Arguments})
-			toolCard.result = tool.Result{Content: m.Content, IsError: m.IsError}
+			toolCard.result = tool.Result{Content: m.Content, IsError: m.IsError, Denied: m.CallStatus == llm.CallDenied, Details: m.Details}
 			shown, _ := c.card(toolCard, false)
 			lines = append(append(lines, ""), shown...)
 		}

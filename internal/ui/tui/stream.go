@@ -20,8 +20,9 @@ const (
 // stream turns a reply that arrives in pieces into finished lines. It cuts the text where later text cannot change the
 // layout: at empty lines, list items, headings and each line of code.
 type stream struct {
-	tags  reply.Stream
-	fence reply.Fence
+	tags     reply.Stream
+	fence    reply.Fence
+	language string // It is that of the open block of code.
 
 	line   string   // It is the line that has not ended yet.
 	block  []string // These complete lines have not been laid out yet.
@@ -89,7 +90,7 @@ func (s *stream) addLine(c canvas, line string) (lines []string) {
 		if indent < s.margin+4 && s.fence.Advance(line) {
 			return s.withMargin(c, c.codeBottom())
 		}
-		return s.withMargin(c, c.narrowBy(s.indent(c)).code(dedent(line, s.margin))...)
+		return s.withMargin(c, c.narrowBy(s.indent(c)).code(dedent(line, s.margin), s.language)...)
 	}
 	if strings.TrimSpace(bare) == "" {
 		lines = s.flush(c)
@@ -111,8 +112,8 @@ func (s *stream) addLine(c canvas, line string) (lines []string) {
 			s.block = []string{marker}
 			lines = append(lines, s.flush(c)...)
 		}
-		s.fence, s.margin = fence, indent+len(marker)
-		return append(lines, s.withMargin(c, c.narrowBy(s.indent(c)).codeTop(strings.TrimLeft(bare[len(marker):], "`~ ")))...)
+		s.fence, s.margin, s.language = fence, indent+len(marker), strings.TrimLeft(bare[len(marker):], "`~ ")
+		return append(lines, s.withMargin(c, c.narrowBy(s.indent(c)).codeTop(s.language))...)
 	}
 	s.block, s.size = append(s.block, dedent(line, s.margin)), s.size+len(line)
 	switch table := s.inTable(); {

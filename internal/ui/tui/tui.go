@@ -16,6 +16,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/config"
 	"chela/internal/core/approval"
+	"chela/internal/core/llm"
 	"chela/internal/core/work"
 )
 
@@ -26,6 +27,12 @@ type Options struct {
 	First work.Input
 	// Workspace is the workspace of any other session that is opened. If it is empty, the agent's own is used.
 	Workspace string
+
+	// Dir is the folder that the chat was started in. Remote is set if the workspace is on another machine.
+	Dir    string
+	Remote bool
+	// Attach reads a file of this machine for a message.
+	Attach func(ctx context.Context, path string) (llm.Block, error)
 
 	In      io.Reader
 	Out     io.Writer
@@ -80,6 +87,7 @@ type model struct {
 	editor  editor
 	history *history
 	out     output
+	bell    bell
 
 	session
 	conversation
@@ -129,11 +137,15 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		cmd = m.press(msg)
 	case tea.PasteMsg:
 		m.paste(msg.Content)
+	case tea.FocusMsg:
+		m.bell.away = false
+	case tea.BlurMsg:
+		m.bell.away = true
 	}
 	if m.leaving && !m.done {
 		if m.done = len(m.turns) == 0 && m.opened; !m.done {
 			m.answer(approval.Deny) // The user has left, so nobody can allow a request.
 		}
 	}
-	return m, tea.Batch(cmd, m.animate(), m.out.print(m.height, m.done))
+	return m, tea.Batch(cmd, m.bell.ring(), m.animate(), m.out.print(m.height, m.done))
 }

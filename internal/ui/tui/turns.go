@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -14,7 +15,6 @@ import (
 	"chela/internal/api"
 	"chela/internal/core/approval"
 	"chela/internal/core/event"
-	"chela/internal/core/llm"
 	"chela/internal/core/work"
 )
 
@@ -27,6 +27,7 @@ const (
 // turn is a message that has been sent and has no outcome yet.
 type turn struct {
 	id, key, text string
+	files         []attachment
 	shown         bool // The message is in the scrollback, and is no longer listed as waiting.
 	cancel        context.CancelFunc
 	accepted      chan struct{}
@@ -58,13 +59,12 @@ type turnEvent struct {
 }
 
 // send starts a turn at once. If the agent is busy, the session's queue mode decides what happens to it.
-func (m *model) send(text string) {
+func (m *model) send(t *turn) {
 	if !m.opened {
-		m.pending = append(m.pending, text)
+		m.pending = append(m.pending, t)
 		return
 	}
-	t := &turn{id: uuid.NewString(), text: text}
-	if len(m.turns) == 0 {
+	if t.id = uuid.NewString(); len(m.turns) == 0 {
 		m.echo(t)
 	}
 	m.start(t)
@@ -72,7 +72,7 @@ func (m *model) send(text string) {
 
 func (m *model) start(t *turn) {
 	in := m.template
-	in.ID, in.Message = t.id, llm.UserText(t.text)
+	in.ID = t.id
 	var before *turn
 	if len(m.turns) > 0 {
 		before = m.turns[len(m.turns)-1]
@@ -96,8 +96,9 @@ func (m *model) start(t *turn) {
 			}
 		}
 		var outcome work.Outcome
-		err := ctx.Err()
-		if err == nil {
+		message, unreadable := m.message(ctx, t)
+		err := cmp.Or(ctx.Err(), unreadable)
+		if in.Message = message; err == nil {
 			outcome, err = api.RunTurn.Call(ctx, m.Conn, api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
 				if e.RunID == t.id || e.InputID == t.id {
 					accept()
@@ -106,6 +107,7 @@ func (m *model) start(t *turn) {
 			}})
 		}
 		return func() {
+			t.shown = t.shown && unreadable == nil // The user gets the message back, to mend it.
 			m.receive(turnEvent{Event: event.Event{Kind: event.End, RunID: t.id, Outcome: &outcome}, source: t, turnEnded: true, err: err})
 		}
 	})
@@ -114,7 +116,7 @@ func (m *model) start(t *turn) {
 func (m *model) echo(t *turn) {
 	if t != nil && !t.shown {
 		t.shown = true
-		m.out.addBlock(m.out.canvas.message(t.text)...)
+		m.out.addBlock(append(m.out.canvas.message(t.text), m.out.canvas.attached(t.files)...)...)
 	}
 }
 
@@ -177,9 +179,12 @@ func (m *model) endTurn(h turnEvent) {
 			m.editor.insert("\n")
 		}
 		m.editor.paste(t.text)
+		m.editor.files, m.dismissed = append(m.editor.files, t.files...), true
 	}
 	if len(m.turns) == 0 {
-		m.stopping = false
+		if m.stopping = false; o.Status != work.Aborted && !errors.Is(h.err, context.Canceled) {
+			m.bell.turnsEnded(time.Since(m.since))
+		}
 		clear(m.finished)
 	}
 	m.refresh()
@@ -224,6 +229,7 @@ func (m *model) ask(r approval.Request) {
 		return
 	}
 	m.asked[r.ID], m.requests, m.chosen, m.picking = true, append(m.requests, r), 0, false
+	m.bell.due = true
 	title, details, _ := strings.Cut(r.Describe(), "\n")
 	lines := m.out.canvas.withMarker(span{"?", bold | yellow}, span{title, bold})
 	for line := range strings.Lines(details) {

@@ -57,8 +57,6 @@ func TestCards(t *testing.T) {
 		{"exec", `{"command":"seq\u001b[2J\n10"}`, ten + "\n[exit code 0]", false, "✓ exec seq[2J 10│1│2│3│4│… 6 more lines"},
 		{"exec", `{"command":"x"}`, ten + "\n[exit code 3]", true, "✗ exec x│1│2│3│4│… 6 more lines│[exit code 3]"},
 		{"read", `{"path":"a"}`, ten, false, "✓ read a│10 lines"},
-		{"write", `{"path":"a","content":"x\ny\n"}`, "Wrote", false, "✓ write a│+ x│+ y"},
-		{"edit", `{"path":"a","old_string":"1\n2\n3\nx\n4","new_string":"1\n2\n3\n4"}`, "Done", false, "✓ edit a│  2│  3│- x│  4"},
 		{"edit", `{"path":"a","edits":[{"oldText":"x","newText":"y"}]}`, "No match", true, "✗ edit a│No match"},
 		{"other", `{}`, "\x1b]52;c;eA==\a", false, "✓ other │]52;c;eA=="},
 	} {
@@ -67,4 +65,11 @@ func TestCards(t *testing.T) {
 		lines, _ := canvas{width: 40}.card(k, false)
 		check.Equal(t, strings.ReplaceAll(bare(lines), "\n  │ ", "│"), test.want)
 	}
+}
+
+func TestACardShowsEveryChangeThatTheToolReports(t *testing.T) {
+	k := newCard(tool.Call{Name: "apply_patch", Arguments: []byte(`{}`)})
+	k.result.Details = []byte(`{"diffs":[{"path":"a","hunks":"@@ -1 +1 @@\n-x\n+y\n@@ -9 +9 @@\n z\n-x\n"},{"path":".env","leftOut":"it may hold keys"}]}`)
+	lines, _ := canvas{width: 40}.card(k, false)
+	check.Equal(t, strings.ReplaceAll(bare(lines), "\n  │ ", "│"), "✓ apply_patch │a│- x│+ y│⋮│  z│- x│.env│Not all is shown: it may hold keys")
 }

@@ -43,6 +43,7 @@ func (m *model) View() tea.View {
 	}
 	room := frameHeight(m.height)
 	input, x, y := m.input(max(room/2, 1))
+	input = append(input, m.out.canvas.attached(m.attachments())...)
 	room -= len(input)
 	below := m.out.canvas.menu(m.choices(), m.chosen, min(menuRows, room-2))
 	below = lastOf(append(below, m.status()), room)
@@ -50,7 +51,7 @@ func (m *model) View() tea.View {
 
 	// Printing leaves the cursor at the frame's corner until the frame changes, so each batch changes the frame invisibly.
 	v := tea.NewView(strings.Join(slices.Concat(above, input, below), "\n") + strings.Repeat("\x1b[m", m.out.batches%2))
-	v.Cursor = tea.NewCursor(x, len(above)+y)
+	v.Cursor, v.ReportFocus = tea.NewCursor(x, len(above)+y), true
 	return v
 }
 
@@ -58,7 +59,7 @@ func (m *model) View() tea.View {
 func (m *model) input(limit int) (rows []string, x, y int) {
 	c := m.out.canvas
 	rows, _, cursor := m.editor.layout(m.out.canvas.forEditor())
-	marker, hint := span{"❯", bold | accent}, "Write a message, or / for commands"
+	marker, hint := span{"❯", bold | accent}, "Write a message, / for commands, or @ for files"
 	switch {
 	case m.picking:
 		marker, hint = span{"»", bold | accent}, "Find a session or name a new one; Esc goes back"
@@ -84,7 +85,10 @@ func (c canvas) menu(choices []choice, chosen, limit int) (rows []string) {
 	chosen, column := min(chosen, len(choices)-1), 0
 	top := max(chosen-limit+1, 0)
 	choices = choices[top:min(top+limit, len(choices))]
-	names := c.narrowBy(c.width / 2)
+	names := c.narrowBy(2)
+	if slices.ContainsFunc(choices, func(one choice) bool { return one.detail != "" }) {
+		names = c.narrowBy(c.width / 2)
+	}
 	for _, one := range choices {
 		column = max(column, names.method.StringWidth(names.line(span{one.name, plain})))
 	}
