@@ -149,13 +149,16 @@ func (s *Links) link(ctx context.Context, a *linkAttempt, account config.Channel
 
 // setOwner makes the holder of a personal account its owner, in place of whoever an earlier link named. The id may be empty.
 func (s *Links) setOwner(ctx context.Context, account config.ChannelAccount, id string) error {
+	if !account.Personal() {
+		id = ""
+	}
 	pairings, err := s.store.Pairings(ctx, account.Channel)
 	for _, p := range pairings {
 		if p.Account == account.ID && p.Owner && p.Name == linkedName && p.Sender != id && err == nil {
 			_, err = s.store.RevokePairing(ctx, p.Channel, p.Sender)
 		}
 	}
-	if err != nil || id == "" || !account.Personal() {
+	if err != nil || id == "" {
 		return err
 	}
 	return s.store.AddPairing(ctx, store.Pairing{Channel: account.Channel, Account: account.ID, Sender: id, ChatID: id, Name: linkedName, Owner: true})

@@ -180,6 +180,14 @@ func TestAConversationOnAPersonsOwnNumberSurvivesKills(t *testing.T) {
 	check.Equal(t, len(n.model.Requests()), len(want), "model calls")
 	check.Omits(t, n.model.LastRequest().Said()+n.log.String(), "private:", "last year")
 
-	s.RemoveDevice()
-	check.Eventually(t, "the status", func() bool { return strings.Contains(n.run("channels", "status"), "not linked") })
+	// A number that turns out to be the agent's own must not stay the owner, or reminders would go to the agent itself.
+	check.Contains(t, n.run("channels", "status"), "owner: +15550000001")
+	n.run("config", "set", "channels.whatsapp.selfChatMode", "false")
+	check.Eventually(t, "the new setting", func() bool { return strings.Contains(n.run("channels", "status"), "direct messages: pairing") })
+	n.login()
+	check.Contains(t, n.run("channels", "status"), "owner: nobody yet")
+
+	s.Refuse(406, 0)
+	s.Drop()
+	check.Eventually(t, "the ban", func() bool { return strings.Contains(n.run("channels", "status"), "banned this number") })
 }

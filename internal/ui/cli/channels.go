@@ -12,6 +12,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/app/setup"
 	"chela/internal/base/texts"
+	"chela/internal/chat/channel"
 	"chela/internal/chat/platforms"
 )
 
@@ -40,7 +41,10 @@ func formatChannels(r api.ChannelsReport) string {
 		if a.Connected {
 			state = "connected"
 		} else if a.NeedsLink {
-			state, a.LastError = "not linked; run `"+setup.LoginCommand(a.Channel, a.Account)+"`", ""
+			state = "not linked; run `" + setup.LoginCommand(a.Channel, a.Account) + "`"
+			if a.LastError == channel.ErrNotLinked.Error() { // any other text says why, such as a ban
+				a.LastError = ""
+			}
 		}
 		fmt.Fprintf(&out, "%s: %s\n  direct messages: %s; owner: %s\n", a.Name, state, a.DMPolicy, cmp.Or(strings.Join(a.Owners, ", "), "nobody yet"))
 		if a.Plugin != "" {

@@ -2,12 +2,15 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
+	"chela/internal/base/fspath"
 	"chela/internal/base/notify"
 	"chela/internal/chat/channel"
 	"chela/internal/chat/link"
@@ -31,10 +34,11 @@ type adapter struct {
 	http     *http.Client
 	maxBytes int64 // of a file that does not state its size
 
-	slot     chan struct{}              // held by whoever has a connection open
+	slot     chan struct{}              // held by whoever has the keys open
 	receiver atomic.Pointer[connection] // that of a running Receive, once it has signed in
 	signedIn notify.Signal
 	refusal  atomic.Pointer[refusal] // the last one
+	signOut  atomic.Pointer[error]   // why the keys were deleted, for as long as the user may want to know
 
 	pace   link.Limiter
 	recent link.Cache[recentMessage] // by chat and id
@@ -89,19 +93,27 @@ func (a *adapter) Identify(ctx context.Context) (string, error) {
 	return number, err
 }
 
-// connected waits for the slot, and calls use with a new connection.
-func (a *adapter) connected(ctx context.Context, inbox channel.Inbox, use func(*connection) error) error {
+// alone waits for the slot, and holds it while do runs.
+func (a *adapter) alone(ctx context.Context, do func() error) error {
 	select {
 	case a.slot <- struct{}{}:
-		return a.useSlot(ctx, inbox, use)
+		defer func() { <-a.slot }()
+		return do()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// useSlot signs in, calls use, and then gives up the slot.
-func (a *adapter) useSlot(ctx context.Context, inbox channel.Inbox, use func(*connection) error) error {
-	defer func() { <-a.slot }()
+// connected waits for the slot, and calls use with a new connection.
+func (a *adapter) connected(ctx context.Context, inbox channel.Inbox, use func(*connection) error) error {
+	return a.alone(ctx, func() error { return a.connect(ctx, inbox, use) })
+}
+
+// connect signs in, calls use, and closes the connection. The caller holds the slot.
+func (a *adapter) connect(ctx context.Context, inbox channel.Inbox, use func(*connection) error) error {
+	if !fspath.Exists(filepath.Join(a.dir, keysFile)) {
+		return *cmp.Or(a.signOut.Load(), &channel.ErrNotLinked)
+	}
 	c, err := a.newConnection(ctx, inbox)
 	if err != nil {
 		return err
@@ -126,7 +138,8 @@ func (a *adapter) request(ctx context.Context, use func(*connection) error) erro
 		}
 		select {
 		case a.slot <- struct{}{}:
-			return a.useSlot(ctx, nil, use)
+			defer func() { <-a.slot }()
+			return a.connect(ctx, nil, use)
 		case <-signedIn:
 		case <-ctx.Done():
 			return ctx.Err()

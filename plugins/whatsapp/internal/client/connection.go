@@ -78,6 +78,7 @@ func (c *connection) dial() error {
 
 func (c *connection) signIn() error {
 	if c.number.IsEmpty() {
+		c.end(channel.ErrNotLinked) // left by a link that no phone accepted
 		return channel.ErrNotLinked
 	}
 	defer time.AfterFunc(signInTimeout, func() { c.end(errors.New("WhatsApp did not finish the sign-in")) }).Stop()
@@ -104,6 +105,7 @@ func (c *connection) close() {
 		c.refusal.Store(r)
 	}
 	if c.keys.close(); errors.Is(cause, channel.ErrNotLinked) {
+		c.signOut.Store(&cause)
 		_ = deleteKeys(c.dir) // keys that stay are refused again at the next sign-in
 	}
 }

@@ -54,14 +54,25 @@ func TestALinkThatNoPhoneAccepts(t *testing.T) {
 	s.Refuse(405, 0)
 	_, err = a.Link(t.Context(), "", s.Accept)
 	check.ErrorContains(t, err, "no longer accepts this version")
+
+	s.Refuse(0, 0)
+	_, err = a.Link(t.Context(), "", s.Accept)
+	check.Must(t, err)
 }
 
 func TestADeviceThatWasRemovedWhileOffIsLinkedAgain(t *testing.T) {
 	t.Parallel()
 	s := linked(t, personal)
 	s.RemoveDevice()
-	_, err := newAdapter(t, s).Link(t.Context(), "", s.Accept)
-	check.Must(t, err)
+	a, sent := newAdapter(t, s), make(chan error)
+	_, err := a.Link(t.Context(), "", func(code channel.LinkCode) {
+		go func() { // the outbox goes on trying during a link
+			_, err := a.Send(t.Context(), work.Route{To: s.Holder.ID()}, channel.Part{Text: "a reply that has waited"})
+			sent <- err
+		}()
+		s.Accept(code)
+	})
+	check.Must(t, err, <-sent)
 	r := channeltest.Connect(t, New, s)
 	s.Write(fake.Message{From: s.Holder, Body: fake.Text("again")})
 	check.Equal(t, r.Next().Text, "again")
@@ -99,7 +110,8 @@ func TestARefusalSaysWhyAndRepliesWaitWithoutKnocking(t *testing.T) {
 
 			signIns := s.SignIns()
 			_, err = a.Send(t.Context(), work.Route{To: s.Contact.ID()}, channel.Part{Text: "later"})
-			if err == nil || channel.IsPermanent(err) || s.SignIns() != signIns {
+			check.ErrorContains(t, err, why)
+			if channel.IsPermanent(err) || s.SignIns() != signIns {
 				t.Errorf("a reply gave %v, after %d more sign-ins", err, s.SignIns()-signIns)
 			}
 		})

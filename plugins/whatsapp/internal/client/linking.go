@@ -27,20 +27,30 @@ func (a *adapter) Link(ctx context.Context, phone string, show func(channel.Link
 	if phone != "" && !ok {
 		return channel.Linked{}, fmt.Errorf("%q is not a phone number with its country code, such as +15551234567", phone)
 	}
+	a.refusal.Store(nil) // the user knows best when to try again
 	// Only a sign-in shows whether the phone has removed the device in the meantime.
 	if id, err := a.Identify(ctx); !errors.Is(err, channel.ErrNotLinked) {
 		return channel.Linked{ID: id}, err
 	}
+	var linked channel.Linked
+	err := a.alone(ctx, func() (err error) {
+		linked.ID, err = a.linkDevice(ctx, number, show)
+		return err
+	})
+	return linked, err
+}
+
+// linkDevice pairs a new device and signs it in for the first time. It returns the account's id.
+func (a *adapter) linkDevice(ctx context.Context, number string, show func(channel.LinkCode)) (string, error) {
 	c, err := a.newConnection(ctx, nil)
 	if err != nil {
-		return channel.Linked{}, err
+		return "", err
 	}
 	err = c.pair(number, show)
 	if c.close(); err != nil {
-		return channel.Linked{}, err
+		return "", err
 	}
-	linked := channel.Linked{ID: person{number: c.keys.device.GetJID()}.id()}
-	err = a.connected(ctx, nil, func(c *connection) error {
+	err = a.connect(ctx, nil, func(c *connection) error {
 		select {
 		case <-c.synced:
 		case <-time.After(syncWait):
@@ -49,9 +59,9 @@ func (a *adapter) Link(ctx context.Context, phone string, show func(channel.Link
 		return nil
 	})
 	if errors.Is(err, channel.ErrNotLinked) { // after any other failure the keys are good, and Receive signs in with them
-		return channel.Linked{}, err
+		return "", err
 	}
-	return linked, nil
+	return person{number: c.keys.device.GetJID()}.id(), nil
 }
 
 // pair shows codes until the phone has accepted one. With a number, that is one code to type.
@@ -120,12 +130,16 @@ func (c *connection) nextCode(codes <-chan whatsmeow.QRChannelItem) whatsmeow.QR
 
 // Unlink implements channel.Linker.
 func (a *adapter) Unlink(ctx context.Context) error {
-	err := a.connected(ctx, nil, func(c *connection) error { return c.wa.Logout(ctx) })
-	if err := deleteKeys(a.dir); err != nil {
-		return err
-	}
-	if err != nil && !errors.Is(err, channel.ErrNotLinked) {
-		return fmt.Errorf("the keys are deleted, but WhatsApp could not be told, so remove chela under Linked devices on the phone: %w", err)
-	}
-	return nil
+	return a.alone(ctx, func() error {
+		err := a.connect(ctx, nil, func(c *connection) error { return c.wa.Logout(ctx) })
+		a.signOut.Store(nil)
+		a.refusal.Store(nil)
+		if err := deleteKeys(a.dir); err != nil {
+			return err
+		}
+		if err != nil && !errors.Is(err, channel.ErrNotLinked) {
+			return fmt.Errorf("the keys are deleted, but WhatsApp could not be told, so remove chela under Linked devices on the phone: %w", err)
+		}
+		return nil
+	})
 }

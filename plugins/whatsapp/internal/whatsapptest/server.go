@@ -128,11 +128,13 @@ func (s *Server) Signals() []string {
 	return locked(s, func() []string { return slices.Clone(s.signals) })
 }
 
-// Refuse answers the next sign-ins with a failure, whose ban lasts for expire.
+// Refuse answers the next sign-ins with a failure, whose ban lasts for expire. The reason 0 ends that.
 func (s *Server) Refuse(reason int, expire time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.refusal = attrs{"reason": reason, "code": 101, "expire": int(expire.Seconds())}
+	if s.refusal = nil; reason != 0 {
+		s.refusal = attrs{"reason": reason, "code": 101, "expire": int(expire.Seconds())}
+	}
 }
 
 // RemoveDevice has the holder log the device out on their phone.
