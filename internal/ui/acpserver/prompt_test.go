@@ -14,7 +14,6 @@ import (
 
 	"chela/internal/core/document"
 	"chela/internal/core/llm"
-	"chela/internal/core/work"
 	"chela/internal/testkit/check"
 )
 
@@ -68,7 +67,7 @@ func TestABadPictureIsNamed(t *testing.T) {
 func TestCancellingStopsAPromptAtItsPictures(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	s := &server{sessions: map[sdk.SessionId]work.Input{"a": {}}}
+	s := &server{sessions: map[sdk.SessionId]session{"a": {}}}
 	response, err := s.Prompt(ctx, sdk.PromptRequest{SessionId: "a", Prompt: []sdk.ContentBlock{sdk.ImageBlock(widePicture(t), "image/png")}})
 	if err != nil || response.StopReason != sdk.StopReasonCancelled {
 		t.Errorf("got %q and %v", response.StopReason, err)
