@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -76,7 +77,9 @@ func TestTerminalShowsAndUndoesChanges(t *testing.T) {
 	p.sees("✓ write a.txt", "│ - old one", "│ - old two", "│ + new", "Written.", idle)
 	p.say("/diff")
 	p.sees("❯ /diff", "\n-old one", "\n+new", idle)
-	check.Contains(t, p.tmux("capture-pane", "-p", "-e"), "\x1b[31m-old one", "\x1b[32m+new")
+	if screen := p.tmux("capture-pane", "-p", "-e"); !regexp.MustCompile(`(?s)\[31m\S*-old one.*\[32m\S*\+new`).MatchString(screen) {
+		t.Errorf("the diff is not red and green: %q", screen)
+	}
 	p.say("/undo yes")
 	p.sees("❯ /undo yes", "/redo", idle)
 	check.Equal(t, h.read(".chela/workspace/a.txt"), "old one\nold two\n")
