@@ -54,6 +54,8 @@ type Credential struct {
 	ReceiveOnly bool
 	// Optional is set if the account may do without it, as when another credential can take its place. The adapter checks that.
 	Optional bool
+	// Verbatim is set for a password or the like, which may hold any character. Set-up tidies other credentials as pasted tokens.
+	Verbatim bool
 	// Help tells the user, during set-up, where to get it.
 	Help string
 	// Flag is the flag of `chela onboard` that takes it. If several platforms share a flag, the first gives the usage text.

@@ -107,7 +107,10 @@ func (b Bot) account(cfg *config.Config) (a config.ChannelAccount, values map[st
 	a.ID, a.Credentials, a.TokenFile = config.DefaultAccount, map[string]string{}, ""
 	a.DataDir = cfg.Paths.ChannelData(p.ID, a.ID)
 	for _, c := range p.Credentials {
-		if a.Credentials[c.Key], err = cleanSecret(cmp.Or(b.Credentials[c.Key], have.Credentials[c.Key], cfg.Env[c.Variable])); err != nil {
+		value := cmp.Or(b.Credentials[c.Key], have.Credentials[c.Key], cfg.Env[c.Variable])
+		if c.Verbatim {
+			a.Credentials[c.Key] = strings.TrimSpace(value)
+		} else if a.Credentials[c.Key], err = cleanSecret(value); err != nil {
 			return a, nil, err
 		}
 	}

@@ -14,7 +14,7 @@ func Platform() channel.Platform {
 		Settings:    settings{},
 		AccountsDoc: "Further mailboxes, by id. Each has the channel's keys, and inherits all but the password.",
 		Credentials: []config.Credential{{
-			Key: "password", Variable: "CHELA_EMAIL_PASSWORD", Name: "password",
+			Key: "password", Variable: "CHELA_EMAIL_PASSWORD", Name: "password", Verbatim: true,
 			Help: "Give the mailbox's password. Gmail, Yahoo and most large providers want an app password, which is made in the account's security settings.",
 			Flag: "channel-password", FlagUsage: "its account's password; CHELA_EMAIL_PASSWORD and the like if unset",
 		}},
