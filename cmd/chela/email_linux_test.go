@@ -73,6 +73,9 @@ func converseByMail(h *home, settings emailtest.Service, client emailtest.Client
 	check.Equal(h, []string{first.Header.Get("In-Reply-To"), first.Name, string(first.File)}, []string{"<1@home.test>", "report.txt", "all is well"})
 	check.Contains(h, h.model.Requests()[0].Said(), "Subject: Figures", "notes.txt")
 
+	session := regexp.MustCompile(`agent:main:email:direct:owner@home.test:thread:\w+`).FindString(h.ok("sessions", "--json"))
+	check.Contains(h, h.ok("sandbox", "--session", session), "marked since it read")
+
 	c.killWhileThinking(first, renumber)
 	c.approveAcrossAKill(first)
 	c.turnAwayOthers(first)

@@ -34,8 +34,10 @@ func (c *converter) convert(paired pairings, approved approvals) error {
 	c.convertStores()
 	c.convertVoice()
 	c.convertBrowser()
+	mailboxes := members(find(c.root, "plugins", "entries", "imap", "config", "accounts"))
 	c.convertPlugins()
 	c.convertChannels()
+	c.convertMail(mailboxes) // after the other channels' defaults for groups, which email does not take
 	c.convertMatrix()
 	c.convertSandboxTools()
 	if servers := take(c.root, "mcpServers"); servers != nil {
@@ -213,7 +215,6 @@ func (c *converter) convertVoice() {
 func (c *converter) convertPlugins() {
 	plugins := take(c.root, "plugins")
 	c.convertSearch(plugins)
-	c.convertMail(plugins)
 	if plugins == nil {
 		return
 	}

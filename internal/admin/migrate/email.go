@@ -8,8 +8,7 @@ import (
 
 // convertMail turns the mailboxes of OpenClaw's IMAP plugin into accounts of the email channel. They are left switched off,
 // because that plugin only reads mail, and the channel answers it and takes the senders that it lists for owners.
-func (c *converter) convertMail(plugins *node) {
-	mailboxes := members(find(plugins, "entries", "imap", "config", "accounts"))
+func (c *converter) convertMail(mailboxes []*node) {
 	if len(mailboxes) == 0 || find(c.root, "channels", "email") != nil {
 		return
 	}

@@ -32,7 +32,7 @@ type Adapter struct {
 	user, password, folder string
 	imap, smtp             server
 	authservIDs            []string
-	allowFrom              []string // for Identify alone, since a change does not make a new adapter
+	allowFrom              []string // only to be checked, since a change does not make a new adapter
 
 	files     *files
 	pollEvery time.Duration
@@ -53,7 +53,7 @@ func New(account config.ChannelAccount, _ *http.Client) (channel.Adapter, error)
 		authservIDs: slices.DeleteFunc(slices.Clone(o.AuthservID), func(id string) bool { return strings.TrimSpace(id) == "" }),
 	}
 	for _, entry := range account.AllowFrom {
-		a.allowFrom = append(a.allowFrom, account.Platform.SenderID(entry))
+		a.allowFrom = append(a.allowFrom, cmp.Or(account.Platform.SenderID(entry), entry))
 	}
 	if a.imap, err = parseServer("imap", o.IMAP); err != nil {
 		return nil, err
@@ -79,8 +79,8 @@ func New(account config.ChannelAccount, _ *http.Client) (channel.Adapter, error)
 
 // Identify implements channel.Adapter. It signs in to both servers, and checks that a sender could be authenticated.
 func (a *Adapter) Identify(ctx context.Context) (string, error) {
-	if slices.Equal(a.allowFrom, []string{a.self.Address}) {
-		return "", channel.Permanent("allowFrom names only the assistant's own address, and it never answers itself; give it a mailbox of its own")
+	if err := a.checkAllowFrom(); err != nil {
+		return "", err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -92,6 +92,19 @@ func (a *Adapter) Identify(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("the SMTP server %s: %w", a.smtp, err)
 	}
 	return a.self.Address, a.checkAuthservID(box)
+}
+
+// checkAllowFrom finds an entry that no sender can match, whose mail would be passed over like a stranger's.
+func (a *Adapter) checkAllowFrom() error {
+	for _, entry := range a.allowFrom {
+		switch {
+		case strings.EqualFold(entry, a.self.Address):
+			return channel.Permanent("allowFrom names the assistant's own address, and it never answers itself; give it a mailbox of its own")
+		case entry != "*" && (!isAtoms(entry) || strings.Count(entry, "@") != 1 || strings.Contains(entry, "*")):
+			return channel.Permanent("%q in allowFrom matches nobody; write an address alone, or @example.com for a whole domain", texts.Line(entry, 80))
+		}
+	}
+	return nil
 }
 
 // checkAuthservID compares the setting with the newest mail. It only suggests a name, and never adopts one: on a server that
@@ -132,6 +145,9 @@ func (a *Adapter) Warnings() (warnings []string) {
 	var c cursor
 	if err := a.files.load(cursorFile, &c); err != nil {
 		return []string{err.Error()}
+	}
+	if err := a.checkAllowFrom(); err != nil {
+		warnings = append(warnings, err.Error())
 	}
 	for _, r := range c.Refusals {
 		warnings = append(warnings, fmt.Sprintf("a mail from %s was not answered on %s: %s", r.From, r.At.Local().Format("2 January at 15:04"), r.Why))

@@ -338,6 +338,9 @@ func TestIdentifyExplainsWhatIsWrong(t *testing.T) {
 	identify(func(a *Adapter) { a.password = "wrong" }, "app password")
 	identify(func(a *Adapter) { a.folder = "Nope" }, `"Nope" cannot be opened`)
 	identify(func(a *Adapter) { a.allowFrom = []string{emailtest.Assistant} }, "never answers itself")
+	for _, entry := range []string{"Ann <owner@home.test>", "home.test", "*@home.test"} {
+		identify(func(a *Adapter) { a.allowFrom = []string{"@home.test", "*", entry} }, `"`+entry+`" in allowFrom matches nobody`)
+	}
 	identify(func(a *Adapter) { a.authservIDs = nil }, "no recent mail has an Authentication-Results")
 	r.deliver(vouched + emailtest.Mail{}.Raw())
 	identify(func(a *Adapter) { a.authservIDs = nil }, "authenticated by mx.chela.test")
