@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -129,4 +130,14 @@ func TestMessagesWaitForAReceiverAndKeepTheirOrder(t *testing.T) {
 	check.Equal(t, s.Waiting(), 3)
 	r := channeltest.Connect(t, New, s)
 	check.Equal(t, []string{r.Next().Text, r.Next().Text, r.Next().Text}, []string{"one", "two", "three"})
+}
+
+func TestMessagesThatCrossShareASessionSafely(t *testing.T) {
+	s, r := receiving(t, personal)
+	for i := range sendBurst {
+		s.Write(fake.Message{From: s.Holder, Body: fake.Text(strconv.Itoa(i))})
+		send(r, s.Holder.ID(), channel.Part{Text: "reply"})
+		check.Equal(t, r.Next().Text, strconv.Itoa(i))
+	}
+	check.Equal(t, len(s.Chat(s.Holder.ID())), sendBurst)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"go.mau.fi/whatsmeow/store"
 	"go.mau.fi/whatsmeow/store/sqlstore"
@@ -22,6 +23,9 @@ type keyStore struct {
 	db     *sql.DB
 	device *store.Device // a new one, which is not on disk, if none is linked
 	lids   store.LIDStore
+	// sessions is held while a message is decrypted or sent. whatsmeow reads a Signal session, changes it and writes it back with no
+	// lock, so a message that arrived during a send would undo the send's step of the ratchet, or have its own undone.
+	sessions sync.Mutex
 }
 
 // openKeys opens or makes the database. chela sees to it that only one process has an account.
@@ -46,7 +50,20 @@ func openKeys(ctx context.Context, dir string) (*keyStore, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s cannot be read: %w", path, err), k.db.Close())
 	}
+	k.device.EventBuffer = lockedBuffer{k.device.EventBuffer, &k.sessions}
 	return k, nil
+}
+
+// lockedBuffer holds a lock during each decryption.
+type lockedBuffer struct {
+	store.EventBuffer
+	lock *sync.Mutex
+}
+
+func (b lockedBuffer) DoDecryptionTxn(ctx context.Context, decrypt func(context.Context) error) error {
+	b.lock.Lock()
+	defer b.lock.Unlock()
+	return b.EventBuffer.DoDecryptionTxn(ctx, decrypt)
 }
 
 // close closes the database. Each write was committed when it was made, so a failure here loses nothing.

@@ -82,6 +82,8 @@ func (a *adapter) post(ctx context.Context, to work.Route, key string, build fun
 			return err
 		}
 		id = c.messageID(key)
+		c.keys.sessions.Lock()
+		defer c.keys.sessions.Unlock()
 		_, err = c.wa.SendMessage(ctx, chat, message, whatsmeow.SendRequestExtra{ID: id})
 		return err
 	})

@@ -48,6 +48,7 @@ func (s *Server) Screen(to work.Route) (screen []channeltest.Shown) {
 func (s *Server) take(c *conn, n *node) {
 	id, to := n.AttrGetter().String("id"), n.AttrGetter().JID("to")
 	require(webMessageID.MatchString(id), "an id has the form of WhatsApp Web's")
+	require(n.Attrs["category"] != "peer", "the client has no cause to ask the phone for a message again")
 	ack := attrs{"class": "message", "id": id, "from": to, "t": now()}
 	if s.fault != 0 {
 		ack["error"] = map[channeltest.Fault]int{channeltest.Outage: 500, channeltest.RateLimited: 429, channeltest.Forbidden: 403}[s.fault]
