@@ -15,7 +15,7 @@ import (
 
 func (r *receiver) handleEvents(ctx context.Context, roomID id.RoomID, events []*event.Event) error {
 	for _, e := range events {
-		if e.RoomID = roomID; e.Sender == r.me || isState(e) || e.Unsigned.RedactedBecause != nil {
+		if e.RoomID = roomID; e.Sender == r.me || !isPlainWord(e.Sender.String()) || isState(e) || e.Unsigned.RedactedBecause != nil {
 			continue
 		}
 		plain, err := r.open(ctx, e)
@@ -64,11 +64,18 @@ func (c *connection) fetchEvent(ctx context.Context, roomID id.RoomID, eventID i
 	return plain, ctx.Err()
 }
 
-func isEventID(s string) bool { return strings.HasPrefix(s, "$") && len(s) <= 255 }
+func isEventID(s string) bool { return strings.HasPrefix(s, "$") && len(s) <= 255 && isPlainWord(s) }
 
-// messageKey includes the room, so that an event in one room cannot edit or delete a message of another.
+// isPlainWord reports whether s has only visible ASCII. Another homeserver can make up ids that have more, to pass for
+// somebody else's or to carry a sentence to the model.
+func isPlainWord(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+// messageKey includes the room, so that an event in one room cannot edit or delete a message of another. It is
+// a digest because it becomes the id of a run, and another homeserver may put anything in a room's id.
 func messageKey(roomID id.RoomID, eventID id.EventID) string {
-	return roomID.String() + "/" + eventID.String()
+	return digest(roomID.String(), eventID.String())
 }
 
 func (r *receiver) handleEvent(ctx context.Context, e *event.Event) error {

@@ -238,6 +238,7 @@ func TestMalformedEventsHoldNothingUp(t *testing.T) {
 			}
 		}
 	})
+	f.say(f.group, "@x) (owner, id ann:other.example", text("posing"))
 	f.say(f.group, bob, object{"msgtype": "m.notice", "body": "from a bot"})
 	m := p.next()
 	check.Equal(t, []any{m.Text, m.From.Bot}, []any{"from a bot", true})

@@ -59,7 +59,7 @@ func readAccount(settings config.ChannelAccount, client *http.Client) (account, 
 		return a, errors.New("it has neither a password nor an access token; set channels.matrix.password")
 	case a.password != "" && a.UserID == "":
 		return a, errors.New("a password needs the bot's id; set channels.matrix.userId, such as @bot:example.org")
-	case a.password == "" && strings.ContainsFunc(a.token, func(r rune) bool { return r <= ' ' || r > '~' }):
+	case a.password == "" && !isPlainWord(a.token):
 		return a, errors.New("the access token has stray characters; copy it again")
 	case a.Homeserver == "":
 		return a, errors.New("its homeserver is not known; set channels.matrix.homeserver, or give userId as @bot:example.org")

@@ -98,6 +98,6 @@ func (r *receiver) reportUndecrypted(ctx context.Context, e *event.Event) error 
 	if m.Chat.Kind != channel.Direct {
 		return nil
 	}
-	m.Key, m.Text = room.id.String()+"/unreadable/"+digest(content.SessionID.String()), unreadable
+	m.Key, m.Text = digest(room.id.String(), "unreadable", content.SessionID.String()), unreadable
 	return r.accept(ctx, room, m)
 }
