@@ -93,7 +93,7 @@ func (c *connection) upload(ctx context.Context, part channel.Part, room *room) 
 	if room.encryption != nil {
 		content.File = &event.EncryptedFileInfo{EncryptedFile: *attachment.NewEncryptedFile()}
 		encrypting = content.File.EncryptStream(file.Raw())
-		request.Content, request.ContentType, request.FileName = io.NopCloser(encrypting), anyBytes, ""
+		request.Content, request.ContentType, request.FileName = io.LimitReader(encrypting, file.Size), anyBytes, "" // the limit keeps a late read from meeting Close
 	}
 	if file.Size == 0 { // a stream of no bytes would go out without the length that Synapse requires
 		request.Content, request.ContentBytes = nil, []byte{}
