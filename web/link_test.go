@@ -24,7 +24,7 @@ func TestAPhoneIsLinkedOnTheChannelsPage(t *testing.T) {
 	page.Look("channels-link-code")
 	phone.Accept(t, "+15550100")
 	page.See("text=WhatsApp is linked")
-	page.See("text='Connected'")
+	page.See("main >> text='Connected'")
 	page.Look("channels-linked")
 
 	page.Press("Unlink")

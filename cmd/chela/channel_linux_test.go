@@ -137,3 +137,23 @@ func TestLoginBorrowsTheGatewaysConnection(t *testing.T) {
 	h.ok("channels", "logout", "whatsapp")
 	h.awaitChannels("not linked")
 }
+
+func TestALinkFollowsTheSettingsThatWereJustSaved(t *testing.T) {
+	h := newHome(t)
+	phone := plugintest.Install(t, h.state, "whatsapp")
+	h.write(".chela/chela.json", `{channels: {whatsapp: {enabled: true}}}`)
+	h.startGateway()
+	h.awaitChannels("not linked")
+	p := h.start(nil, "channels", "login")
+	check.Eventually(h, "a code", func() bool { return strings.Contains(p.stderr.String(), "█") })
+	h.ok("config", "set", "channels.whatsapp.allowFrom", "+15550199") // the gateway replaces the plugin's process
+	check.Eventually(h, "a new code", func() bool { return strings.Count(p.stderr.String(), "Scan this code") == 2 })
+	phone.Accept(t, "+15550100")
+	p.exits(0)
+	check.Contains(h, h.ok("pairing", "list"), "+15550100")
+
+	// The number is now the agent's own, so it must not stay the owner, whether or not the gateway has loaded that yet.
+	h.write(".chela/chela.json", `{gateway: {reload: {mode: "off"}}, channels: {whatsapp: {selfChatMode: false}}}`)
+	h.ok("channels", "login")
+	check.Omits(h, h.ok("pairing", "list"), "+15550100")
+}

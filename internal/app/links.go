@@ -13,11 +13,13 @@ import (
 	"time"
 
 	"chela/internal/api"
+	"chela/internal/base/clock"
 	"chela/internal/base/errs"
 	"chela/internal/base/notify"
 	"chela/internal/base/qr"
 	"chela/internal/base/texts"
 	"chela/internal/chat/channel"
+	"chela/internal/chat/channelplugin"
 	"chela/internal/config"
 	"chela/internal/engine/plugin"
 	"chela/internal/store"
@@ -116,7 +118,7 @@ func (s *Links) link(ctx context.Context, a *linkAttempt, account config.Channel
 		return err
 	}
 	var linked channel.Linked
-	err := s.withLinker(account, func(linker channel.Linker) (err error) {
+	err := s.withLinker(ctx, account, func(linker channel.Linker) (err error) {
 		linked, err = linker.Link(ctx, phone, func(code channel.LinkCode) {
 			var picture string
 			if code.QR != "" {
@@ -164,16 +166,28 @@ func (s *Links) setOwner(ctx context.Context, account config.ChannelAccount, id 
 	return s.store.AddPairing(ctx, store.Pairing{Channel: account.Channel, Account: account.ID, Sender: id, ChatID: id, Name: linkedName, Owner: true})
 }
 
-// withLinker lends use the account's adapter: the connected one if there is one, and otherwise one of its own.
-func (s *Links) withLinker(account config.ChannelAccount, use func(channel.Linker) error) error {
-	if borrow := s.borrow.Load(); borrow != nil {
-		if linker, giveBack := (*borrow)(account.Name()); linker != nil {
-			defer giveBack()
-			return use(linker)
+// withLinker lends use the account's adapter: the connected one if there is one, and otherwise one of its own. Set-up links
+// an account just after it has saved the config, so a gateway may connect or replace the account meanwhile. use then runs again.
+func (s *Links) withLinker(ctx context.Context, account config.ChannelAccount, use func(channel.Linker) error) error {
+	const tries, settle = 3, 500 * time.Millisecond
+	borrow := s.borrow.Load()
+	once := func() error {
+		if borrow != nil {
+			if linker, giveBack := (*borrow)(account.Name()); linker != nil {
+				defer giveBack()
+				return use(linker)
+			}
+		}
+		adapter := plugin.NewChannel(s.Config, s.Secrets, account)
+		return errors.Join(use(adapter), adapter.Close())
+	}
+	for try := 1; ; try++ {
+		err := once()
+		overtaken := borrow != nil && (errors.Is(err, channelplugin.ErrClosed) || errors.Is(err, channelplugin.ErrBusy))
+		if !overtaken || try == tries || !clock.Sleep(ctx, settle) {
+			return err
 		}
 	}
-	adapter := plugin.NewChannel(s.Config, s.Secrets, account)
-	return errors.Join(use(adapter), adapter.Close())
 }
 
 // Await returns a link's state once it is past the caller's step, or after a while as it is.
@@ -240,7 +254,7 @@ func (s *Links) Unlink(ctx context.Context, q api.LinkRequest) (api.Unlinked, er
 	s.cancelWhere(func(state api.LinkState) bool { return state.Name == account.Name() })
 	limited, cancel := context.WithTimeout(ctx, unlinkTimeout)
 	defer cancel()
-	if err := s.withLinker(account, func(linker channel.Linker) error { return linker.Unlink(limited) }); err != nil {
+	if err := s.withLinker(limited, account, func(linker channel.Linker) error { return linker.Unlink(limited) }); err != nil {
 		return api.Unlinked{}, s.linkFailure(account.Name()+" was not signed out", err)
 	}
 	return api.Unlinked{Name: account.Name()}, s.setOwner(ctx, account, "")
@@ -249,6 +263,11 @@ func (s *Links) Unlink(ctx context.Context, q api.LinkRequest) (api.Unlinked, er
 // findAccount returns the account that a request means. Its channel need not be switched on yet.
 func (s *Links) findAccount(q api.LinkRequest) (config.ChannelAccount, error) {
 	cfg, id := s.Config(), strings.ToLower(strings.TrimSpace(q.Channel))
+	// Who becomes the owner depends on settings that set-up has just saved, and that a gateway may not have loaded yet.
+	if saved, err := config.Load(cfg.ProcessEnv, cfg.Registry); err == nil {
+		s.Secrets.Add(saved.Secrets...)
+		cfg = saved
+	}
 	linkable := slices.DeleteFunc(slices.Clone(cfg.Platforms), func(p config.Platform) bool { return p.LinkHelp == "" })
 	if id == "" && len(linkable) == 1 {
 		id = linkable[0].ID

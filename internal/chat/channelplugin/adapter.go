@@ -31,9 +31,10 @@ type Adapter struct {
 	account config.ChannelAccount
 	locate  func() (Program, error)
 
-	starting chan struct{} // is held like a mutex, and guards running and closed
+	starting chan struct{} // is held like a mutex, and guards running
 	running  *process
-	closed   bool
+	closed   atomic.Bool
+	sending  atomic.Int32 // how many sends are in progress
 
 	abilities atomic.Pointer[protocol.Abilities] // as the last process gave them
 	receiving atomic.Pointer[reception]
@@ -76,6 +77,8 @@ func (a *Adapter) Send(ctx context.Context, to work.Route, part channel.Part) (s
 	if _, err := os.Stat(part.File); part.File != "" && errors.Is(err, os.ErrNotExist) {
 		return "", channel.Permanent("%w", err)
 	}
+	a.sending.Add(1)
+	defer a.sending.Add(-1)
 	var sent protocol.Sent
 	err := a.call(ctx, protocol.Send, protocol.Outgoing{Route: to, Part: part, Key: part.Key}, &sent)
 	return sent.ID, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,7 +81,7 @@ func TestAProgramThatCrashesSaysWhyAndStartsAgain(t *testing.T) {
 func TestChelaStandsInForTheMethodsThatAProgramLacks(t *testing.T) {
 	t.Parallel()
 	a := scripted(t, t.TempDir(), `fail("no", -32601)`)
-	parts, err := a.Render(t.Context(), "**one**\n\nand a paragraph that is long enough to need a message of its own, under a limit of 100.")
+	parts, err := a.Render(t.Context(), "**"+strings.Repeat("x", 150)+"**")
 	check.Must(t, err, a.Typing(t.Context(), work.Route{}))
 	check.Equal(t, len(parts), 2)
 	check.Omits(t, parts[0].Text, "*")

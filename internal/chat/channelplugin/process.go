@@ -22,11 +22,15 @@ const (
 	// cancelGrace is how long a program has to answer a request that was cancelled. After that it counts as stuck, and is ended.
 	cancelGrace = 2 * time.Second
 	// lockWait is longer than the program of a chela that was killed can live on.
-	lockWait = 3 * time.Second
+	lockWait  = 3 * time.Second
+	pollEvery = 20 * time.Millisecond
 )
 
 // ErrBusy means that another process has the account, whose connection and keys cannot be shared.
 var ErrBusy = errors.New("another chela process, such as the gateway, is using this account")
+
+// ErrClosed means that the adapter was closed before it had an answer.
+var ErrClosed = errors.New("the account was closed, for a shutdown or for new settings")
 
 // Program is a plugin's program, with the settings that every kind of plugin is given.
 type Program struct {
@@ -50,7 +54,10 @@ func (a *Adapter) call(ctx context.Context, method string, params, result any) e
 	if err != nil {
 		return err
 	}
-	return p.call(ctx, method, params, result)
+	if err = p.call(ctx, method, params, result); err != nil && a.closed.Load() {
+		return ErrClosed
+	}
+	return err
 }
 
 // call makes a request, and turns the program's error into that of an adapter.
@@ -90,8 +97,8 @@ func (a *Adapter) start(ctx context.Context) (*process, error) {
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if a.closed {
-		return nil, errors.New("the account has been closed, for a shutdown or for new settings")
+	if a.closed.Load() {
+		return nil, ErrClosed
 	} else if a.running != nil && a.running.peer.Alive() {
 		return a.running, nil
 	}
@@ -149,7 +156,7 @@ func lockAccount(ctx context.Context, dir string) (*oslock.File, error) {
 			return lock, nil
 		case err != nil:
 			return nil, errors.Join(err, lock.Close())
-		case !clock.Sleep(ctx, 50*time.Millisecond):
+		case !clock.Sleep(ctx, pollEvery):
 			return nil, errors.Join(ErrBusy, lock.Close())
 		}
 	}
@@ -185,10 +192,14 @@ func (a *Adapter) endProcess() error {
 	return p.end()
 }
 
-// Close ends the program, and frees the account for another process.
+// Close ends the program, and frees the account for another process. It gives the sends in progress a moment to finish,
+// since one that is cut off may have arrived, and would be sent again.
 func (a *Adapter) Close() error {
+	a.closed.Store(true)
+	for end := time.Now().Add(cancelGrace); a.sending.Load() > 0 && time.Now().Before(end); {
+		time.Sleep(pollEvery)
+	}
 	a.starting <- struct{}{}
 	defer func() { <-a.starting }()
-	a.closed = true
 	return a.endProcess()
 }

@@ -24,13 +24,14 @@ func Platform() channel.Platform {
 		AccountsDoc: "Further numbers, by id. Each has the channel's keys, inherits them, and is linked by itself.",
 		Questions: []config.Question{{
 			Key: "selfChatMode", Prompt: "Whose number is it",
-			Help: "chela becomes a linked device of a WhatsApp account. WhatsApp does not endorse such programs, and may ban the number.",
+			Help: "chela becomes a linked device of a WhatsApp account.",
 			Choices: []config.Choice{
 				{Value: "true", Label: "Mine: I write in the chat with myself, and my contacts get no answers"},
 				{Value: "false", Label: "A spare one for the agent alone: strangers who write to it get a pairing code"},
 			},
 		}},
-		LinkHelp:     "On the phone with that number, open WhatsApp, then Settings (or the ⋮ menu), Linked devices, Link a device.",
+		LinkHelp: "WhatsApp does not endorse programs such as chela, and may ban the number.\n" +
+			"On the phone, open WhatsApp, then Settings (or the ⋮ menu), Linked devices, Link a device.",
 		Traits:       config.Traits{OpenInvites: true, DirectChatIsUser: true, PhoneNumbers: true, NoPreviews: true},
 		OpenClawKeys: openclawKeys, OpenClawRestrictions: openclawRestrictions,
 	}}

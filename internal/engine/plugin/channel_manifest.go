@@ -2,9 +2,11 @@ package plugin
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -51,6 +53,9 @@ func (c *Channel) check() error {
 		return badName("channel.id", c.ID)
 	} else if slices.Contains(strings.Fields(reservedChannels), c.ID) {
 		return fmt.Errorf("channel.id cannot be %s, which has a meaning in chela already", c.ID)
+	}
+	if len(c.Name) > 48 || strconv.Quote(c.Name) != `"`+c.Name+`"` {
+		return errors.New("channel.name must be one short line, with no double quotes or backslashes")
 	}
 	var keys []string
 	for _, secret := range c.Credentials {

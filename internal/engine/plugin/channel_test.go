@@ -66,8 +66,9 @@ func TestAManifestAddsItsChannelToTheConfig(t *testing.T) {
 
 func TestAChannelThatCannotBeUsedSaysWhy(t *testing.T) {
 	for channel, want := range map[string]string{
-		`{}`:            "channel.id",
-		`{"id": "cli"}`: "has a meaning in chela already",
+		`{}`:                        "channel.id",
+		`{"id": "a", "name": "\""}`: "no double quotes",
+		`{"id": "cli"}`:             "has a meaning in chela already",
 		`{"id": "a", "settings": [{"key": "allowfrom"}]}`:                        "has a key allowfrom already",
 		`{"id": "a", "settings": [{"key": "b"}], "credentials": [{"key": "B"}]}`: "has a key b already",
 		`{"id": "a", "settings": [{"key": "b\" secret:\"true"}]}`:                "must have 1 to 48",

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"chela/internal/config"
 	"chela/internal/testkit/check"
 )
 
@@ -27,8 +28,14 @@ func TestABadManifestNamesItsFault(t *testing.T) {
 
 func FuzzManifest(f *testing.F) {
 	f.Add([]byte("\ufeff" + `{"name":"a","command":["x"],"tools":[{"name":"t"}],"hooks":{"beforeTool":["*"]}}`))
+	f.Add([]byte(`{"name":"a","command":["x"],"channel":{"id":"b","name":"飞书","credentials":[{"key":"c"}],"settings":[{"key":"d","type":"list"}]}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if m, err := parseManifest(data); err == nil && (strings.ContainsAny(m.Name, `./\`) || len(m.Tools) > 0 && len(m.Command) == 0) {
+		m, err := parseManifest(data)
+		if err == nil && m.Channel != nil {
+			schema := config.Schema(config.Registry{Platforms: config.Platforms{m.Channel.platform(m.Name)}})
+			check.Contains(t, schema["properties"].(map[string]any)["channels"], m.Channel.ID+":")
+		}
+		if err == nil && (strings.ContainsAny(m.Name, `./\`) || len(m.Tools) > 0 && len(m.Command) == 0) {
 			t.Errorf("accepted %+v", m)
 		}
 	})
