@@ -122,6 +122,7 @@ func TestEveryOperationDoesTheSameHereAndThroughAGateway(t *testing.T) {
 		useTurnsAndReports(r)
 		useSessions(r)
 		useJobs(r)
+		useFiles(r)
 		useTheRest(r)
 	}
 	for i, name := range here.names {
@@ -159,6 +160,16 @@ func useTurnsAndReports(r *recorder) {
 	record(r, api.MeasureRunContext, api.RunQuery{}, nil)
 	record(r, api.MeasureContext, api.ContextQuery{Input: in, Next: true}, nil)
 	record(r, api.GetSurface, in, nil)
+}
+
+func useFiles(r *recorder) {
+	upload := api.UploadID{ID: "0123456789abcdef"}
+	record(r, api.UploadPart, api.Part{UploadID: upload, Data: []byte("tea"), Last: true}, nil)
+	record(r, api.SaveUpload, api.SaveRequest{UploadID: upload, Name: "list.txt"}, nil)
+	record(r, api.SaveUpload, api.SaveRequest{UploadID: upload, Name: "list.txt"}, errs.ErrInvalid)
+	record(r, api.CancelUpload, upload, nil)
+	record(r, api.ListFiles, api.FolderQuery{Filter: "list"}, nil)
+	record(r, api.PreviewFile, api.FileQuery{Path: "list.txt"}, nil)
 }
 
 func useSessions(r *recorder) {

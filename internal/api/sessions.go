@@ -111,6 +111,7 @@ type SessionSummary struct {
 	Session       store.Session `json:"session"`         // It is zero for a new session.
 	Model         string        `json:"model,omitempty"` // This is the model of the next turn, as provider/model.
 	ContextWindow int           `json:"contextWindow,omitempty"`
+	TextOnly      bool          `json:"textOnly,omitempty"` // The model cannot see pictures.
 	Workspace     string        `json:"workspace"`
 }
 

@@ -65,6 +65,8 @@ type Services struct {
 	Network     *Network
 	Jobs        *cron.Jobs // Any process may change the jobs, but only a gateway runs them.
 	Memory      *Memory
+	Files       *Files
+	Uploads     *Uploads
 	Extensions  *Extensions
 	Reports     *Reports
 	Maintenance *Maintenance
@@ -152,9 +154,11 @@ func (a *App) buildServices(opts Options) {
 	a.Network = &Network{Shared: shared, store: db}
 	a.builtin.Skills.StoredSecrets = shared.secretNames
 	a.Memory = &Memory{Shared: shared, memory: index}
+	a.Files = &Files{Shared: shared}
+	a.Uploads = &Uploads{Shared: shared, files: a.Files}
 	a.Extensions = &Extensions{Shared: shared, plugins: &a.plugins, library: a.builtin.Skills, mcp: a.mcp}
 	a.Sessions = &Sessions{Shared: shared, store: db, undo: a.Undo.record, runner: a.runner, processes: a.processes, memory: index}
-	a.Maintenance = &Maintenance{Shared: shared, store: db, undo: a.Undo.record, processes: a.processes, memory: index}
+	a.Maintenance = &Maintenance{Shared: shared, uploads: a.Uploads, store: db, undo: a.Undo.record, processes: a.processes, memory: index}
 	a.Commands = &Commands{
 		Shared: shared, store: db, runner: a.runner, waits: a.Waits, sessions: a.Sessions, extensions: a.Extensions, restart: opts.Restart,
 		background: a.Background,
@@ -163,6 +167,7 @@ func (a *App) buildServices(opts Options) {
 	a.Turns = &Turns{
 		Shared: shared, store: db, runner: a.runner, builtin: a.builtin, background: a.Background, waits: a.Waits, terminal: opts.Terminal,
 		sessions: a.Sessions, commands: a.Commands, chats: a.Chats, reports: a.Reports, extensions: a.Extensions, maintenance: a.Maintenance,
+		uploads: a.Uploads,
 	}
 	a.Links = &Links{Shared: shared, store: db, attempts: map[string]*linkAttempt{}}
 	a.Pairings = &Pairings{Shared: shared, store: db, jobs: a.Jobs, turns: a.Turns}

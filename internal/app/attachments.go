@@ -10,46 +10,22 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
-	"chela/internal/base/fspath"
 	"chela/internal/config"
 	"chela/internal/core/reply"
 	"chela/internal/core/tool"
 	"chela/internal/core/work"
-	"chela/internal/host/sandbox"
 	"chela/internal/store"
-	"chela/internal/tools/files"
 )
 
-const (
-	maxReplyFiles = 100
-	// A text file up to this size is sent with its secrets masked. Any other file that holds a secret is refused.
-	maxMaskedBytes = 20 << 20
-)
+const maxReplyFiles = 100
 
 // Attach copies a file that an agent wants to send to a chat, and returns the copy's path, for the
 // outbox. The file must be in the workspace or the temporary folder, and readable by the agent's tools.
 func (s *Chats) Attach(ctx context.Context, agent config.Agent, from tool.Place, path string, to work.Route) (string, error) {
-	cfg, workspace := s.Config(), from.Workspace
-	place := tool.Place{Owner: true, Workspace: workspace, Conversation: from.Conversation, Home: cfg.Paths.Home, Env: cfg.Env.List()}
-	box := sandbox.For(cfg, agent, place)
-	place.Home = box.Place(place).Home
-	reader := files.NewReader(place, agent.Tools.FS, box)
-	path, err := reader.Resolve(path)
+	file, err := newFileScope(s.Config(), agent, from).open(path)
 	if err != nil {
-		return "", errors.New("the agent may not read it")
-	}
-	if _, err := os.Stat(path); err != nil {
-		return "", errors.New("it does not exist")
-	}
-	within := func(dir string) bool { return fspath.WithinResolved(dir, path) }
-	if !within(workspace) && !within(box.PrivateTemp()) && (within(cfg.Paths.State) || !within(cmp.Or(cfg.Env["TMPDIR"], os.TempDir()))) {
-		return "", errors.New("it is outside the workspace")
-	}
-	file, err := reader.Open(path)
-	if err != nil {
-		return "", errors.New("it is not a file that can be read")
+		return "", err
 	}
 	defer file.Close()
 	copied, err := s.copyForSending(ctx, file, to)
@@ -82,38 +58,30 @@ func (s *Chats) copyForSending(ctx context.Context, file *os.File, to work.Route
 }
 
 func (s *Chats) maskFile(path string) error {
-	size, found, err := s.scanForSecrets(path)
-	if !found || err != nil {
-		return err
-	}
-	if size <= maxMaskedBytes {
-		if data, err := os.ReadFile(path); err == nil && utf8.Valid(data) && !strings.ContainsRune(string(data), 0) {
-			return os.WriteFile(path, []byte(s.Secrets.Mask(string(data))), 0o600)
-		}
-	}
-	return errors.New("it holds a secret, which cannot be masked in a file of its kind or size")
-}
-
-func (s *Chats) scanForSecrets(path string) (size int64, found bool, err error) {
-	const chunk, overlap = 1 << 20, 16 << 10 // The overlap is longer than any secret.
 	file, err := os.Open(path)
 	if err != nil {
-		return 0, false, err
+		return err
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return 0, false, err
+		return err
 	}
-	buffer := make([]byte, min(chunk+overlap, info.Size()))
-	for at := int64(0); at < info.Size() && !found; at += chunk {
-		n, err := file.ReadAt(buffer, at)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return 0, false, err
-		}
-		found = len(s.Secrets.Find(string(buffer[:n]))) > 0
+	if err = (screened{file, s.Secrets}).scan(info.Size()); !errors.Is(err, errHoldsSecret) || info.Size() > maxMaskedBytes {
+		return err
 	}
-	return info.Size(), found, nil
+	data, err := io.ReadAll(file)
+	if err == nil {
+		data, err = maskText(s.Secrets, data)
+	}
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}
+
+func isWebAddress(media string) bool {
+	return strings.HasPrefix(media, "https://") || strings.HasPrefix(media, "http://")
 }
 
 // ReplyFiles copies the files that the MEDIA lines of a reply name. It returns nil if there are none.
@@ -130,7 +98,7 @@ func (s *Chats) ReplyFiles(ctx context.Context, out work.Outgoing) *work.Attache
 	from := tool.Place{Workspace: cmp.Or(out.Reply.Workspace, agent.Workspace), Conversation: session.ID}
 	attached := &work.Attached{}
 	for _, written := range media {
-		if strings.HasPrefix(written, "https://") || strings.HasPrefix(written, "http://") {
+		if isWebAddress(written) {
 			attached.Links = append(attached.Links, s.Secrets.Mask(written))
 			continue
 		}

@@ -21,7 +21,8 @@ type Conversation struct {
 	store.Conversation
 	Model         string `json:"model,omitempty"`
 	ContextWindow int    `json:"contextWindow,omitempty"`
-	NoModel       string `json:"noModel,omitempty"` // This says why there is no model.
+	TextOnly      bool   `json:"textOnly,omitempty"` // The model cannot see pictures.
+	NoModel       string `json:"noModel,omitempty"`  // This says why there is no model.
 }
 
 // Conversation reads the session with a full key, for display.
@@ -37,7 +38,7 @@ func (s *Sessions) Conversation(ctx context.Context, key string, window store.Wi
 	if problem := cmp.Or(err, v.noModel); problem != nil { // A session can be read even if its agent has left the config.
 		c.NoModel = s.Secrets.Mask(problem.Error())
 	} else {
-		c.Model, c.ContextWindow = v.model.Ref(), v.model.ContextWindow
+		c.Model, c.ContextWindow, c.TextOnly = v.model.Ref(), v.model.ContextWindow, !v.model.Images
 	}
 	return c, nil
 }

@@ -3,18 +3,15 @@ package app
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
 
-	"chela/internal/base/errs"
 	"chela/internal/base/texts"
 	"chela/internal/config"
 	"chela/internal/core/document"
@@ -27,8 +24,7 @@ import (
 const (
 	// Guests' files are kept outside the workspace, and are limited in age and total size, because any guest could
 	// otherwise fill the disk.
-	guestFileMaxAge = 7 * 24 * time.Hour
-	guestBytes      = 512 << 20
+	guestBytes = 512 << 20
 
 	// A message holds so much of a document's text, about 8,000 tokens. Several documents share twice that.
 	attachedBytes = 32 << 10
@@ -42,35 +38,48 @@ type Inbox struct {
 	Owner      bool
 }
 
+func (box Inbox) agentID() string { return work.AgentOf(box.SessionKey) }
+
 // Save writes a file to the inbox folder, and returns the path that the model is told.
 func (box Inbox) Save(name string, data []byte) (string, error) {
-	dir := box.Config.Paths.State
-	if box.Owner {
-		agent, err := box.Config.Agent(work.AgentOf(box.SessionKey))
-		if err == nil {
-			dir, err = agent.Workspace, workspace.Prepare(agent.Workspace, !agent.SkipBootstrap)
-		}
-		if err != nil {
-			return "", err
-		}
-	} else if pruneGuestFiles(filepath.Join(dir, "inbox"))+int64(len(data)) > guestBytes {
-		return "", errors.New("there is no more room for guests' files")
-	}
-	root, err := os.OpenRoot(dir) // so that no link in the workspace can lead the file elsewhere
+	root, err := box.open(int64(len(data)))
 	if err != nil {
 		return "", err
 	}
 	defer root.Close()
-	if err := root.MkdirAll("inbox", 0o700); err != nil {
-		return "", err
-	}
 	return "inbox/" + name, root.WriteFile("inbox/"+name, data, 0o600)
 }
 
-func pruneGuestFiles(dir string) (kept int64) {
+// open makes the inbox folder, checks that it has room for so many bytes, and returns the folder that it is in.
+func (box Inbox) open(size int64) (*os.Root, error) {
+	dir := box.Config.Paths.State
+	if box.Owner {
+		agent, err := box.Config.Agent(box.agentID())
+		if err == nil {
+			dir, err = agent.Workspace, workspace.Prepare(agent.Workspace, !agent.SkipBootstrap)
+		}
+		if err != nil {
+			return nil, err
+		}
+	} else if pruneOldFiles(filepath.Join(dir, "inbox"))+size > guestBytes {
+		return nil, errors.New("there is no more room for guests' files")
+	}
+	root, err := os.OpenRoot(dir) // so that no link in the workspace can lead the file elsewhere
+	if err != nil {
+		return nil, err
+	}
+	if err := root.MkdirAll("inbox", 0o700); err != nil {
+		return nil, errors.Join(err, root.Close())
+	}
+	return root, nil
+}
+
+// pruneOldFiles removes the files that are over a week old, and returns the size of the others.
+func pruneOldFiles(dir string) (kept int64) {
+	const maxAge = 7 * 24 * time.Hour
 	entries, _ := os.ReadDir(dir) // the folder may not exist yet
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && (time.Since(info.ModTime()) < guestFileMaxAge || os.Remove(filepath.Join(dir, entry.Name())) != nil) {
+		if info, err := entry.Info(); err == nil && (time.Since(info.ModTime()) < maxAge || os.Remove(filepath.Join(dir, entry.Name())) != nil) {
 			kept += info.Size()
 		}
 	}
@@ -106,74 +115,4 @@ func (box Inbox) Present(name, savedAt string, part document.Part) []llm.Block {
 		part.Text += "\n\n[There is more, which cannot be read here. Ask for the part that is needed as a file of its own.]"
 	}
 	return append([]llm.Block{document.Quote(name, part.Text)}, part.Pictures...)
-}
-
-// FromDocument is the mark of a session that was sent a document, whose author may be anybody.
-const FromDocument = "an attached document"
-
-// openDocuments replaces the documents in an input, and in the history that it brings, with their text.
-func (s *Turns) openDocuments(ctx context.Context, in *work.Input, sessionKey string) error {
-	if content := in.Message.Content; in.Written == nil && len(content) > 0 && in.Message.Untrusted == "" {
-		typed := slices.DeleteFunc(slices.Clone(content), func(b llm.Block) bool { return document.IsAttachment(b) || document.IsQuote(b) })
-		in.Written = new(append(typed, llm.Block{})[0].Text) // a file's text is never the owner's own words
-	}
-	box := Inbox{Config: s.Config(), SessionKey: sessionKey, Owner: in.From.Owner}
-	open := func(m *llm.Message) (err error) {
-		if slices.ContainsFunc(m.Content, document.IsAttachment) {
-			in.Message.Untrusted = cmp.Or(in.Message.Untrusted, FromDocument)
-			m.Content, err = s.openBlocks(ctx, box, in.Options.Workspace, m.Content)
-		}
-		return err
-	}
-	in.History = slices.Clone(in.History)
-	for i := range in.History {
-		if err := open(&in.History[i]); err != nil {
-			return err
-		}
-	}
-	return open(&in.Message)
-}
-
-func (s *Turns) openBlocks(ctx context.Context, box Inbox, otherWorkspace string, content []llm.Block) (opened []llm.Block, err error) {
-	count := len(content) - len(slices.DeleteFunc(slices.Clone(content), document.IsAttachment))
-	if count > maxDocuments {
-		return nil, errs.Invalid("a message may have at most %d documents; send the rest in another", maxDocuments)
-	}
-	for _, b := range content {
-		if !document.IsAttachment(b) {
-			opened = append(opened, b)
-			continue
-		}
-		name, data, err := document.Detach(b)
-		name = cmp.Or(s.Secrets.Mask(name), "document")
-		var part document.Part
-		if err == nil {
-			part, err = box.Convert(ctx, data, count)
-		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		} else if err != nil {
-			return nil, errs.Invalid("%s cannot be read: %s", texts.Line(name, 255), s.Secrets.Mask(err.Error()))
-		}
-		opened = append(opened, box.Present(name, box.keep(name, data, otherWorkspace), part)...)
-	}
-	return cleanBlocks(s.Secrets, opened), nil
-}
-
-// keep saves an owner's document, and returns a path that the run can read, or "" if there is none. A file that is sent
-// again gets the same name.
-func (box Inbox) keep(name string, data []byte, otherWorkspace string) string {
-	agent, err := box.Config.Agent(work.AgentOf(box.SessionKey))
-	if !box.Owner || err != nil {
-		return ""
-	}
-	sum := sha256.Sum256(data)
-	savedAt, err := box.Save(fmt.Sprintf("%x-%s", sum[:4], InboxName(name)), data)
-	switch {
-	case err != nil:
-		return ""
-	case otherWorkspace != "":
-		return filepath.Join(agent.Workspace, savedAt)
-	}
-	return savedAt
 }

@@ -20,6 +20,7 @@ import (
 // Maintenance deletes old run records, and the conversations that are past the limits of session.maintenance.
 type Maintenance struct {
 	*Shared
+	uploads   *Uploads
 	store     maintenanceStore
 	processes *shell.Supervisor
 	memory    *memory.Service
@@ -43,6 +44,7 @@ const runRetention = 30 * 24 * time.Hour
 
 // Prune deletes the records of old runs. Conversations and usage totals stay.
 func (s *Maintenance) Prune(ctx context.Context) error {
+	s.uploads.prune()
 	cutoff := time.Now().Add(-runRetention)
 	return errors.Join(s.store.Prune(ctx, cutoff), s.undo.Prune(ctx, cutoff))
 }

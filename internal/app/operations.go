@@ -34,6 +34,12 @@ func operations(s Services) []api.Handler {
 		api.ImportSession.Bind(s.Sessions.Import),
 		api.CleanUpSessions.Bind(s.Maintenance.CleanUp),
 
+		api.ListFiles.Bind(s.Files.List),
+		api.PreviewFile.Bind(s.Files.Preview),
+		api.UploadPart.Bind(s.Uploads.AddPart),
+		api.CancelUpload.Bind(s.Uploads.Cancel),
+		api.SaveUpload.Bind(s.Uploads.Save),
+
 		api.UndoTurn.Bind(s.Undo.Undo),
 		api.DiffTurn.Bind(s.Undo.Diff),
 

@@ -22,7 +22,7 @@ func (s *Sessions) Summary(ctx context.Context, in work.Input) (api.SessionSumma
 	v, err := s.nextTurn(ctx, in)
 	g := api.SessionSummary{Session: maskSession(s.Secrets, v.Session), Workspace: cmp.Or(in.Options.Workspace, agent.Workspace)}
 	if err == nil && v.noModel == nil {
-		g.Model, g.ContextWindow = v.model.Ref(), v.model.ContextWindow
+		g.Model, g.ContextWindow, g.TextOnly = v.model.Ref(), v.model.ContextWindow, !v.model.Images
 	}
 	return g, err
 }

@@ -39,6 +39,7 @@ type Turns struct {
 	reports     *Reports
 	extensions  *Extensions
 	maintenance *Maintenance
+	uploads     *Uploads
 	terminal    bool // See Options.Terminal.
 }
 

@@ -18,7 +18,7 @@ import (
 // that.
 const maxAttachments = 100
 
-// attachment is a picture, a document, or a text file if its media type says so.
+// attachment is a file of any kind. If its media type says that it is a picture, it must be one.
 type attachment struct {
 	FileName string `json:"fileName"`
 	MimeType string `json:"mimeType"`
@@ -26,6 +26,8 @@ type attachment struct {
 	Source   struct {
 		Data string `json:"data"`
 	} `json:"source"`
+	// Upload takes the place of the content, for a file that was uploaded in parts. It is the upload's id.
+	Upload string `json:"upload"`
 	// Stored takes the place of the content, for a file that an earlier message holds.
 	Stored *struct {
 		SessionID string `json:"sessionId"`
@@ -52,6 +54,9 @@ func (a attachment) resolve(r *request) (block llm.Block, untrusted string, err 
 }
 
 func (a attachment) block(ctx context.Context) (llm.Block, error) {
+	if a.Upload != "" {
+		return document.AttachUpload(a.FileName, a.Upload), nil
+	}
 	encoded := cmp.Or(a.Content, a.Source.Data)
 	if strings.HasPrefix(encoded, "data:") {
 		_, encoded, _ = strings.Cut(encoded, ",")
@@ -60,10 +65,10 @@ func (a attachment) block(ctx context.Context) (llm.Block, error) {
 	switch {
 	case err != nil:
 		return llm.Block{}, errors.New("its content is not base64")
-	case document.Is(a.FileName, data):
-		return document.Attach(a.FileName, data), nil
-	case !strings.HasPrefix(a.MimeType, "text/") || picture.MediaType(data) != "":
+	case len(data) == 0 && a.FileName == "":
+		return llm.Block{}, errors.New("it has no content")
+	case strings.HasPrefix(a.MimeType, "image/") && !document.Is(a.FileName, data):
 		return picture.Convert(ctx, data)
 	}
-	return document.AttachText(a.FileName, data)
+	return document.AttachAny(ctx, a.FileName, data)
 }

@@ -6,7 +6,9 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/api/protocol"
+	"chela/internal/app"
 	"chela/internal/core/event"
+	"chela/internal/core/transcript"
 	"chela/internal/core/work"
 	"chela/internal/store"
 )
@@ -81,15 +83,27 @@ func conversationFollow(r *request, key string, _ struct{}) (any, error) {
 	return object{"sessionKey": key}, nil
 }
 
+// shownEntry is an entry with the files that can be downloaded from it.
+type shownEntry struct {
+	transcript.Entry
+	Files []api.File `json:"files,omitempty"`
+}
+
 func readConversation(r *request, key string, window store.Window) (any, error) {
 	c, err := r.app.Sessions.Conversation(r.ctx, key, window)
+	var files map[int64][]api.File
+	if r.conn.scopes.Allow(api.PreviewFile.Needs) {
+		files = r.app.Files.NamedIn(c.Session, c.Entries)
+	}
+	entries := make([]shownEntry, len(c.Entries))
 	for i, e := range c.Entries {
-		if c.Entries[i].Foreign = nil; e.Message != nil {
+		if e.Foreign = nil; e.Message != nil {
 			e.Message.Content = displayContent(*e.Message)
 		}
 		if e.Compaction != nil {
 			e.Compaction.Request = nil
 		}
+		entries[i] = shownEntry{e, files[e.Seq]}
 	}
 	for _, run := range c.Runs {
 		if o := run.Outcome; o != nil { // The entries already hold the reply, and the run's Recovered field replaces that notice.
@@ -97,7 +111,10 @@ func readConversation(r *request, key string, window store.Window) (any, error) 
 			o.Notices = slices.DeleteFunc(o.Notices, func(notice string) bool { return notice == work.RecoveredNotice })
 		}
 	}
-	return c, err
+	return struct {
+		app.Conversation
+		Entries []shownEntry `json:"entries"`
+	}{c, entries}, err
 }
 
 func sessionsSearch(r *request, search api.SearchRequest) (any, error) {

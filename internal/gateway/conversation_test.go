@@ -113,7 +113,6 @@ func TestADocumentIsSavedReadAndMarksTheSession(t *testing.T) {
 		return p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[{"fileName":%q,"content":%q}]}`,
 			name, base64.StdEncoding.EncodeToString([]byte(check.ReadFile(t, "../core/document/testdata/"+name)))).Get("error.message").Str
 	}
-	check.Contains(t, attach("locked.xlsx"), "locked.xlsx cannot be read: it is locked with a password")
 	attach("libreoffice.docx")
 	p.finalEvent("k")
 	check.Contains(t, r.Model.Requests()[0].Said(), "[Attached file: libreoffice.docx]", "Rent is 840 €", "[Saved as inbox/")
@@ -122,15 +121,13 @@ func TestADocumentIsSavedReadAndMarksTheSession(t *testing.T) {
 	check.Equal(t, session.Untrusted, "an attached document")
 }
 
-func TestTextFilesAreAttachedAndOthersRefused(t *testing.T) {
+func TestTextFilesAreAttachedWhole(t *testing.T) {
 	r := start(t, "")
 	p := r.connect()
 	attach := func(content string) string {
 		return p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[{"fileName":"a\nb.txt","mimeType":"text/plain","content":%q}]}`,
 			base64.StdEncoding.EncodeToString([]byte(content))).Get("error.message").Str
 	}
-	check.Contains(t, attach("\x7fELF\x02\x01\x00\x00\x00\x00"), "neither text, a picture nor a document")
-	check.Contains(t, attach(strings.Repeat("x", 256<<10+1)), "256 KiB")
 	tooMany := strings.Repeat(`{"mimeType":"text/plain","content":"aGk="},`, maxAttachments) + "{}"
 	check.Contains(t, p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"k","attachments":[%s]}`, tooMany).Raw, "at most 100 attachments")
 	attach("\ufeff``` 你好")

@@ -27,6 +27,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", s.requireAuth(s.metrics))
 	mux.Handle("POST /tools/invoke", s.requireAuth(http.HandlerFunc(s.serveInvoke)))
 	mux.Handle("/v1/", s.requireAuth(openaiapi.New(s.app)))
+	mux.HandleFunc("GET /files/{id}", s.serveFile)
 	mux.HandleFunc("GET "+web.Prefix, s.serveApp)
 	mux.HandleFunc("GET /{$}", s.serveRoot)
 	return s.checkOrigin(s.withHooks(mux))

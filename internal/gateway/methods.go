@@ -57,6 +57,7 @@ func methodTable(operations []api.Handler) map[string]method {
 		"sessions.delete":      {admin, ordered, withSession(sessionsDelete)},
 
 		"chela.ticket":              {admin, concurrent, issueTicket},
+		"chela.files.link":          {admin, concurrent, withParams(linkToFile)},
 		"chela.signOut":             {"", concurrent, signOut},
 		"chela.conversation":        {read, concurrent, withSession(readConversation)},
 		"chela.conversation.follow": {read, ordered, withSession(conversationFollow)},

@@ -81,6 +81,7 @@ type Server struct {
 	logins          loginLimiter
 	unauthenticated *unauthenticatedConns
 	signIns         signIns
+	links           fileLinks
 	configState     atomic.Pointer[protocol.Config]
 	watch           configWatch
 

@@ -14,26 +14,35 @@ import (
 	"chela/internal/core/reply"
 )
 
-// attachmentBlock is the type of a block that holds a whole file. It exists only between a surface and the app, which
-// replaces it with the file's text before the message is stored.
-const attachmentBlock llm.BlockType = "file"
+// These are the types of a block that holds a whole file, and of one that names an upload. They exist only between a
+// surface and the app, which replaces them with the file's text before the message is stored.
+const (
+	attachmentBlock llm.BlockType = "file"
+	uploadBlock     llm.BlockType = "upload"
+)
 
-// Attach returns the block in which a surface passes on a document that came with a message.
+// Attach returns the block in which a surface passes on a file that came with a message.
 func Attach(name string, data []byte) llm.Block {
 	return llm.Block{Type: attachmentBlock, Text: name, Data: base64.StdEncoding.EncodeToString(data)}
 }
 
-// maxTextFileBytes is about 64,000 tokens. A text file goes to the model whole, in every later request.
-const maxTextFileBytes = 256 << 10
+// AttachUpload is Attach for a file that was uploaded before the message.
+func AttachUpload(name, id string) llm.Block { return llm.Block{Type: uploadBlock, Text: name, ID: id} }
+
+// UploadOf returns the id that AttachUpload was given, if it made a block.
+func UploadOf(b llm.Block) (id string, ok bool) { return b.ID, b.Type == uploadBlock }
+
+// MaxTextBytes is about 64,000 tokens. A text file goes to the model whole, in every later request.
+const MaxTextBytes = 256 << 10
 
 // AttachText returns the block for a text file that came with a message.
 func AttachText(name string, data []byte) (llm.Block, error) {
-	text, err := texts.Decode(data[:min(len(data), maxTextFileBytes)])
+	text, err := texts.Decode(data[:min(len(data), MaxTextBytes)])
 	switch {
 	case err != nil && bytes.IndexByte(data, 0) >= 0:
-		return llm.Block{}, errors.New("it is neither text, a picture nor a document; save text as UTF-8, or put the file in the workspace and ask the agent to look at it")
-	case len(data) > maxTextFileBytes:
-		return llm.Block{}, fmt.Errorf("a text file may have at most %d KiB; put it in the workspace and ask the agent to read it", maxTextFileBytes>>10)
+		return llm.Block{}, errors.New("it is neither text, a picture nor a document")
+	case len(data) > MaxTextBytes:
+		return llm.Block{}, fmt.Errorf("it is text of over %d KiB", MaxTextBytes>>10)
 	}
 	return Quote(name, text), err
 }
@@ -78,19 +87,19 @@ func Caption(content []llm.Block) string {
 	return text + " (" + files + ")"
 }
 
-// AttachAny returns the block for a document, a picture or a text file.
+// AttachAny returns the block for a file of any kind.
 func AttachAny(ctx context.Context, name string, data []byte) (llm.Block, error) {
-	switch {
-	case picture.MediaType(data) != "":
+	if picture.MediaType(data) != "" {
 		return picture.Convert(ctx, data)
-	case Is(name, data):
-		return Attach(name, data), nil
 	}
-	return AttachText(name, data)
+	if text, err := AttachText(name, data); err == nil && !Is(name, data) {
+		return text, nil
+	}
+	return Attach(name, data), nil
 }
 
-// IsAttachment reports whether Attach made a block.
-func IsAttachment(b llm.Block) bool { return b.Type == attachmentBlock }
+// IsAttachment reports whether Attach or AttachUpload made a block.
+func IsAttachment(b llm.Block) bool { return b.Type == attachmentBlock || b.Type == uploadBlock }
 
 // Detach returns what Attach was given.
 func Detach(b llm.Block) (name string, data []byte, err error) {
