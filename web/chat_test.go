@@ -180,7 +180,7 @@ func TestAttachmentsReachTheModel(t *testing.T) {
 			}, args)`, how, name, mime, base64.StdEncoding.EncodeToString(data))
 	}
 	give("pick", "program", "", []byte("\x7fELF\x02\x00\x00\x00"))
-	page.See("text=is neither text,")
+	page.Press("Remove program")
 	give("paste", "shot.png", "image/png", picture.Bytes())
 	give("drop", "笔记.txt", "", []byte("\xff\xfe`O}Y")) // UTF-16
 	give("pick", "list.csv", "text/csv", []byte("tea,2\n"))

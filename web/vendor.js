@@ -5,9 +5,9 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 /** The Lucide icons that are shipped. */
 const icons = `activity archive archive-restore arrow-down arrow-left arrow-up book-open bot brain calendar-clock
 chart-column check chevron-down chevron-right circle-alert circle-check circle-x clock copy database download ellipsis
-external-link eye eye-off file-text fold-vertical globe image inbox info key-round link log-out menu message-square
+external-link eye eye-off file-text fold-vertical folder globe image inbox info key-round link log-out menu message-square
 messages-square monitor moon paperclip pause pencil play plug plus radio-tower refresh-cw rotate-ccw search settings
-shield-alert shield-check sparkles square square-pen sun terminal trash triangle-alert user wrench x`.split(/\s+/);
+shield-alert shield-check sparkles square square-pen sun terminal trash triangle-alert upload user wrench x`.split(/\s+/);
 
 /** @param {string} path */
 const read = (path) => readFileSync(new URL(`node_modules/${path}`, import.meta.url), "utf8");

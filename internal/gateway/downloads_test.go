@@ -43,7 +43,7 @@ func TestALinkWorksOnlyInItsBrowserWhileThatIsSignedIn(t *testing.T) {
 	address, cookie, _ := mine.link("a.txt")
 	_, otherCookie, _ := other.link("a.txt")
 	status := func(address, cookie string) int {
-		code, _ := r.get(address, "Cookie", cookie)
+		code, _ := r.get(address, "Cookie: "+cookie)
 		return code
 	}
 	check.Equal(t, []int{status(address, cookie), status(address, "pass="), status(address, otherCookie), status("/files/a.txt", cookie)}, []int{200, 403, 403, 403})

@@ -14,6 +14,7 @@
 export const routes = [
   { path: "chat/:key?", load: () => import("./chat/chat.js"), nav: { label: "Chat", icon: "message-square", group: "talk" } },
   { path: "sessions", load: () => import("./chat/sessions.js"), nav: { label: "Sessions", icon: "messages-square", group: "talk" } },
+  { path: "files", load: () => import("./pages/files.js"), nav: { label: "Files", icon: "folder", group: "talk" } },
   { path: "conversations/:id", load: () => import("./chat/earlier.js") },
   { path: "runs", load: () => import("./pages/runs.js"), nav: { label: "Runs", icon: "activity", group: "manage" } },
   { path: "runs/:id", load: () => import("./pages/run.js") },

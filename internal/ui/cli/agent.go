@@ -61,7 +61,7 @@ func agentCommand(sys *System) *cobra.Command {
 	flags.StringVarP(&f.message, "message", "m", "", "the `text` of the message")
 	flags.StringVar(&f.messageFile, "message-file", "", "a text `file` that holds the message")
 	flags.StringArrayVar(&f.images, "image", nil, "a picture `file` to attach; may be given several times")
-	flags.StringArrayVar(&f.files, "file", nil, "a PDF, docx, xlsx, pptx, picture or text `file` to attach; may be given several times")
+	flags.StringArrayVar(&f.files, "file", nil, "a `file` of any kind to attach, of up to 2 GiB; may be given several times")
 	flags.IntVar(&f.timeout, "timeout", 0, "time limit in `seconds`, or 0 for none (default agents.defaults.timeoutSeconds)")
 	flags.BoolVar(&f.deliver, "deliver", false, "also send the reply to a chat: the owner's, unless --reply-to names one")
 	flags.StringVar(&f.route.Channel, "reply-channel", "", "the `channel` to deliver through")
@@ -89,6 +89,9 @@ func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err
 	defer func() { err = errors.Join(err, conn.Close()) }()
 	template, err := f.inputTemplate(ctx, conn)
 	if err != nil {
+		return work.Outcome{}, err
+	}
+	if content, err = f.withFiles(ctx, sys, conn, template, content); err != nil {
 		return work.Outcome{}, err
 	}
 	if f.message != "" { // what is piped in beside it may be anybody's text

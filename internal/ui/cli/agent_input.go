@@ -2,22 +2,26 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
+	"chela/internal/api"
 	"chela/internal/base/texts"
 	"chela/internal/core/document"
 	"chela/internal/core/llm"
 	"chela/internal/core/picture"
+	"chela/internal/core/work"
 )
 
-// content gathers the message from the flags and from stdin.
+// content gathers the message from the flags and from stdin, but for the files, which may need a connection.
 func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, error) {
 	parts := []string{f.message}
 	if f.messageFile != "" {
@@ -36,15 +40,6 @@ func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, err
 		} else {
 			parts = append(parts, text)
 		}
-	}
-	for _, path := range f.files {
-		block, err := attachFile(ctx, sys.path(path))
-		if err != nil && ctx.Err() != nil {
-			return nil, err
-		} else if err != nil {
-			return nil, usageError("--file %s: %w", path, err)
-		}
-		attached = append(attached, block)
 	}
 
 	var text string
@@ -70,18 +65,58 @@ func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, err
 		}
 		content = append(content, image)
 	}
-	if content = append(content, attached...); len(content) == 0 {
+	if content = append(content, attached...); len(content)+len(f.files) == 0 {
 		return nil, usageError("there is no message; give one with -m TEXT, or pipe it in")
 	}
 	return content, nil
 }
 
-func attachFile(ctx context.Context, path string) (llm.Block, error) {
-	data, err := readFile(path, document.MaxFileBytes)
+// withFiles adds the files of --file to a message, and warns if it has a picture that the model cannot see.
+func (f *agentFlags) withFiles(ctx context.Context, sys *System, conn api.Conn, template work.Input, content []llm.Block) ([]llm.Block, error) {
+	for _, path := range f.files {
+		block, err := attachFile(ctx, conn, sys.path(path))
+		if err != nil && ctx.Err() != nil {
+			return nil, err
+		} else if err != nil {
+			return nil, usageError("--file %s: %w", path, err)
+		}
+		content = append(content, block)
+	}
+	if slices.ContainsFunc(content, func(b llm.Block) bool { return b.Type == llm.ImageBlock }) {
+		if next, _ := api.GetSessionSummary.Call(ctx, conn, template); next.TextOnly { // The turn reports any error.
+			fmt.Fprintf(sys.Stderr, "%s cannot see pictures, and is only told that one was left out. Choose another with --model.\n", next.Model)
+		}
+	}
+	return content, nil
+}
+
+// attachFile returns the block for a file of any kind. A large one is uploaded, so that it is never in memory whole.
+func attachFile(ctx context.Context, conn api.Conn, path string) (llm.Block, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return llm.Block{}, err
 	}
-	return document.AttachAny(ctx, filepath.Base(path), data)
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return llm.Block{}, err
+	} else if info.Size() > api.MaxUploadBytes {
+		return llm.Block{}, api.ErrUploadTooLarge
+	}
+	head, err := io.ReadAll(io.LimitReader(file, document.MaxTextBytes+1))
+	name, whole := filepath.Base(path), io.MultiReader(bytes.NewReader(head), file)
+	switch {
+	case err != nil:
+		return llm.Block{}, err
+	case len(head) <= document.MaxTextBytes || picture.MediaType(head) != "" && info.Size() <= picture.MaxFileBytes:
+		data, err := readAll(whole, picture.MaxFileBytes)
+		if err != nil {
+			return llm.Block{}, err
+		}
+		return document.AttachAny(ctx, name, data)
+	}
+	id, err := api.Upload(ctx, conn, whole)
+	return document.AttachUpload(name, id), err
 }
 
 // asText decodes the result of a read as text, and refuses an image or a document.

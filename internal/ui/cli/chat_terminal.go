@@ -11,6 +11,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/core/event"
+	"chela/internal/core/llm"
 	"chela/internal/core/work"
 	"chela/internal/ui/tui"
 )
@@ -37,7 +38,8 @@ func (c *chat) runTerminalChat(ctx context.Context, template work.Input) (err er
 	options := tui.Options{
 		Conn: conn, First: template, In: c.sys.Stdin, Out: c.sys.Stdout, Env: c.sys.Env, Signals: signals,
 		HistoryFile: filepath.Join(cfg.Paths.State, "history.jsonl"), Mask: secretsOf(cfg).Mask, MaxMessageBytes: maxMessageBytes,
-		Dir: c.sys.path("."), Remote: c.target.remote(cfg), Attach: attachFile,
+		Dir: c.sys.path("."), Remote: c.target.remote(cfg),
+		Attach: func(ctx context.Context, path string) (llm.Block, error) { return attachFile(ctx, conn, path) },
 	}
 	if c.workspace != "" {
 		options.Workspace = template.Options.Workspace

@@ -36,7 +36,9 @@ type background struct {
 func inBackground(t *testing.T, env config.Env, args ...string) *background {
 	ctx, cancel := context.WithCancel(context.Background())
 	b, status := &background{}, make(chan int)
-	go func() { status <- Main(ctx, &System{Env: env, Stdin: strings.NewReader(""), Stdout: b, Stderr: b}, args) }()
+	go func() {
+		status <- Main(ctx, &System{Env: env, Stdin: strings.NewReader(""), Stdout: b, Stderr: b}, args)
+	}()
 	b.stop = sync.OnceValue(func() int {
 		cancel()
 		return <-status

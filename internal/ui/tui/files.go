@@ -240,3 +240,14 @@ func (c canvas) attached(all []attachment) []string {
 	}
 	return prefixLines("  ", "  ", c.narrowBy(2).wrap(span{"Attached: " + strings.Join(names, ", "), faint}))
 }
+
+// pictureWarning draws a line if the message in the editor has a picture that the session's model cannot see.
+func (m *model) pictureWarning() []string {
+	isPicture := func(a attachment) bool {
+		return slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp"}, strings.ToLower(filepath.Ext(a.path)))
+	}
+	if !m.summary.TextOnly || !slices.ContainsFunc(m.attachments(), isPicture) {
+		return nil
+	}
+	return prefixLines("  ", "  ", m.out.canvas.narrowBy(2).wrap(span{sanitize(m.summary.Model) + " cannot see pictures; choose another with /model.", yellow}))
+}

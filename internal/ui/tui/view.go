@@ -44,6 +44,7 @@ func (m *model) View() tea.View {
 	room := frameHeight(m.height)
 	input, x, y := m.input(max(room/2, 1))
 	input = append(input, m.out.canvas.attached(m.attachments())...)
+	input = append(input, m.pictureWarning()...)
 	room -= len(input)
 	below := m.out.canvas.menu(m.choices(), m.chosen, min(menuRows, room-2))
 	below = lastOf(append(below, m.status()), room)

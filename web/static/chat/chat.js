@@ -107,7 +107,7 @@ function ConversationView({ conversation, view, found }) {
       ${view.noModel && html`<${Notice} tone="warn" action=${html`<${Button} kind="small" href=${href("setup")}>Set up<//>`}>${sentence(view.noModel)}<//>`}
       ${session.archivedAt
         ? html`<${Notice} action=${html`<${Button} kind="small" onClick=${() => act(() => toggleArchived(session))}>Bring it back<//>`}>This session is archived, and takes no messages.<//>`
-        : html`<${Composer} sessionKey=${session.key} busy=${busy} onSend=${toLatest}><${ModelButton} view=${view} onOpen=${() => setChoosing(true)} /><//>`}
+        : html`<${Composer} sessionKey=${session.key} textOnlyModel=${view.textOnly && view.model} busy=${busy} onSend=${toLatest}><${ModelButton} view=${view} onOpen=${() => setChoosing(true)} /><//>`}
       ${session.entries > 0 && !session.archivedAt && html`<${NextCost} session=${session} busy=${busy} />`}
     </div>
     ${choosing && html`<${ModelDialog} session=${session} onClose=${() => setChoosing(false)} />`}

@@ -1,37 +1,15 @@
 // The box in which the user writes a message.
+import { FilePicker, Uploads, useDrop } from "../lib/files.js";
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
-import { Button, toast } from "../lib/ui.js";
+import { discardUpload, uploads } from "../lib/transfer.js";
+import { Button, Notice, toast } from "../lib/ui.js";
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../lib/view.js";
-import { PendingFile, readAttachment } from "./attachments.js";
-import { appendToDraft, draftOf } from "./drafts.js";
+import { attach, isPicture, PendingFile } from "./attachments.js";
+import { draftOf } from "./drafts.js";
 import { send } from "./outbox.js";
 
 /** @typedef {{name: string, args?: string, summary: string}} Command */
-
-/** @param {string} key @param {Iterable<File>} files */
-async function attach(key, files) {
-  for (const file of [...files]) {
-    await readAttachment(file).then((read) => appendToDraft(key, "", [read]), (error) => toast(error.message, "danger"));
-  }
-}
-
-/** Takes files that are dropped anywhere on the page, and reports whether some are being held over it. @param {string} key */
-function useDrop(key) {
-  const [over, setOver] = useState(false);
-  useEffect(() => {
-    const kinds = /** @type {const} */ (["dragover", "dragleave", "drop"]);
-    const handle = (/** @type {DragEvent} */ event) => {
-      if (!event.dataTransfer?.types.includes("Files")) return;
-      event.preventDefault();
-      setOver(event.type === "dragover");
-      if (event.type === "drop") attach(key, event.dataTransfer.files);
-    };
-    kinds.forEach((kind) => addEventListener(kind, handle));
-    return () => kinds.forEach((kind) => removeEventListener(kind, handle));
-  }, [key]);
-  return over;
-}
 
 /** Offers the chat commands that begin with the typed text. @param {string} key @param {string} text */
 function useCompletion(key, text) {
@@ -52,17 +30,35 @@ function useCompletion(key, text) {
 /** On a touch screen Enter makes a new line, and the keyboard must not open by itself. */
 const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;
 
-/** @param {{sessionKey: string, busy: boolean, onSend: () => void, children?: import("../lib/view.js").Children}} props */
-export function Composer({ sessionKey: key, busy, onSend, children }) {
+/** The files of a draft. `textOnlyModel` names the session's model if it cannot see pictures. @param {{sessionKey: string, textOnlyModel?: string}} props */
+function DraftFiles({ sessionKey, textOnlyModel }) {
+  const draft = draftOf(sessionKey);
+  const files = draft.files.use();
+  /** @param {import("./attachments.js").Attachment} file */
+  function remove(file) {
+    draft.setFiles(files.filter((other) => other !== file));
+    if (file.upload) discardUpload(file.upload);
+  }
+  return html`
+    <div role="status">${textOnlyModel && files.some(isPicture) && html`
+      <${Notice} tone="warn">${textOnlyModel} cannot see pictures. Choose another model, or it will only be told that one was left out.<//>`}</div>
+    <div class="row files">
+      ${files.map((file) => html`<${PendingFile} key=${file} file=${file} onRemove=${() => remove(file)} />`)}
+      <${Uploads} target=${sessionKey} />
+    </div>`;
+}
+
+/** @param {{sessionKey: string, textOnlyModel?: string, busy: boolean, onSend: () => void, children?: import("../lib/view.js").Children}} props */
+export function Composer({ sessionKey: key, textOnlyModel, busy, onSend, children }) {
   const draft = draftOf(key);
   const [text, files] = [draft.text.use(), draft.files.use()];
   const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
-  const picker = useRef(/** @type {HTMLInputElement | null} */ (null));
-  const dropping = useDrop(key);
+  const dropping = useDrop((dropped) => attach(key, dropped));
+  const uploading = uploads.use().some(({ target }) => target === key);
   const completion = useCompletion(key, text);
   const { options, at } = completion;
   const [act, stopping] = useAction();
-  const ready = text.trim() !== "" || files.length > 0;
+  const ready = !uploading && (text.trim() !== "" || files.length > 0);
 
   useEffect(() => void (isTouchScreen() || box.current?.focus()), []);
   useLayoutEffect(() => {
@@ -76,11 +72,13 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
   /** @param {Event} event */
   function submit(event) {
     event.preventDefault();
+    if (uploading) return toast("Wait for the upload to end, or cancel it.", "warn");
     const message = { text: draft.text.value.trim(), files: draft.files.value };
     if (!message.text && !message.files.length) return;
     send(key, message.text, message.files);
     draft.clear();
     onSend();
+    if (!isTouchScreen()) box.current?.focus(); // Send is now disabled, and would lose the focus.
   }
   /** @param {KeyboardEvent} event */
   function handleKey(event) {
@@ -101,12 +99,7 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
     const data = event.clipboardData;
     if (!data?.files.length || (data.types.includes("text/html") && data.getData("text/plain"))) return;
     event.preventDefault();
-    attach(key, data.files);
-  }
-  function picked() {
-    if (!picker.current) return;
-    attach(key, picker.current.files ?? []);
-    picker.current.value = "";
+    attach(key, [...data.files]);
   }
 
   return html`<form class="composer ${dropping ? "dropping" : ""}" onSubmit=${submit}>
@@ -116,16 +109,13 @@ export function Composer({ sessionKey: key, busy, onSend, children }) {
         <code>/${command.name} <span class="muted">${command.args}</span></code><span class="muted clip">${command.summary}</span>
       </li>`)}
     </ul>`}
-    <div class="row files">
-      ${files.map((file) => html`<${PendingFile} key=${file} file=${file} onRemove=${() => draft.setFiles(files.filter((other) => other !== file))} />`)}
-    </div>
+    <${DraftFiles} sessionKey=${key} textOnlyModel=${textOnlyModel} />
     <textarea id="message" ref=${box} rows="1" dir="auto" value=${text} aria-label="Message" aria-autocomplete="list"
       aria-controls=${options.length ? "commands" : undefined} aria-activedescendant=${options.length ? `command-${at}` : undefined}
       placeholder=${dropping ? "Drop to attach" : busy ? "Add to what it is doing…" : "Write a message, or / for commands"}
       onInput=${() => write(box.current?.value ?? "")} onKeyDown=${handleKey} onPaste=${paste} />
     <div class="controls">
-      <input ref=${picker} type="file" multiple hidden onChange=${picked} />
-      <${Button} kind="quiet" icon="paperclip" label="Attach pictures, documents or text files" onClick=${() => picker.current?.click()} />
+      <${FilePicker} kind="quiet" icon="paperclip" label="Attach files" onFiles=${(/** @type {File[]} */ picked) => attach(key, picked)} />
       ${children}
       <span class="grow" />
       ${busy && html`<${Button} kind="stop" icon="square" label="Stop" busy=${stopping} onClick=${stop} />`}

@@ -1,4 +1,5 @@
 // The committed part of a conversation, entry by entry.
+import { FileCards } from "../lib/files.js";
 import { compact, dateTime, duration, money, sentence } from "../lib/format.js";
 import { Markdown } from "../lib/markdown.js";
 import { href } from "../lib/router.js";
@@ -7,12 +8,14 @@ import { html, useMemo, useState } from "../lib/view.js";
 import { attachedFile, attachmentsOf, Pictures, TextFile } from "./attachments.js";
 import { appendToDraft } from "./drafts.js";
 import { send } from "./outbox.js";
+import { partsOf } from "./session.js";
 import { ToolCall } from "./tools.js";
 
 /**
  * @typedef {import("./types.js").Entry} Entry
  * @typedef {import("./types.js").RunState} RunState
  * @typedef {import("../lib/view.js").Children} Children
+ * @typedef {{sessionKey: string, sessionId: string}} Source The conversation that an entry is in.
  * @typedef {{after: number, content: Children}} Aside Something to show after the entry with that sequence number.
  */
 
@@ -50,14 +53,14 @@ export function Bubble({ text, kind = "", files, action, children }) {
 /** Labels for the senders that are not people. Their messages are shown collapsed. */
 const automaticSenders = new Map([["heartbeat", "Heartbeat"], ["cron", "Scheduled job"]]);
 
-/** @param {{entry: Entry, run?: RunState, sessionId: string, sessionKey?: string}} props */
-function UserMessage({ entry, run, sessionId, sessionKey }) {
+/** @param {{entry: Entry, run?: RunState, source: Source, sessionKey?: string}} props */
+function UserMessage({ entry, run, source: { sessionKey: key, sessionId }, sessionKey }) {
   if (run?.retry && entry.message?.synthetic) return html`<${Fold} kind="marker" icon="refresh-cw" label="Tried again" text=${textOf(entry)} />`;
   const label = entry.message?.synthetic ? "A note to the model" : automaticSenders.get(run?.channel ?? "");
   if (label) return html`<${Fold} kind="marker" icon="info" label=${label} text=${`${entry.message?.preamble ?? ""}\n\n${textOf(entry)}`} />`;
   const parts = blocks(entry, "text").map(({ text = "" }) => ({ text, file: attachedFile(text) }));
   const files = html`${blocks(entry, "image").length > 0 && html`<${Pictures} sessionId=${sessionId} entry=${entry} />`}
-    ${parts.map(({ file }) => file && html`<${TextFile} ...${file} />`)}`;
+    ${parts.map(({ file }) => file && html`<${TextFile} ...${file} agentId=${partsOf(key).agent} />`)}`;
   const text = parts.flatMap((part) => (part.file ? [] : [part.text])).join("\n");
   const source = [run?.guest && `from guest ${run.guest}`, run?.channel && run.channel !== "webchat" && `via ${run.channel}`];
   const edit = sessionKey && !run?.guest && html`<${Button} kind="quiet small" icon="pencil" label="Edit and send again"
@@ -65,15 +68,16 @@ function UserMessage({ entry, run, sessionId, sessionKey }) {
   return html`<${Bubble} text=${text} files=${files} action=${edit}>${source.filter(Boolean).join(" ")}<//>`;
 }
 
-/** @param {{entry: Entry, results: Entry[], run?: RunState, sessionId: string}} props */
-function ModelMessage({ entry, results, run, sessionId }) {
+/** @param {{entry: Entry, results: Entry[], run?: RunState, source: Source}} props */
+function ModelMessage({ entry, results, run, source }) {
   const thinking = blocks(entry, "thinking").map((block) => block.thinking ?? "").join("\n\n").trim();
   const text = textOf(entry);
   return html`
     ${thinking && html`<${Reasoning} text=${thinking} />`}
     ${text && html`<h2 class="unseen">Agent</h2><${Markdown} text=${text} />`}
+    <${FileCards} files=${entry.files} session=${source} />
     ${blocks(entry, "toolCall").map((call) => html`
-      <${ToolCall} call=${call} run=${run} sessionId=${sessionId} result=${results.find((e) => e.message?.toolCallId === call.id)} />`)}`;
+      <${ToolCall} call=${call} run=${run} source=${source} result=${results.find((e) => e.message?.toolCallId === call.id)} />`)}`;
 }
 
 /** How a run ended and what it cost. `last` is its last entry. @param {{last: Entry, run?: RunState, onRetry?: () => void}} props */
@@ -111,18 +115,18 @@ export const Recovered = () => html`<${Marker} icon="refresh-cw" text="chela was
 
 /**
  * An entry with the tool results that follow it. A long conversation stays quick, since a step is drawn again only if it has changed.
- * @param {{entry: Entry, results: Entry[], run?: RunState, ends: boolean, sessionId: string, found: boolean, sessionKey?: string, latest: boolean}} props
+ * @param {{entry: Entry, results: Entry[], run?: RunState, ends: boolean, source: Source, found: boolean, sessionKey?: string, latest: boolean}} props
  */
-function Step({ entry, results, run, ends, sessionId, found, sessionKey, latest }) {
+function Step({ entry, results, run, ends, source, found, sessionKey, latest }) {
   return useMemo(() => {
     // The id is the same in every tab, so one failure is retried once.
-    const retry = latest && sessionKey && run?.channel === "webchat" ? () => send(sessionKey, "/retry", [], `retry-${sessionId}-${entry.seq}`) : undefined;
+    const retry = latest && sessionKey && run?.channel === "webchat" ? () => send(sessionKey, "/retry", [], `retry-${source.sessionId}-${entry.seq}`) : undefined;
     const role = entry.message?.role;
     const ended = ends && !run?.compact && (run ? run.state === "ended" : role === "assistant");
     return html`<article class="step ${found ? "found" : ""}" data-seq=${entry.seq}>
-      ${role === "user" && html`<${UserMessage} entry=${entry} run=${run} sessionId=${sessionId} sessionKey=${sessionKey} />`}
+      ${role === "user" && html`<${UserMessage} entry=${entry} run=${run} source=${source} sessionKey=${sessionKey} />`}
       ${ended && run?.recovered && html`<${Recovered} />`}
-      ${role === "assistant" && html`<${ModelMessage} entry=${entry} results=${results} run=${run} sessionId=${sessionId} />`}
+      ${role === "assistant" && html`<${ModelMessage} entry=${entry} results=${results} run=${run} source=${source} />`}
       ${entry.compaction && html`<${Compaction} entry=${entry} />`}
       ${ended && html`<${RunSummary} last=${entry} run=${run} onRetry=${retry} />`}
     </article>`;
@@ -142,6 +146,7 @@ export function Messages({ view, asides, found, sessionKey }) {
       else if (entry.message || entry.compaction) steps.push({ entry, results: [] });
     }
     const [first, last] = [view.entries[0]?.seq ?? 1, view.entries.at(-1)?.seq ?? 0];
+    const source = { sessionKey: view.session.key, sessionId: view.session.sessionId };
     const atEnd = last >= view.session.entries;
     const latest = atEnd && !view.active && !view.waiting.length && steps.findLast((s) => s.entry.message)?.entry;
     const between = (/** @type {number} */ from, to = atEnd ? Infinity : last + 1) => asides.filter(({ after }) => after >= from && after < to).map(({ content }) => content);
@@ -150,7 +155,7 @@ export function Messages({ view, asides, found, sessionKey }) {
       // An imported entry has no run, and its turn ends where the user speaks again.
       const ends = entry.runId ? next?.runId !== entry.runId : next?.message?.role !== "assistant";
       return [html`<${Step} key="${view.session.sessionId}/${entry.seq}" entry=${entry} results=${results} ends=${ends} found=${entry.seq === found}
-        run=${entry.runId ? view.runs[entry.runId] : undefined} sessionId=${view.session.sessionId} sessionKey=${sessionKey} latest=${entry === latest} />`,
+        run=${entry.runId ? view.runs[entry.runId] : undefined} source=${source} sessionKey=${sessionKey} latest=${entry === latest} />`,
       ...between(entry.seq, next?.seq)];
     })];
   }, [view, asides, found, sessionKey]);

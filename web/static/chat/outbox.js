@@ -3,6 +3,7 @@
 import { call, connection } from "../lib/gateway.js";
 import { coalesced } from "../lib/query.js";
 import { Stored } from "../lib/storage.js";
+import { randomId } from "../lib/transfer.js";
 import { readFiles, writeFiles } from "./filestore.js";
 
 /**
@@ -35,9 +36,6 @@ export function remove(id) {
   if (outbox.value.find((m) => m.id === id)?.names.length) writeFiles(id, []);
   outbox.update((all) => all.filter((m) => m.id !== id));
 }
-
-/** Returns a random id. crypto.randomUUID is not available on a page served over plain HTTP. @param {number} bytes */
-export const randomId = (bytes) => [...crypto.getRandomValues(new Uint8Array(bytes))].map((b) => b.toString(16).padStart(2, "0")).join("");
 
 /** @param {string} key @param {string} text @param {Attachment[]} files @param {string} [id] */
 export function send(key, text, files, id = randomId(12)) {

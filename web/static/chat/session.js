@@ -3,10 +3,11 @@ import { call, connection, on } from "../lib/gateway.js";
 import { useAction } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
 import { readStored, writeStored } from "../lib/storage.js";
+import { randomId } from "../lib/transfer.js";
 import { Button, confirm, Dialog, Field, toast, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 import { draftOf } from "./drafts.js";
-import { outbox, randomId, remove } from "./outbox.js";
+import { outbox, remove } from "./outbox.js";
 
 /** @typedef {import("./types.js").Session} Session */
 

@@ -1,4 +1,5 @@
 // A tool call in the conversation: one line that opens to what went in and what came out.
+import { FileCards } from "../lib/files.js";
 import { callStatus } from "../lib/format.js";
 import { connection } from "../lib/gateway.js";
 import { Icon } from "../lib/ui.js";
@@ -37,8 +38,8 @@ function diffsOf(result) {
   return valid ? diffs : undefined;
 }
 
-/** @param {{call: import("./types.js").Block, result?: import("./types.js").Entry, run?: RunState, sessionId: string}} props */
-export function ToolCall({ call, result, run, sessionId }) {
+/** @param {{call: import("./types.js").Block, result?: import("./types.js").Entry, run?: RunState, source: import("./messages.js").Source}} props */
+export function ToolCall({ call, result, run, source }) {
   const args = call.arguments ?? {};
   const declared = connection.value.hello?.tools[call.name ?? ""];
   const mainArgument = args[declared?.mainArgument || (Object.keys(args).find((name) => typeof args[name] === "string") ?? "")] ?? args.file_path;
@@ -59,6 +60,6 @@ export function ToolCall({ call, result, run, sessionId }) {
       ${changes.map((change) => html`<${ChangedLines} change=${change} />`)}
       ${!changes.length && html`<pre class="tool-input" tabindex="0">${typeof mainArgument === "string" && Object.keys(args).length === 1 ? mainArgument : JSON.stringify(args, null, 2)}</pre>`}
       ${output && html`<pre tabindex="0">${output}</pre>`}
-      ${result && html`<${Pictures} sessionId=${sessionId} entry=${result} />`}`}
+      ${result && html`<${Pictures} sessionId=${source.sessionId} entry=${result} /><${FileCards} files=${result.files} session=${source} />`}`}
   </details>`;
 }

@@ -40,6 +40,8 @@ export interface Entry {
   runId?: string;
   time: string;
   message?: Message;
+  /** The files that it sends, mentions or has written. */
+  files?: import("../lib/files.js").FileInfo[];
   compaction?: { summary: string; tokensBefore: number; tokensAfter?: number };
 }
 
@@ -97,5 +99,6 @@ export interface View {
   inputs: Record<string, RunState>;
   model?: string;
   contextWindow?: number;
+  textOnly?: boolean;
   noModel?: string;
 }

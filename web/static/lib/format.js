@@ -18,6 +18,7 @@ export function money(dollars) {
 /** @param {number} n */
 export function bytes(n) {
   if (n < 1000) return `${n} B`;
+  if (n >= 1e9) return `${(n / 1e9).toFixed(1)} GB`;
   return n < 1e6 ? `${(n / 1e3).toFixed(1)} kB` : `${(n / 1e6).toFixed(1)} MB`;
 }
 
