@@ -140,6 +140,9 @@ func (r *receiver) update(change func()) {
 
 func (r *receiver) report() (state api.ChannelState) {
 	r.update(func() { state = r.state })
+	if state.LastError == channel.ErrNotLinked.Error() { // NeedsLink says that; any other text says why, such as a ban
+		state.LastError, state.LastErrorAt = "", time.Time{}
+	}
 	return state
 }
 

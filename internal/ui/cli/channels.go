@@ -12,7 +12,6 @@ import (
 	"chela/internal/api"
 	"chela/internal/app/setup"
 	"chela/internal/base/texts"
-	"chela/internal/chat/channel"
 	"chela/internal/chat/platforms"
 )
 
@@ -42,9 +41,6 @@ func formatChannels(r api.ChannelsReport) string {
 			state = "connected"
 		} else if a.NeedsLink {
 			state = "not linked; run `" + setup.LoginCommand(a.Channel, a.Account) + "`"
-			if a.LastError == channel.ErrNotLinked.Error() { // any other text says why, such as a ban
-				a.LastError = ""
-			}
 		}
 		fmt.Fprintf(&out, "%s: %s\n  direct messages: %s; owner: %s\n", a.Name, state, a.DMPolicy, cmp.Or(strings.Join(a.Owners, ", "), "nobody yet"))
 		if a.Plugin != "" {

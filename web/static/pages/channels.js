@@ -45,7 +45,7 @@ function Connection({ account, platforms, onLink, changed }) {
   const links = platforms.some(({ id, links }) => id === account.channel && links);
   const state = connected ? html`<${Badge} tone="ok">Connected<//>` : html`<${Badge} tone=${lastError && !needsLink ? "danger" : "warn"}>${needsLink ? "Not linked" : "Not connected"}<//>`;
   return html`<${Card} title=${name} actions=${state}><div class="stack tight">
-    ${!connected && !needsLink && lastError && html`<${Notice} tone="warn">${sentence(lastError)}<//>`}
+    ${!connected && lastError && html`<${Notice} tone="warn">${sentence(lastError)}<//>`}
     <${Facts} items=${[
       ["Direct messages", policies[account.dmPolicy] ?? account.dmPolicy],
       ["Owner", account.owners.join(", ") || "Nobody yet"],
