@@ -67,7 +67,7 @@ func TestWhatTheAgentMakesCanBePreviewedAndDownloaded(t *testing.T) {
 	say(page, "Make the report")
 	page.See(".ending")
 	page.Reload()
-	page.See("text=gone.pdf cannot be offered: it does not exist")
+	page.See("text=gone.pdf cannot be downloaded: it does not exist")
 	awaitPicture(page, ".file-card img")
 	check.Equal(t, page.Count(".file-card"), 2)
 	check.Equal(t, save(t, page, `role=button[name="Download chart.png"]`), []string{"chart.png", chart})

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"image"
+	"image/png"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -58,12 +61,41 @@ func TestTerminalAttachesFiles(t *testing.T) {
 func TestTerminalGivesBackAMessageWhoseFileIsRefused(t *testing.T) {
 	h := newHome(t)
 	h.write("huge.pdf", "")
-	check.Must(t, os.Truncate(filepath.Join(h.dir, "huge.pdf"), 1<<30))
+	check.Must(t, os.Truncate(filepath.Join(h.dir, "huge.pdf"), 3<<30))
 	p := h.openPane(80, 24)
 	p.sees(idle)
 	p.say("read @./huge.pdf")
-	p.sees("huge.pdf cannot be attached", "larger than", "❯ read @./huge.pdf", "Attached: huge.pdf")
+	p.sees("huge.pdf cannot be attached", "over the limit", "❯ read @./huge.pdf", "Attached: huge.pdf")
 	check.Equal(t, len(h.model.Requests()), 0)
+}
+
+func TestAnyFileCanBeAttachedAndAPictureIsFlagged(t *testing.T) {
+	h := bareHome(t)
+	h.write(".chela/chela.json", `{agents: {defaults: {model: "own/plain"}}, gateway: {maxBodyBytes: 1000000},
+		models: {providers: {own: {baseUrl: "`+h.model.URL+`/v1", apiKey: "sk-test-own", models: [{id: "plain", input: ["text"]}]}}}}`)
+	archive := strings.Repeat("\x00data", 300_000)
+	h.write("data.zip", archive)
+	var shot bytes.Buffer
+	check.Must(t, png.Encode(&shot, image.NewGray(image.Rect(0, 0, 8, 8))))
+	h.write("shot.png", shot.String())
+	for range 2 { // The second time there is a gateway, whose largest frame is smaller than the file.
+		_, stderr := h.start(nil, "agent", "--file", "data.zip", "--file", "shot.png").exits(0)
+		check.Contains(t, stderr, "own/plain cannot see pictures")
+		_, saved, _ := strings.Cut(h.model.LastRequest().Fresh(), "[Saved as ")
+		saved, _, _ = strings.Cut(saved, "]")
+		check.Equal(t, h.read(".chela/workspace/"+saved) == archive, true, saved)
+		if len(h.model.Requests()) == 1 {
+			h.startGateway()
+		}
+	}
+	p := h.openPane(80, 24)
+	p.sees(idle)
+	p.types("@./shot.png @./data.zip ")
+	p.sees("Attached: shot.png, data.zip", "own/plain cannot see pictures")
+	h.model.Play(fakemodel.Reply{Text: "Got them."})
+	p.press("Enter")
+	p.sees("Got them.")
+	check.Contains(t, h.model.LastRequest().Fresh(), "-data.zip]")
 }
 
 func TestTerminalShowsAndUndoesChanges(t *testing.T) {

@@ -21,18 +21,21 @@ const maxMentions = 40
 
 // NamedIn returns the files that each entry sends, mentions or has written, by the entry's sequence number. A file that
 // was sent and cannot be opened is listed with the reason.
-func (s *Files) NamedIn(session store.Session, entries []transcript.Entry) map[int64][]api.File {
+func (s *Files) NamedIn(c store.Conversation) map[int64][]api.File {
 	scopeOf := sync.OnceValues(func() (fileScope, error) {
-		return s.scope(api.FileQuery{SessionKey: session.Key, SessionID: session.ID})
+		return s.scope(api.FileQuery{SessionKey: c.Session.Key, SessionID: c.Session.ID})
 	})
 	named := map[int64][]api.File{}
-	for _, e := range entries {
+	for _, e := range c.Entries {
 		sent, mentioned := pathsIn(e)
 		var seen []string
 		for i, path := range slices.Concat(sent, mentioned) {
 			scope, err := scopeOf()
 			if err != nil { // The session's agent has left the config.
 				return nil
+			}
+			if other := c.Runs[e.RunID].Workspace; other != "" && filepath.IsLocal(path) { // The agent's file of that name is another.
+				path = filepath.Join(other, path)
 			}
 			resolved, err := scope.resolve(path)
 			if err != nil && i >= len(sent) || err == nil && slices.Contains(seen, resolved) {

@@ -48,7 +48,12 @@ func (s *Turns) openDocuments(ctx context.Context, in *work.Input, sessionKey st
 
 // openBlocks also reports whether any of the files is more than a picture.
 func (s *Turns) openBlocks(ctx context.Context, box Inbox, otherWorkspace string, content []llm.Block) (opened []llm.Block, withText bool, err error) {
-	count := len(content) - len(slices.DeleteFunc(slices.Clone(content), document.IsAttachment))
+	count := 0
+	for _, b := range content {
+		if _, uploaded := document.UploadOf(b); document.IsAttachment(b) && (!uploaded || !picture.Named(b.Text)) {
+			count++
+		}
+	}
 	if count > maxDocuments {
 		return nil, false, errs.Invalid("a message may have at most %d documents and large files; send the rest in another", maxDocuments)
 	}

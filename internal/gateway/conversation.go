@@ -93,7 +93,7 @@ func readConversation(r *request, key string, window store.Window) (any, error) 
 	c, err := r.app.Sessions.Conversation(r.ctx, key, window)
 	var files map[int64][]api.File
 	if r.conn.scopes.Allow(api.PreviewFile.Needs) {
-		files = r.app.Files.NamedIn(c.Session, c.Entries)
+		files = r.app.Files.NamedIn(c.Conversation)
 	}
 	entries := make([]shownEntry, len(c.Entries))
 	for i, e := range c.Entries {

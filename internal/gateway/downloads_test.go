@@ -3,6 +3,7 @@
 package gateway
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"chela/internal/api"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
+	"chela/internal/testkit/fakemodel"
 )
 
 // link asks for a link to a file of the workspace, and returns its path and the cookie that opens it, or the refusal.
@@ -153,4 +155,29 @@ func TestAFileThatCannotGoInTheMessageIsSavedAndNamed(t *testing.T) {
 	check.Contains(t, r.Model.Requests()[0].Said(), "300003 bytes", "[Saved as inbox/01234567-my_log.txt]", "neither text", "-a.out]", "locked with a password", "-locked.xlsx]")
 	check.Equal(t, r.Read("inbox/01234567-my_log.txt") == log+"end", true)
 	check.Contains(t, p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"l","attachments":[{"upload":"neverneverneverx"}]}`).Raw, "choose the file again")
+}
+
+func TestAReplyOffersTheFilesOfTheFolderThatItsRunWorkedIn(t *testing.T) {
+	r := start(t, "")
+	r.Write("notes.md", "the agent's")
+	r.Write("project/notes.md", "the project's own")
+	in := apptest.Input("Write notes")
+	for _, in.Options.Workspace = range []string{"", filepath.Join(r.Workspace, "project")} {
+		r.Model.Play(fakemodel.Reply{Text: "See notes.md."})
+		r.Wait(r.Send(in))
+	}
+	check.Equal(t, r.connect().call("chela.conversation", `{"sessionKey":"main"}`).Get("payload.entries.#.files.0.bytes").Raw, "[11,17]")
+}
+
+func TestAFileOfTheConversationsTemporaryFolderCanBeDownloaded(t *testing.T) {
+	r := start(t, "")
+	made := fmt.Sprintf("/tmp/chela-%s.txt", rand.Text())
+	t.Cleanup(func() { _ = os.Remove(made) }) // It is there only if this machine has no sandbox.
+	r.Model.Play(fakemodel.Reply{Calls: []fakemodel.Call{{Name: "write", Args: fmt.Sprintf(`{"path":%q,"content":"tea"}`, made)}}}, fakemodel.Reply{Text: "MEDIA:" + made})
+	session := r.Say("Make it").SessionID
+	p := r.connect()
+	path := p.call("chela.conversation", `{"sessionKey":"main"}`).Get("payload.entries.@reverse.0.files.0.path").Str
+	link := p.call("chela.files.link", `{"sessionKey":"main","sessionId":%q,"path":%q}`, session, path).Get("payload")
+	_, body := r.get("/"+link.Get("address").Str, "Cookie: pass="+link.Get("pass").Str)
+	check.Equal(t, body, "tea")
 }

@@ -53,6 +53,7 @@ type RunState struct {
 	Retry     bool          `json:"retry,omitempty"`
 	Recovered bool          `json:"recovered,omitempty"` // it was resumed after a crash
 	Outcome   *work.Outcome `json:"outcome,omitempty"`
+	Workspace string        `json:"-"` // the folder that it worked in, if that is not the agent's
 }
 
 // WaitingInput is a message in a session's queue.
@@ -114,13 +115,13 @@ func (c *Conversation) readEntries(q querier, w Window) error {
 
 const runStateColumns = `coalesce(state, 'waiting'), coalesce(input ->> '$.from.channel', ''),
 	iif(input ->> '$.from.owner', '', coalesce(input ->> '$.from.id', '')), coalesce(input ->> 'compact', 0),
-	coalesce(input ->> 'retry', 0), coalesce(crashes, 0) > 0, outcome`
+	coalesce(input ->> 'retry', 0), coalesce(crashes, 0) > 0, outcome, coalesce(input ->> '$.options.workspace', '')`
 
 func scanRunStates(q querier, into map[string]RunState, query string, args ...any) error {
 	return q.each(query, args, func(scan func(...any) error) error {
 		var id string
 		var r RunState
-		err := scan(&id, &r.State, &r.Channel, &r.Guest, &r.Compact, &r.Retry, &r.Recovered, asJSON{&r.Outcome})
+		err := scan(&id, &r.State, &r.Channel, &r.Guest, &r.Compact, &r.Retry, &r.Recovered, asJSON{&r.Outcome}, &r.Workspace)
 		into[id] = r
 		return err
 	})

@@ -12,6 +12,9 @@ import (
 	"image/jpeg"
 	"image/png"
 	"net/http"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	_ "golang.org/x/image/webp" // registers the format with package image
@@ -38,6 +41,11 @@ func MediaType(data []byte) string {
 		return media
 	}
 	return ""
+}
+
+// Named reports whether a file's name says that it is in one of those formats.
+func Named(name string) bool {
+	return slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp"}, strings.ToLower(path.Ext(name)))
 }
 
 // Convert checks an image and, where needed, shrinks it and turns it upright. It decodes the pixels

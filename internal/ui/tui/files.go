@@ -14,6 +14,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"chela/internal/core/llm"
+	"chela/internal/core/picture"
 	"chela/internal/tools/files"
 )
 
@@ -243,10 +244,7 @@ func (c canvas) attached(all []attachment) []string {
 
 // pictureWarning draws a line if the message in the editor has a picture that the session's model cannot see.
 func (m *model) pictureWarning() []string {
-	isPicture := func(a attachment) bool {
-		return slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp"}, strings.ToLower(filepath.Ext(a.path)))
-	}
-	if !m.summary.TextOnly || !slices.ContainsFunc(m.attachments(), isPicture) {
+	if !m.summary.TextOnly || !slices.ContainsFunc(m.attachments(), func(a attachment) bool { return picture.Named(a.path) }) {
 		return nil
 	}
 	return prefixLines("  ", "  ", m.out.canvas.narrowBy(2).wrap(span{sanitize(m.summary.Model) + " cannot see pictures; choose another with /model.", yellow}))

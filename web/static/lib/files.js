@@ -74,7 +74,7 @@ export function FileDialog({ query, onClose }) {
 /** @param {{file: FileInfo, query: FileQuery}} props */
 function FileCard({ file, query }) {
   const [open, setOpen] = useState(false);
-  if (file.problem) return html`<${Notice} tone="warn">${file.name} cannot be offered: ${file.problem}.<//>`;
+  if (file.problem) return html`<${Notice} tone="warn">${file.name} cannot be downloaded: ${file.problem}.<//>`;
   return html`<div class="file-card">
     ${namedAsPicture(file) && file.bytes <= maxThumbnailBytes && html`<${Thumbnail} query=${query} name=${file.name} onOpen=${() => setOpen(true)} />`}
     <div class="file-line">

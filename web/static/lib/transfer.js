@@ -57,7 +57,7 @@ async function sendParts(file, id, signal, report) {
 export const discardUpload = (id) => call("chela.upload.cancel", { id }).catch(() => {});
 
 /** @param {File} file @param {Error} error */
-export const reportFailure = (file, error) => toast(`“${file.name}” was not taken: ${error.message}`, "danger");
+export const reportFailure = (file, error) => toast(`“${file.name}” cannot be added: ${error.message}`, "danger");
 
 /**
  * Uploads a file and hands its id to `use`, unless the user cancels. A failure is shown as a toast.
