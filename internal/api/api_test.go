@@ -240,6 +240,8 @@ func useTheRest(r *recorder) {
 	record(r, api.RevokePairing, api.PairingQuery{Who: "7"}, nil)
 
 	record(r, api.UndoTurn, undo.Request{Apply: true}, nil)
+	record(r, api.ListChanges, undo.HistoryRequest{}, nil)
+	record(r, api.ViewBrowser, api.BrowserQuery{}, nil)
 	record(r, api.DiffTurn, undo.DiffRequest{Back: -1}, errs.ErrInvalid)
 	record(r, api.ListSkills, api.AgentQuery{}, nil)
 	record(r, api.ListSkills, api.AgentQuery{AgentID: "nobody"}, errs.ErrInvalid)

@@ -33,6 +33,8 @@ type GrantRequest struct {
 type SandboxTarget struct {
 	SandboxQuery
 	Target string `json:"target,omitempty"`
+	// Exact removes only the session's own grant if the query names a session, and otherwise only the agent's.
+	Exact bool `json:"exact,omitempty"`
 }
 
 // Grant is a stored grant with its id.

@@ -71,6 +71,7 @@ type Services struct {
 	Reports     *Reports
 	Maintenance *Maintenance
 	Undo        *Undo
+	Browser     *Browser
 	// Operations binds every operation of package api to one of the services above.
 	Operations []api.Handler
 }
@@ -151,6 +152,7 @@ func (a *App) buildServices(opts Options) {
 	a.Undo.runner = a.runner
 	a.Approvals = &Approvals{Shared: shared, store: db, waits: a.Waits}
 	a.Sandbox = &Sandbox{Shared: shared, store: db, guard: a.builtin.Guard}
+	a.Browser = &Browser{Shared: shared, manager: a.browser}
 	a.Network = &Network{Shared: shared, store: db}
 	a.builtin.Skills.StoredSecrets = shared.secretNames
 	a.Memory = &Memory{Shared: shared, memory: index}

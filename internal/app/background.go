@@ -193,6 +193,7 @@ func (s *Background) Stop(ctx context.Context, q api.BackgroundQuery) (api.Backg
 
 func (s *Background) stop(ctx context.Context, status string, which func(store.BackgroundCommand) bool) ([]store.BackgroundCommand, error) {
 	ctx = context.WithoutCancel(ctx) // A stop is never left half done.
+	defer s.Changed.Notify()
 	stopped, err := s.records.Stop(ctx, status, which)
 	if err != nil { // Stopping must work on a full disk too.
 		own, _, _ := s.records.Open(ctx)
@@ -237,6 +238,7 @@ type backgroundRecords struct{ *Background }
 // Add implements shell.Records.
 func (s backgroundRecords) Add(ctx context.Context, run toolpool.Scope, c store.BackgroundCommand) (advice string, err error) {
 	defer notify.Wake(s.changed)
+	defer s.Changed.Notify()
 	in := run.Input
 	if c.Input, c.Input.SessionKey = in.ForWake(), c.SessionKey; !run.Agent.Tools.Exec.NotifyOnExit {
 		c.Pending = store.NothingPending
@@ -256,6 +258,7 @@ func (s backgroundRecords) Add(ctx context.Context, run toolpool.Scope, c store.
 // Exited implements shell.Records.
 func (s backgroundRecords) Exited(ctx context.Context, c store.BackgroundCommand, wake bool) error {
 	defer notify.Wake(s.changed)
+	defer s.Changed.Notify()
 	return s.records.Exited(ctx, c, wake)
 }
 

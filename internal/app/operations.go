@@ -42,6 +42,8 @@ func operations(s Services) []api.Handler {
 
 		api.UndoTurn.Bind(s.Undo.Undo),
 		api.DiffTurn.Bind(s.Undo.Diff),
+		api.ListChanges.Bind(s.Undo.History),
+		api.ViewBrowser.Bind(s.Browser.View),
 
 		api.ListApprovals.Bind(s.Waits.Approvals),
 		api.Decide.Bind(s.Approvals.Decide),

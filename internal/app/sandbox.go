@@ -96,7 +96,9 @@ func (s *Sandbox) Report(ctx context.Context, q api.SandboxQuery) (r api.Sandbox
 func reach(p egress.Policy, level sandbox.Level, configured []string) (list []api.Reach) {
 	const everything = "every host"
 	add := func(host, access, reason string) {
-		list = append(list, api.Reach{Host: host, Access: access, Reason: reason})
+		if rule := (api.Reach{Host: host, Access: access, Reason: reason}); !slices.Contains(list, rule) {
+			list = append(list, rule)
+		}
 	}
 	switch {
 	case level == sandbox.LevelOff, level == sandbox.LevelNone:
@@ -189,6 +191,7 @@ func (s *Sandbox) Allow(ctx context.Context, q api.GrantRequest) (api.Grant, err
 	if in.one {
 		g.Agent, g.SessionKey = "", in.key
 	}
+	defer s.Changed.Notify()
 	return api.Grant{Grant: g, ID: g.ID()}, s.store.AddGrant(ctx, g)
 }
 
@@ -205,11 +208,15 @@ func (s *Sandbox) Remove(ctx context.Context, q api.SandboxTarget) ([]api.Grant,
 	host, _ := egress.ParseHost(q.Target) // a target that is no host matches none
 	spellings := []string{q.Target, host.String(), s.realPath(q.Target)}
 	grants = slices.DeleteFunc(grants, func(g api.Grant) bool {
+		if q.Exact && (g.SessionKey != "") != in.one {
+			return true
+		}
 		return g.ID != strings.ToLower(q.Target) && g.String() != q.Target && !slices.Contains(spellings, g.Target)
 	})
 	if len(grants) == 0 {
 		return nil, notFound("there is no grant %q; `chela sandbox` lists them", q.Target)
 	}
+	defer s.Changed.Notify()
 	defer s.guard.Recheck()
 	for _, g := range grants {
 		if err := s.store.RemoveGrant(ctx, g.Grant); err != nil {
@@ -226,6 +233,7 @@ func (s *Sandbox) realPath(path string) string {
 // Unmark lifts the mark of the note that Target names, or else of a session: the one that Target or the query names,
 // or the main one.
 func (s *Sandbox) Unmark(ctx context.Context, q api.SandboxTarget) (api.Mark, error) {
+	defer s.Changed.Notify()
 	notes, err := s.store.MarkedNotes(ctx)
 	if err != nil {
 		return api.Mark{}, err

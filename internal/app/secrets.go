@@ -60,12 +60,14 @@ func (n *Network) SetSecret(ctx context.Context, q api.SetSecretRequest) (api.Se
 	}
 	n.Secrets.Add(secret.Value)
 	row := store.Secret{Name: secret.Name, Value: secret.Value, Hosts: secret.Hosts.Strings(), SetAt: time.Now()}
+	defer n.Changed.Notify()
 	return n.describe(row), n.store.SetSecret(ctx, row)
 }
 
 // RemoveSecret deletes a secret. Its value stays masked until this process ends.
 func (n *Network) RemoveSecret(ctx context.Context, q api.SecretName) (api.SecretName, error) {
 	q.Name = strings.TrimPrefix(strings.TrimSpace(q.Name), "$")
+	defer n.Changed.Notify()
 	err := n.store.RemoveSecret(ctx, q.Name)
 	if errors.Is(err, store.ErrNotFound) {
 		err = notFound("there is no secret %.80q; `chela secrets list` shows their names", n.Secrets.Mask(q.Name))

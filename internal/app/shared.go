@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/base/errs"
+	"chela/internal/base/notify"
 	"chela/internal/base/secret"
 	"chela/internal/config"
 	"chela/internal/core/event"
@@ -23,6 +24,9 @@ type Shared struct {
 	Events  *event.Bus
 	Secrets *secret.Set
 	Egress  *egress.Service
+	// Changed tells of changes that have no event: an undo, a background command's start or end, and the owner's changes
+	// to grants, marks and secrets.
+	Changed notify.Signal
 
 	snapshot     atomic.Pointer[attempt.Snapshot]
 	reconfigured atomic.Pointer[chan struct{}]

@@ -77,6 +77,9 @@ func (s *Undo) Undo(ctx context.Context, q undo.Request) (report undo.Report, er
 	report, err = s.record.Undo(ctx, q,
 		func(turn undo.Turn) error { return s.checkIdle(ctx, turn.SessionKey) },
 		func(done undo.Report) error { return s.tellModel(context.WithoutCancel(ctx), done) })
+	if report.Applied {
+		s.Changed.Notify()
+	}
 	if errors.Is(err, undo.ErrNotAsShown) {
 		err = errs.Invalid("%w", err)
 	}
@@ -143,6 +146,17 @@ func (s *Undo) tellModel(ctx context.Context, done undo.Report) error {
 		return nil
 	}
 	return err
+}
+
+// History lists the turns that have changed files.
+func (s *Undo) History(ctx context.Context, q undo.HistoryRequest) (history undo.History, err error) {
+	if !s.Config().Undo.Enabled {
+		return undo.History{Turns: []undo.TurnState{}}, nil
+	}
+	if q.SessionKey, err = s.resolve(q.SessionKey); err != nil {
+		return history, err
+	}
+	return s.record.History(ctx, q)
 }
 
 // Diff returns what a turn changed, without secrets.

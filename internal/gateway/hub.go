@@ -185,6 +185,21 @@ func (h *hub) announceChange(key, reason string) {
 		func(c *conn) bool { return c.subscribed.Load() })
 }
 
+// relayChanges tells the web app to read again whenever changed is notified, until ctx ends.
+func (h *hub) relayChanges(ctx context.Context, changed *notify.Signal) {
+	for next := changed.Next(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-next:
+		}
+		next = changed.Next()
+		h.mu.Lock()
+		h.broadcast("chela.changed", object{}, isWebApp)
+		h.mu.Unlock()
+	}
+}
+
 // runningRuns returns the id of each session's run in progress, by session key.
 func (h *hub) runningRuns() map[string]string {
 	h.lockAndCatchUp()

@@ -81,6 +81,11 @@ func methodTable(operations []api.Handler) map[string]method {
 		"chela.setup.options": {admin, concurrent, setupOptions},
 		"chela.setup.models":  {admin, concurrent, withParams(setupModels)},
 		"chela.setup.apply":   {admin, concurrent, withParams(setupApply)},
+
+		"chela.setup.signIn":        {admin, concurrent, withParams(setupSignIn)},
+		"chela.setup.signIn.finish": {admin, concurrent, withParams(setupFinishSignIn)},
+		"chela.setup.signIn.cancel": {admin, concurrent, withParams(setupCancelSignIn)},
+		"chela.setup.signOut":       {admin, concurrent, withParams(setupSignOut)},
 	}
 	for _, op := range operations {
 		table[op.Name] = serveOperation(op)
@@ -90,6 +95,7 @@ func methodTable(operations []api.Handler) map[string]method {
 		api.RunTurn.Name:        {handle: withParams(runTurn)},
 		api.ReadEntries.Name:    {handle: withParams(readEntries)},
 		api.SearchSessions.Name: {handle: withParams(sessionsSearch)},
+		api.SetUpMemory.Name:    {handle: withParams(setUpMemory)},
 		api.ChangeSession.Name:  {order: ordered, handle: withParams(changeSession)},
 		api.DeleteEarlier.Name:  {order: ordered, handle: withParams(deleteEarlier)},
 		api.ImportSession.Name:  {order: ordered, handle: withParams(importPart)},
@@ -101,7 +107,10 @@ func methodTable(operations []api.Handler) map[string]method {
 }
 
 func eventNames() []string {
-	return []string{"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "cron", "exec.approval.requested", "exec.approval.resolved", "chela.event", "chela.conversation"}
+	return []string{
+		"connect.challenge", "tick", "shutdown", "agent", "chat", "sessions.changed", "cron", "exec.approval.requested", "exec.approval.resolved",
+		"chela.event", "chela.conversation", "chela.changed", "chela.memory.progress",
+	}
 }
 
 // withParams gives a handler its decoded parameters.

@@ -29,6 +29,20 @@ func runTurn(r *request, in work.Input) (any, error) {
 	}})
 }
 
+// setUpMemory installs an embedding model, and tells the web app how far that has come.
+func setUpMemory(r *request, q api.MemorySetup) (any, error) {
+	if isWebApp(r.conn) {
+		told := int64(-1)
+		q.Downloading = func(have, total int64) {
+			if percent := 100 * have / total; percent != told {
+				told = percent
+				r.conn.emit("chela.memory.progress", encode(object{"percent": percent}))
+			}
+		}
+	}
+	return r.app.Memory.SetUp(r.ctx, q)
+}
+
 func readEntries(r *request, p api.EntriesRequest) (any, error) {
 	page, size := protocol.EntriesPage[json.RawMessage]{Entries: []json.RawMessage{}}, 0
 	for from := max(p.From, 1); ; from += entriesPerRead {

@@ -21,6 +21,7 @@ import (
 	"chela/internal/api/discovery"
 	"chela/internal/api/protocol"
 	"chela/internal/app"
+	"chela/internal/app/setup"
 	"chela/internal/base/version"
 	"chela/internal/config"
 	"chela/internal/gateway/logfile"
@@ -81,6 +82,7 @@ type Server struct {
 	logins          loginLimiter
 	unauthenticated *unauthenticatedConns
 	signIns         signIns
+	providerSignIns setup.SignIns
 	links           fileLinks
 	configState     atomic.Pointer[protocol.Config]
 	watch           configWatch
@@ -173,11 +175,13 @@ func (s *Server) Serve(stop, force context.Context) error {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	var background sync.WaitGroup
 	defer background.Wait()
+	defer s.providerSignIns.Wait()
 	defer s.cancel()
 
 	observed := s.app.Events.Subscribe("") // Subscribing before Recover gets the recovered runs logged too.
 	background.Go(func() { s.logAndCountEvents(observed) })
 	background.Go(func() { s.hub.run(s.ctx) })
+	background.Go(func() { s.hub.relayChanges(s.ctx, &s.app.Changed) })
 	recovered, err := s.lifecycle.Recover(s.ctx)
 	if err != nil {
 		return fmt.Errorf("unfinished work cannot be recovered: %w", err)

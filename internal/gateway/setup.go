@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"chela/internal/app/setup"
+	"chela/internal/model/login"
 )
 
 // setupOptions returns the choices for the set-up form, and the model that is already in use, if any.
@@ -64,4 +65,44 @@ func setupFailure(err error) (any, error) {
 		return object{"failure": failure}, nil
 	}
 	return nil, blameConfig(err)
+}
+
+// providerSignIn names a provider to sign in to or out of, or a sign-in that has begun.
+type providerSignIn struct {
+	Provider string `json:"provider"`
+	Account  string `json:"account"`
+	ID       string `json:"id"`
+	Pasted   string `json:"pasted"`
+}
+
+func setupSignIn(r *request, p providerSignIn) (any, error) {
+	started, err := r.server.providerSignIns.Start(r.serverCtx, r.app.Config(), p.Provider, p.Account)
+	return started, r.signInError(err)
+}
+
+func setupFinishSignIn(r *request, p providerSignIn) (any, error) {
+	result, err := r.server.providerSignIns.Finish(r.ctx, p.ID, p.Pasted)
+	return result, r.signInError(err)
+}
+
+func setupCancelSignIn(r *request, p providerSignIn) (any, error) {
+	r.server.providerSignIns.Cancel(p.ID)
+	return object{}, nil
+}
+
+func setupSignOut(r *request, p providerSignIn) (any, error) {
+	provider, err := login.Find(p.Provider)
+	if err != nil {
+		return nil, r.signInError(err)
+	}
+	result, _, err := login.Out(r.serverCtx, r.app.Config(), provider)
+	return result, r.signInError(err)
+}
+
+// signInError passes on why a sign-in failed, which is for the user to mend and no fault of the gateway's.
+func (r *request) signInError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return badRequest("%s", r.app.Secrets.Mask(err.Error()))
 }

@@ -114,7 +114,7 @@ func returnPage(offer func(*url.URL) error) http.HandlerFunc {
 			http.Error(w, "This is not the sign-in that chela is waiting for.", http.StatusBadRequest)
 			return
 		}
-		_, _ = io.WriteString(w, "You can close this tab and go back to the terminal.\n")
+		_, _ = io.WriteString(w, "You can close this tab and go back to chela.\n")
 	}
 }
 

@@ -19,6 +19,8 @@ type DiffRequest struct {
 	SessionKey string `json:"sessionKey,omitempty"` // as in Request
 	// Back is 0 for the turn that an undo would take back, 1 for the one before it, and so on.
 	Back int `json:"back,omitempty"`
+	// Turn is the id of one of the session's turns, undone or not, in place of Back.
+	Turn int64 `json:"turn,omitempty"`
 	// MaxBytes lowers the limit on the patch, which is 2 MiB.
 	MaxBytes int `json:"maxBytes,omitempty"`
 }
@@ -59,6 +61,9 @@ func (s *Store) Diff(ctx context.Context, q DiffRequest, redactionFor func(Turn)
 	err := s.transact(ctx, func(t *tx) error {
 		t.endAbandoned()
 		due := t.dueTurns(q.SessionKey, false)
+		if q.Turn != 0 {
+			due, q.Back = t.turns(withChanges+`AND id = ?2`, q.SessionKey, q.Turn), 0
+		}
 		if q.Back < 0 || q.Back >= len(due) {
 			return nil
 		}

@@ -41,14 +41,16 @@ func (t *tx) turns(clauses string, args ...any) (turns []storedTurn) {
 	return turns
 }
 
+// withChanges selects the turns of the session ?1 that the user is offered.
+const withChanges = `WHERE (session = ?1 OR ?1 = '' AND attended) AND
+	(EXISTS (SELECT 1 FROM changes WHERE turn = turns.id) OR EXISTS (SELECT 1 FROM gaps WHERE turn = turns.id AND serious)) `
+
 // dueTurns returns the turns that can be undone or redone, the next one first.
 func (t *tx) dueTurns(sessionKey string, redo bool) []storedTurn {
-	const eligible = `WHERE (session = ?1 OR ?1 = '' AND attended) AND
-		(EXISTS (SELECT 1 FROM changes WHERE turn = turns.id) OR EXISTS (SELECT 1 FROM gaps WHERE turn = turns.id AND serious)) `
 	if redo {
-		return t.turns(eligible+`AND status != 'done' ORDER BY status_at DESC`, sessionKey)
+		return t.turns(withChanges+`AND status != 'done' ORDER BY status_at DESC`, sessionKey)
 	}
-	return t.turns(eligible+`AND status != 'undone' ORDER BY id DESC`, sessionKey)
+	return t.turns(withChanges+`AND status != 'undone' ORDER BY id DESC`, sessionKey)
 }
 
 // Undo puts back what the last turn changed, or says what that would do. Calling it again goes one turn further back.
@@ -91,7 +93,9 @@ func (s *Store) Undo(ctx context.Context, q Request, check func(Turn) error, ann
 		}
 		// After a failure the turn stays due, so that the user can mend the cause, but only once.
 		report.Applied, report.Failed = true, !t.restore(p)
-		t.markSteps(turn.ID, p)
+		if t.markSteps(turn.ID, p); report.Failed && !q.Redo {
+			t.unmarkUntouched(turn.ID, p)
+		}
 		t.describe(&report, p, rules)
 		if err := announce(report); err != nil || report.Failed && !p.resumed {
 			return err
@@ -113,6 +117,15 @@ func (t *tx) markSteps(turn int64, p plan) {
 	for _, s := range p.steps {
 		if s.skipped == "" {
 			t.exec(`UPDATE changes SET undone = 1, written_at = ? WHERE turn = ? AND path = ?`, time.Now().UnixNano(), turn, s.path)
+		}
+	}
+}
+
+// unmarkUntouched takes the mark from the paths that a failed undo has left as they were, so that they do not count as put back.
+func (t *tx) unmarkUntouched(turn int64, p plan) {
+	for _, s := range p.steps {
+		if s.skipped != "" && s.now.same(s.from) {
+			t.exec(`UPDATE changes SET undone = 0 WHERE turn = ? AND path = ?`, turn, s.path)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"chela/internal/base/secret"
 	"chela/internal/config"
+	"chela/internal/model/embedding"
 )
 
 // Status is the state of an agent's memory.
@@ -17,6 +18,15 @@ type Status struct {
 	Local     bool          `json:"localModel,omitempty"`     // the model runs on this machine, inside chela
 	Indexes   []IndexStatus `json:"indexes"`
 	Problems  []string      `json:"problems"`
+	// Offers lists the embedding models that can be downloaded, if the search would use one and has none.
+	Offers []ModelOffer `json:"offers,omitempty"`
+}
+
+// ModelOffer describes an embedding model that can be downloaded.
+type ModelOffer struct {
+	Key       string `json:"key"`
+	Languages string `json:"languages"`
+	Bytes     int64  `json:"bytes"`
 }
 
 // IndexStatus describes the index of one corpus.
@@ -41,6 +51,11 @@ func (s *Service) Status(ctx context.Context, scope Scope) (Status, error) {
 		status.Problems = append(status.Problems, s.keywordsOnly(err))
 	} else if e != nil {
 		status.Model, status.Local, embedderID = e.model, e.local, e.id
+	}
+	if status.Enabled && status.Model == "" && UsesLocalModel(scope.Agent.MemorySearch) {
+		for _, o := range embedding.Offers() {
+			status.Offers = append(status.Offers, ModelOffer{o.Key, o.Languages, o.Bytes()})
+		}
 	}
 	for _, c := range corpora {
 		one := IndexStatus{Corpus: c.name, File: c.file}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -29,6 +30,8 @@ type Tab struct {
 	target, session string // target is also the id of the main frame
 	frames          map[string]bool
 	closed          bool
+	// capturing is held while a picture is taken, since one of a part or of a whole page resizes the view meanwhile.
+	capturing sync.Mutex
 
 	url              string
 	navigating       string // the request for a document that has not arrived yet
@@ -206,6 +209,8 @@ func (t *Tab) Screenshot(ctx context.Context, format string, fullPage bool, of *
 			return nil, err
 		}
 	}
+	t.capturing.Lock()
+	defer t.capturing.Unlock()
 	t.browser.conn.send(t.session, "Page.bringToFront", nil)
 	metrics, err := t.call(ctx, "Page.getLayoutMetrics", nil)
 	if err != nil {
@@ -225,6 +230,19 @@ func (t *Tab) Screenshot(ctx context.Context, format string, fullPage bool, of *
 		params["clip"] = object{"x": area.x, "y": area.y, "width": min(area.width, maxPictureHeight), "height": min(area.height, maxPictureHeight), "scale": 1}
 	}
 	return decodeData(t.call(ctx, "Page.captureScreenshot", params))
+}
+
+// Preview returns a JPEG of what the tab shows, and changes nothing in it. It may be called during an action.
+func (t *Tab) Preview(ctx context.Context) ([]byte, error) {
+	if d := t.group.Dialog(); d != nil && d.Tab == t {
+		return nil, fmt.Errorf("the page waits for an answer to %q", d.Message)
+	} else if t.State().Waiting {
+		return nil, errors.New("the tab is waiting for its site")
+	} else if !t.capturing.TryLock() {
+		return nil, errors.New("another picture is being taken")
+	}
+	defer t.capturing.Unlock()
+	return decodeData(t.call(ctx, "Page.captureScreenshot", object{"format": "jpeg", "quality": 70}))
 }
 
 // PDF prints the page.
