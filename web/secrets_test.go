@@ -2,9 +2,7 @@ package web_test
 
 import (
 	"testing"
-	"time"
 
-	"chela/internal/store"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
 	"chela/web/webtest"
@@ -36,12 +34,6 @@ func TestASecretIsStoredReplacedAndRemovedButNeverShown(t *testing.T) {
 	page.See("li:has-text('GH_TOKEN'):has-text('github.example, api.github.example')")
 	check.Equal(t, stored(), "GH_TOKEN=first-value-1234 github.example")
 
-	r.Must(r.DB.RecordHosts(t.Context(), []store.HostUse{
-		{SessionKey: apptest.Main, Host: "api.github.example:443", Reached: 1200, LastAt: time.Now()},
-		{SessionKey: apptest.Main, Host: "a-very-long-name.that-a-page-asked-for.stranger.example:443", Blocked: 2, LastAt: time.Now()},
-	}))
-	page.Reload()
-	page.See("tr:has-text('api.github.example:443'):has-text('1,200')")
 	page.Look("secrets")
 
 	page.Press("Replace GH_TOKEN")

@@ -1,7 +1,8 @@
 // Requests for approval: at the end of the conversation that asked, and as a banner wherever that is out of view.
-import { relative, sentence } from "../lib/format.js";
+import { relative } from "../lib/format.js";
 import { call, connection, on } from "../lib/gateway.js";
 import { useSettled } from "../lib/gestures.js";
+import { escapeInvisible, extentOf, opensHost } from "../lib/grants.js";
 import { coalesced, useAction } from "../lib/query.js";
 import { href } from "../lib/router.js";
 import { Button, Dialog, Icon } from "../lib/ui.js";
@@ -14,6 +15,8 @@ import { html, Shared, useEffect, useState } from "../lib/view.js";
  * @property {string} [command]
  * @property {string} [cwd]
  * @property {string} [sessionKey]
+ * @property {string} [agentId]
+ * @property {import("../lib/grants.js").Opening[]} [grants]
  * @property {string} [warning]
  * @property {string} [alwaysCovers]
  * @property {string[]} allowedDecisions
@@ -31,23 +34,33 @@ connection.watch(refresh);
 on("exec.approval.requested", refresh);
 on("exec.approval.resolved", refresh);
 
-/** Escapes the invisible characters that could disguise a command. @param {string} text */
-const escapeInvisible = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
+/** Each answer's button, and what it would open. @param {Request} request @returns {Record<string, string[]>} */
+function answersTo({ grants, agentId, alwaysCovers = "" }) {
+  const once = grants?.some(opensHost) ? "Opens that until this call has ended. Meanwhile, the conversation's other commands can use it too." : "Opens that for this call alone.";
+  return {
+    "allow-once": ["Allow once", grants ? once : "Allows just this, and asks again next time.", "primary"],
+    "allow-session": ["Allow for this session", "Opens that to this conversation and its sub-agents, until /new."],
+    "allow-always": ["Always allow", grants ? `Opens that to every conversation and job of the agent ${agentId}, until you withdraw it under Access.` : alwaysCovers],
+    deny: ["Deny", "Nothing is done.", "danger"],
+  };
+}
 
 /** @param {{request: Request}} props */
 export function Approval({ request }) {
   const [act, busy] = useAction();
   const settled = useSettled(approvals.use().map(({ id }) => id).join()); // A request moves when another comes or goes.
-  const choice = (/** @type {string} */ decision, /** @type {string} */ label, kind = "") => request.allowedDecisions.includes(decision) && html`
-    <${Button} kind=${kind} disabled=${busy || !settled} onClick=${() => act(() => call("exec.approval.resolve", { id: request.id, decision }).finally(refresh))}>${label}<//>`;
+  const decide = (/** @type {string} */ decision) => act(() => call("exec.approval.resolve", { id: request.id, decision }).finally(refresh));
+  const answers = Object.entries(answersTo(request)).filter(([decision]) => request.allowedDecisions.includes(decision));
+  const extents = [...new Set(request.grants?.map(extentOf))].join(" ");
   return html`<section class="approval" aria-label="Approval">
-    <h2 role="alert"><${Icon} name="shield-alert" />${sentence(escapeInvisible(request.summary))}</h2>
+    <h2><${Icon} name="shield-alert" />${escapeInvisible(request.summary).replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1))}</h2>
     ${request.command && request.command !== request.summary && html`<pre>${escapeInvisible(request.command)}</pre>`}
     ${request.warning && html`<p>${request.warning}</p>`}
-    <p class="small muted">
-      ${request.cwd && `In ${escapeInvisible(request.cwd)}. `}${request.alwaysCovers && `${request.alwaysCovers} `}Expires ${relative(request.expiresAt)}.
-    </p>
-    <div class="row">${choice("allow-once", "Allow once", "primary")}${choice("allow-session", "Allow for this session")}${choice("allow-always", "Always allow")}${choice("deny", "Deny", "danger")}</div>
+    <p class="small muted">${request.cwd && `In ${escapeInvisible(request.cwd)}. `}${extents} Expires ${relative(request.expiresAt)}.</p>
+    <div class="answers">${answers.map(([decision, [label, effect, kind]]) => html`
+      <${Button} kind=${kind} aria-describedby="${request.id}-${decision}" disabled=${busy || !settled} onClick=${() => decide(decision)}>${label}<//>
+      <p id="${request.id}-${decision}" class="small muted">${effect}</p>`)}
+    </div>
   </section>`;
 }
 
@@ -57,7 +70,7 @@ export function ApprovalBanner() {
   const [open, setOpen] = useState(false);
   useEffect(() => setOpen(false), [elsewhere.length === 0]);
   if (!elsewhere.length) return null;
-  return html`<div class="notice warn banner" role="status">
+  return html`<div class="notice warn banner">
       <${Icon} name="shield-alert" />
       <div class="grow">${elsewhere.length === 1 ? "A request is" : `${elsewhere.length} requests are`} waiting for your approval.</div>
       <${Button} kind="small" onClick=${() => setOpen(true)}>Review<//>

@@ -8,6 +8,7 @@ import { Badge, Button, Failure, Loading, Notice, useTitle, withValue } from "..
 import { html, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../lib/view.js";
 import { sessionInView } from "./approvals.js";
 import { useAsides } from "./asides.js";
+import { useWithChanges } from "./changes.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { appendToDraft } from "./drafts.js";
@@ -16,6 +17,7 @@ import { ModelButton, ModelDialog } from "./model.js";
 import { outbox } from "./outbox.js";
 import { useScroll } from "./scroll.js";
 import { defaults, newChat, partsOf, SessionActions, titleOf, toggleArchived } from "./session.js";
+import { AccessButton, StatusLine } from "./status.js";
 import { Tail } from "./tail.js";
 import { Thread } from "./thread.js";
 
@@ -78,7 +80,7 @@ function ConversationView({ conversation, view, found }) {
   const { commands, error } = conversation.value;
   const { session } = view;
   const scroll = useScroll(conversation);
-  const asides = useAsides(commands, session);
+  const asides = useWithChanges(useAsides(commands, session), view);
   const [choosing, setChoosing] = useState(false);
   const [act] = useAction();
   const sending = outbox.use().some((message) => message.key === session.key);
@@ -105,9 +107,12 @@ function ConversationView({ conversation, view, found }) {
       ${!endInView && html`<${Button} kind="to-end" icon="arrow-down" label="Go to the latest message" onClick=${toLatest} />`}
       ${error && html`<${Failure} error=${error} retry=${conversation.refresh} />`}
       ${view.noModel && html`<${Notice} tone="warn" action=${html`<${Button} kind="small" href=${href("setup")}>Set up<//>`}>${sentence(view.noModel)}<//>`}
+      <${StatusLine} conversation=${conversation} session=${session} />
       ${session.archivedAt
         ? html`<${Notice} action=${html`<${Button} kind="small" onClick=${() => act(() => toggleArchived(session))}>Bring it back<//>`}>This session is archived, and takes no messages.<//>`
-        : html`<${Composer} sessionKey=${session.key} textOnlyModel=${view.textOnly && view.model} busy=${busy} onSend=${toLatest}><${ModelButton} view=${view} onOpen=${() => setChoosing(true)} /><//>`}
+        : html`<${Composer} sessionKey=${session.key} textOnlyModel=${view.textOnly && view.model} busy=${busy} onSend=${toLatest}>
+          <${AccessButton} sessionKey=${session.key} /><${ModelButton} view=${view} onOpen=${() => setChoosing(true)} />
+        <//>`}
       ${session.entries > 0 && !session.archivedAt && html`<${NextCost} session=${session} busy=${busy} />`}
     </div>
     ${choosing && html`<${ModelDialog} session=${session} onClose=${() => setChoosing(false)} />`}

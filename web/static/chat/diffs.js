@@ -1,4 +1,4 @@
-// The changes of a file tool's call: those that it made, or until then those that it asks for.
+// Changes to files, line by line: those that a tool's call asks for, and those that a call or a whole turn has made.
 import Diff from "../vendor/diff.js";
 import { html } from "../lib/view.js";
 
@@ -52,6 +52,31 @@ export function changesMade(diffs) {
     lines: readHunks(hunks),
     note: leftOut && `${hunks ? "The rest" : "The change"} is not shown: ${leftOut}.`,
   }));
+}
+
+/**
+ * Reads the patch of a turn, in which a change with no text to show is a sentence. A hunk's length tells where it ends,
+ * since a file's own lines can look like anything.
+ * @param {string} patch @returns {Change[]}
+ */
+export function changesInPatch(patch) {
+  const lines = patch.split("\n").slice(0, -1);
+  const changes = [];
+  for (let at = 0; at < lines.length;) {
+    if (!lines[at].startsWith("--- ")) {
+      changes.push({ title: lines[at++], lines: [] });
+      continue;
+    }
+    const [before, after = before] = lines.slice(at, at + 2).map((line) => line.slice(4).replace(/^[ab]\//, ""));
+    const start = (at += 2);
+    for (let header; (header = /^@@ -\d+,(\d+) \+\d+,(\d+) @@/.exec(lines[at] ?? ""));) {
+      let left = Number(header[1]) + Number(header[2]);
+      for (at++; at < lines.length && (left > 0 || lines[at][0] === "\\"); at++) left -= { " ": 2, "\\": 0 }[lines[at][0]] ?? 1;
+    }
+    const title = before === "/dev/null" ? `Created ${after}` : after === "/dev/null" ? `Deleted ${before}` : `Changed ${after}`;
+    changes.push({ title, lines: readHunks(`${lines.slice(start, at).join("\n")}\n`) });
+  }
+  return changes;
 }
 
 const maxLines = 2000;

@@ -79,6 +79,8 @@ export interface Session {
   archivedAt?: string;
   /** A reset has replaced this conversation. */
   earlier?: boolean;
+  /** Where its first untrusted text came from. */
+  untrusted?: string;
   entries: number;
   contextTokens: number;
   model: string;

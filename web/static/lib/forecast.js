@@ -19,7 +19,7 @@ export function NextMessage({ estimate: { model, unpriced, warm, warmUntil, cold
   }, [warmUntil]);
   if (unpriced) return html`Next message: about ${compact(warm && left > 0 ? warm.tokens : cold.tokens)} tokens. No price is known for ${model}.`;
   const whenCold = html`<b>${cold.unpriced ? "over " : ""}${money(cold.cost)}</b>${summary ? " with a summary" : ""}`;
-  if (!warm) return html`Next message: about ${whenCold}`;
+  if (!warm || (!summary && money(warm.cost) === money(cold.cost))) return html`Next message: about ${whenCold}`;
   if (left <= 0) return html`Next message: about ${whenCold}, as the cache is cold (${money(warm.cost)} warm)`;
   const until = new Date(warmUntil ?? 0).toLocaleTimeString(undefined, { timeStyle: "short" });
   return html`Next message: about <b>${money(warm.cost)}</b> while the cache is warm, until ${until}; then ${whenCold}`;

@@ -3,9 +3,10 @@ import { bytes, number, sentence } from "../lib/format.js";
 import { Markdown } from "../lib/markdown.js";
 import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { Badge, Button, Card, CopyButton, Empty, Loaded, markWords, Notice, Page, Time } from "../lib/ui.js";
+import { Badge, Button, Card, CopyButton, Empty, Loaded, markWords, Notice, Page, Time, withValue } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
-import { AgentPicker, Filter, hrefWith, sessionName } from "./parts.js";
+import { EmbeddingOffer } from "./embedding.js";
+import { AgentPicker, Filter, hrefWith, sessionName, setQuery } from "./parts.js";
 
 /**
  * @typedef {{notes: {path: string, bytes: number, modified: string}[], total: number, searchable: boolean}} Notes
@@ -24,20 +25,20 @@ function Passage({ hit, words }) {
   return html`<li class="item"><div class="grow">
     <div class="row">
       <a class="title" href=${address}>${inNote ? hit.path : sessionName(key)}</a>
-      <${Badge}>${inNote ? "note" : "conversation"}<//><span class="muted small">${inNote ? placeInNote(hit) : hit.speaker}</span>
+      <${Badge}>${inNote ? "note" : "conversation"}<//><span class="muted small">${inNote ? placeInNote(hit) : [hit.speaker, hit.date].filter(Boolean).join(" · ")}</span>
     </div>
     <p class="passage">${markWords(hit.snippet, words.match(/[\p{L}\p{N}]{3,}|\p{Script=Han}+/gu) ?? [])}</p>
   </div></li>`;
 }
 
-/** @param {{agentId: string, words: string}} props */
-function Results({ agentId, words }) {
-  const found = useQuery("chela.memory.search", { agentId, query: words, maxResults: 20 });
+/** @param {{agentId: string, words: string, since: string, until: string}} props */
+function Results({ agentId, words, since, until }) {
+  const found = useQuery("chela.memory.search", { agentId, query: words, since, until, maxResults: 20 });
   return html`<${Loaded} query=${found}>${(/** @type {{results: Hit[], problems: string[], dates?: string}} */ { results, problems, dates }) => html`
     ${problems.map((problem) => html`<${Notice} tone="warn">${sentence(problem)}<//>`)}
     ${dates && html`<p class="muted small">Date in your search: ${dates}</p>`}
     <${Card} flush>
-      ${results.length === 0 && html`<${Empty} icon="search" title="Nothing found">No note or conversation has those words.<//>`}
+      ${results.length === 0 && html`<${Empty} icon="search" title="Nothing found">No note or conversation has those words${(since || until) && " on those days"}.<//>`}
       <ul class="items">${results.map((hit) => html`<${Passage} hit=${hit} words=${words} />`)}</ul>
     <//>`}
   <//>`;
@@ -79,10 +80,18 @@ function Browser({ agentId, listing: { notes, total }, query }) {
   </div>`;
 }
 
+/** One end of the days that are searched. @param {{name: string, label: string, value: string}} props */
+function Day({ name, label, value }) {
+  // While a year is being typed, its first digits are a date too.
+  const change = withValue((day) => day.startsWith("0") || setQuery({ [name]: day }));
+  return html`<label class="row muted">${label}<input type="date" max="9999-12-31" value=${value} onChange=${change} /></label>`;
+}
+
 /** @param {import("../routes.js").PageProps} props */
 export default function Memory({ query }) {
   const agentId = query.get("agent") ?? "";
   const words = query.get("q") ?? "";
+  const [since, until] = [query.get("since") ?? "", query.get("until") ?? ""];
   const [typing, setTyping] = useState(words);
   useEffect(() => setTyping(words), [words]);
   const listing = useQuery("chela.memory.notes", { agentId });
@@ -100,9 +109,13 @@ export default function Memory({ query }) {
       ${data.searchable
         ? html`<form class="row searching" role="search" onSubmit=${submit}>
           <${Filter} label="Search notes and chats" value=${typing} onInput=${type} /><${Button} type="submit">Search<//>
-        </form>`
+        </form>
+        <div class="row" role="group" aria-label="Days to search">
+          <${Day} name="since" label="From" value=${since} /><${Day} name="until" label="To" value=${until} />
+        </div>
+        <${EmbeddingOffer} agentId=${agentId} />`
         : html`<${Notice}>Search is off for this agent: <code>memory.search.enabled</code> is false.<//>`}
-      ${words && !query.has("note") ? html`<${Results} agentId=${agentId} words=${words} />` : html`<${Browser} agentId=${agentId} listing=${data} query=${query} />`}`}
+      ${words && !query.has("note") ? html`<${Results} agentId=${agentId} words=${words} since=${since} until=${until} />` : html`<${Browser} agentId=${agentId} listing=${data} query=${query} />`}`}
     <//>
   <//>`;
 }

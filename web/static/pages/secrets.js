@@ -1,16 +1,11 @@
-// The keys that commands use but never see, and the hosts that commands reached.
-import { number, sentence } from "../lib/format.js";
+// The keys that commands use but never see.
+import { sentence } from "../lib/format.js";
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
-import { Badge, Button, Card, confirm, Dialog, Empty, Failure, Field, Loaded, Notice, Page, Table, Time, withValue } from "../lib/ui.js";
+import { Button, Card, confirm, Dialog, Empty, Failure, Field, Loaded, Notice, Page, Time, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 
-/**
- * @typedef {{name: string, hosts: string[], setAt: string, warning?: string}} Secret
- * @typedef {{sessionKey: string, host: string, reached: number, blocked: number, lastAt: string}} HostUse
- */
-
-const pageLength = 15;
+/** @typedef {{name: string, hosts: string[], setAt: string, warning?: string}} Secret */
 
 /** @param {{secret?: Secret, taken: string[], onClose: () => void}} props */
 function SecretForm({ secret, taken, onClose }) {
@@ -61,25 +56,8 @@ function SecretRow({ secret: { name, hosts, setAt }, onEdit, onRemoved }) {
   </li>`;
 }
 
-/** @type {{title: string, kind?: string, cell: (use: HostUse) => import("../lib/view.js").Children}[]} */
-const columns = [
-  { title: "Host", kind: "main", cell: (use) => html`<div class="wraps title">${use.host}</div>
-    <div class="clip muted small"><${Time} when=${use.lastAt} /> · ${use.sessionKey}</div>` },
-  { title: "Reached", kind: "number", cell: (use) => (use.reached ? number(use.reached) : "–") },
-  { title: "Refused", kind: "number", cell: (use) => (use.blocked ? html`<${Badge} tone="warn">${number(use.blocked)}<//>` : "–") },
-];
-
-function Hosts() {
-  const [limit, setLimit] = useState(pageLength);
-  const uses = /** @type {HostUse[]} */ (useQuery("chela.hosts", {}, { everyMs: 15_000 }).data ?? []);
-  return uses.length > 0 && html`<${Card} flush title="Hosts that commands contacted">
-    <${Table} label="Hosts" columns=${columns} rows=${uses.slice(0, limit)} />
-    ${uses.length > limit && html`<div class="item"><${Button} kind="small" onClick=${() => setLimit(limit * 3)}>Show more<//></div>`}
-  <//>`;
-}
-
 export default function Secrets() {
-  const listing = useQuery("chela.secrets", {}, { everyMs: 15_000 });
+  const listing = useQuery("chela.secrets", {}, { events: ["chela.changed"], everyMs: 15_000 });
   const [editing, setEditing] = useState(/** @type {{secret?: Secret} | null} */ (null));
   const close = () => {
     setEditing(null);
@@ -98,6 +76,5 @@ export default function Secrets() {
       <//>
       ${editing && html`<${SecretForm} secret=${editing.secret} taken=${secrets.map((secret) => secret.name)} onClose=${close} />`}`}
     <//>
-    <${Hosts} />
   <//>`;
 }

@@ -6,11 +6,13 @@ import { href, navigate } from "../lib/router.js";
 import { Button, Field, Icon, Loaded, Notice, toast, useTitle, withValue } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { Option } from "./parts.js";
+import { ProviderSignIn } from "./providersignin.js";
 
 /**
- * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean, more?: boolean}} Provider
+ * @typedef {{id: string, name: string, baseUrl?: string, needsKey: boolean, keyPage?: string, keySource?: string, running?: boolean, more?: boolean,
+ *   canSignIn?: boolean, signedIn?: boolean, region?: string, deployments?: boolean}} Provider
  * @typedef {{model: string, providers: Provider[], apis: string[], timezone: string, offerSearch: boolean, sandbox: {backend: string, problem?: string, caveat?: string, raise?: string, undecided: boolean}}} Options
- * @typedef {Record<"provider" | "key" | "baseUrl" | "api" | "model" | "workspaceId", string>} Choice
+ * @typedef {Record<"provider" | "key" | "baseUrl" | "api" | "model" | "workspaceId" | "region" | "deployedModel", string>} Choice
  * @typedef {{field?: string, problem: string, advice?: string}} Failure
  * @typedef {{id: string, input?: number, output?: number}} Model
  */
@@ -31,7 +33,7 @@ function useModels() {
   const [models, setModels] = useState(/** @type {Model[]} */ ([]));
   const asked = useRef("");
   /** @param {Choice} choice */
-  async function list({ model: _, ...choice }) {
+  async function list({ model: _, deployedModel: __, ...choice }) {
     const asking = JSON.stringify(choice);
     if (asking === asked.current) return;
     asked.current = asking;
@@ -59,9 +61,27 @@ function Timezone({ value, invalid, onChange }) {
   <//>`;
 }
 
+/** @param {{provider: Provider, input: object}} props */
+function Key({ provider: { needsKey, keySource, keyPage, region }, input }) {
+  const hint = keySource ? `Leave it empty to use ${region ? "" : "the one in "}${keySource}.` : html`
+    It stays on the gateway's machine. ${region && "Access keys in ~/.chela/.env, or a profile of the AWS CLI, work too. "}
+    ${keyPage && html`<a href=${keyPage} target="_blank" rel="noreferrer">Get a key</a>`}`;
+  return html`<${Field} label=${needsKey ? "API key" : "API key, if it needs one"} hint=${hint}>
+    <input type="password" required=${needsKey && !keySource} ...${input} />
+  <//>`;
+}
+
+/** On Azure, a model goes by the name that the user gave its deployment. @param {{name: object, model: object}} props */
+function Deployment({ name, model }) {
+  return html`<${Field} label="Name of your deployment"><input required ...${name} /><//>
+    <${Field} label="The model that it runs" hint="Give it if the deployment's name does not tell, so that chela knows its price and its window.">
+      <input placeholder="gpt-5.5" ...${model} />
+    <//>`;
+}
+
 /** @param {{provider: Provider, options: Options, timezone: string, setTimezone: (value: string) => void}} props */
 function Connect({ provider, options, timezone, setTimezone }) {
-  const [choice, setChoice] = useState({ provider: provider.id, key: "", baseUrl: "", api: "", model: "", workspaceId: "" });
+  const [choice, setChoice] = useState({ provider: provider.id, key: "", baseUrl: "", api: "", model: "", workspaceId: "", region: "", deployedModel: "" });
   const [unconfined, setUnconfined] = useState("ask");
   const [search, setSearch] = useState("");
   const [needsWorkspace, setNeedsWorkspace] = useState(false);
@@ -91,31 +111,29 @@ function Connect({ provider, options, timezone, setTimezone }) {
   });
 
   const failureNotice = failure && html`<${Notice} tone="danger">${sentence(failure.problem)}${failure.advice && `\n${sentence(failure.advice)}`}<//>`;
-  const failedField = ["baseUrl", "key", "workspaceId", "model", "timezone"].find((name) => name === failure?.field);
-  const keyHint = provider.keySource ? `Leave it empty to use the one in ${provider.keySource}.` : html`
-    It stays on the gateway's machine. ${provider.keyPage && html`<a href=${provider.keyPage} target="_blank" rel="noreferrer">Get a key</a>`}`;
+  const failedField = ["baseUrl", !provider.signedIn && "key", provider.region && "region", "workspaceId", "model", "timezone"].find((name) => name === failure?.field);
   const model = choice.model ? models.find((m) => m.id === choice.model) : models[0];
   const modelHint = model?.input ? `A million tokens cost ${money(model.input)} in and ${money(model.output ?? 0)} out.` : models.length > 0 && "Choose from the list, or type any name.";
   return html`<form ref=${form} class="stack" onSubmit=${submit}>
     ${(!provider.needsKey || !provider.baseUrl || failure?.field === "baseUrl" || choice.baseUrl) && html`<${Field} label="Address of the server">
-      <input inputmode="url" required=${!provider.baseUrl} placeholder=${provider.baseUrl ?? "https://host/v1"} ...${control("baseUrl")} />
+      <input inputmode="url" required=${!provider.baseUrl} placeholder=${provider.baseUrl ?? (provider.deployments ? "https://NAME.openai.azure.com" : "https://host/v1")} ...${control("baseUrl")} />
     <//>`}
     ${failedField === "baseUrl" && failureNotice}
     ${!provider.baseUrl && !provider.needsKey && html`<${Field} label="The API that it speaks">
       <select ...${control("api")}>${options.apis.map((api, i) => html`<option value=${i ? api : ""}>${api}</option>`)}</select>
     <//>`}
-    <${Field} label=${provider.needsKey ? "API key" : "API key, if it needs one"} hint=${keyHint}>
-      <input type="password" required=${provider.needsKey && !provider.keySource} ...${control("key")} />
-    <//>
+    ${!provider.signedIn && html`<${Key} provider=${provider} input=${control("key")} />`}
     ${failedField === "key" && failureNotice}
+    ${provider.region && html`<${Field} label="AWS region"><input placeholder=${provider.region} ...${control("region")} /><//>`}
+    ${failedField === "region" && failureNotice}
     ${needsWorkspace && html`<${Field} label="Workspace id"><input placeholder="wrkspc_…" ...${control("workspaceId")} /><//>`}
     ${failedField === "workspaceId" && failureNotice}
-    <${Field} label="Model" hint=${modelHint}>
+    ${provider.deployments ? html`<${Deployment} name=${control("model")} model=${control("deployedModel")} />` : html`<${Field} label="Model" hint=${modelHint}>
       <input list="setup-models" placeholder=${models[0]?.id ?? "The first that the server lists"} onFocus=${() => list(choice)} ...${control("model")} />
       <datalist id="setup-models">${models.map(({ id }) => html`<option value=${id} />`)}</datalist>
-    <//>
+    <//>`}
     ${failedField === "model" && failureNotice}
-    ${(!provider.needsKey || (choice.model && !model)) && html`<${Pictures} value=${images} onChange=${setImages} />`}
+    ${(!provider.needsKey || (choice.model && !model && !choice.deployedModel)) && html`<${Pictures} value=${images} onChange=${setImages} />`}
     <${Timezone} value=${timezone} invalid=${failedField === "timezone"} onChange=${setTimezone} />
     ${failedField === "timezone" && failureNotice}
     ${options.offerSearch && html`<${Field} label="Web search, if this model has none of its own" hint=${search && "Parallel (parallel.ai) gets the agent's search queries, under its own terms."}>
@@ -132,10 +150,10 @@ function Connect({ provider, options, timezone, setTimezone }) {
   </form>`;
 }
 
-/** @param {{options: Options}} props */
-function ProviderChooser({ options }) {
+/** @param {{options: Options, reload: () => void}} props */
+function ProviderChooser({ options, reload }) {
   const { providers, model } = options;
-  const [id, setId] = useState(model.split("/")[0]);
+  const [id, setId] = useState(model.split("/")[0] || providers[0].id);
   const [timezone, setTimezone] = useState(options.timezone || Intl.DateTimeFormat().resolvedOptions().timeZone || "");
   const provider = providers.find((p) => p.id === id) ?? providers[0];
   const more = providers.filter((p) => p.more).sort((a, b) => a.name.localeCompare(b.name));
@@ -151,7 +169,8 @@ function ProviderChooser({ options }) {
         </select>
       </div>
     </fieldset>
-    <${Connect} key=${provider.id} provider=${provider} options=${options} timezone=${timezone} setTimezone=${setTimezone} />
+    ${provider.canSignIn && html`<${ProviderSignIn} key=${provider.id} provider=${provider} onChange=${reload} />`}
+    <${Connect} key="${provider.id} ${provider.signedIn}" provider=${provider} options=${options} timezone=${timezone} setTimezone=${setTimezone} />
   </div>`;
 }
 
@@ -165,7 +184,7 @@ export default function Setup() {
       <h1>${model ? "Change the model" : "Welcome to chela"}</h1>
       <p class="muted">${model ? `The agent now uses ${model}.` : "Connect a model, and your agent is ready."}</p>
     </header>
-    <${Loaded} query=${query}>${(/** @type {Options} */ options) => html`<${ProviderChooser} options=${options} />`}<//>
+    <${Loaded} query=${query}>${(/** @type {Options} */ options) => html`<${ProviderChooser} options=${options} reload=${query.reload} />`}<//>
     <p class="muted small">
       ${model ? html`<a href=${href("chat")}>Back to the chat</a>` : html`Coming from OpenClaw? <code>chela migrate openclaw</code> brings your set-up along.`}
       ${" · "}<a href=${href("config")}>Edit the config</a>
