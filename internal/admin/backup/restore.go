@@ -184,7 +184,7 @@ func (r *Restored) stage(ctx context.Context, archive *zip.Reader, state, scratc
 	if err := r.repeatWithdrawals(ctx, state, scratch); err != nil {
 		return err
 	}
-	return errors.Join(unpackAll(true), dropKeptFiles(state, scratch))
+	return errors.Join(unpackAll(true), r.keepSignIns(state, scratch), dropKeptFiles(state, scratch))
 }
 
 func unpack(ctx context.Context, root *os.Root, f *zip.File) error {

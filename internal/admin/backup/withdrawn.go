@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"chela/internal/base/atomicfile"
@@ -16,6 +17,8 @@ import (
 	"chela/internal/config"
 	"chela/internal/gateway/authstate"
 	"chela/internal/host/trust"
+	"chela/internal/model/credential"
+	"chela/internal/model/login"
 	"chela/internal/store"
 	"chela/internal/tools/mcp"
 )
@@ -50,20 +53,36 @@ func (r *Restored) repeatWithdrawals(ctx context.Context, state, staged string) 
 	for _, dir := range folders {
 		r.Withdrawn = append(r.Withdrawn, "the trust in "+dir)
 	}
-	return errors.Join(err, keepSignIns(state, staged))
+	return err
 }
 
-// keepSignIns gives the staged folder the present sign-in, or none, for each MCP server that has had one here. The
-// backup's may have been signed out of, or its refresh token spent.
-func keepSignIns(state, staged string) (err error) {
-	locks, _ := fs.Glob(os.DirFS(state), mcp.SignInFiles+signin.LockSuffix) // the pattern is valid
-	for _, lock := range locks {
-		for _, name := range []string{lock, strings.TrimSuffix(lock, signin.LockSuffix)} {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(staged, name)))
-			if data, unread := os.ReadFile(filepath.Join(state, name)); unread == nil {
-				err = errors.Join(err, atomicfile.WritePrivate(filepath.Join(staged, name), data))
-			}
+// keepSignIns gives the staged folder the present sign-ins to MCP servers and to providers. The backup's may have been
+// signed out of, or their refresh tokens spent. And without the present ones, an API key would be charged in place of a plan.
+func (r *Restored) keepSignIns(state, staged string) (err error) {
+	// The links are unpacked by now, and nothing may be written through one.
+	present := func(pattern string) []string {
+		found, _ := fs.Glob(os.DirFS(state), pattern) // the patterns are valid
+		return slices.DeleteFunc(found, func(name string) bool {
+			target, err := fspath.Real(filepath.Join(staged, name))
+			return err != nil || target != filepath.Join(fspath.Resolved(staged), name)
+		})
+	}
+	copied := present("agents/*/agent/" + login.AccountsFile)
+	for _, lock := range present(mcp.SignInFiles + signin.LockSuffix) { // A lock outlives a sign-out.
+		copied = append(copied, lock, strings.TrimSuffix(lock, signin.LockSuffix))
+	}
+	for _, name := range copied {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(staged, name)))
+		if data, unread := os.ReadFile(filepath.Join(state, name)); unread == nil {
+			err = errors.Join(err, atomicfile.WritePrivate(filepath.Join(staged, name), data))
 		}
+	}
+	for _, name := range present(filepath.ToSlash(credential.Path("", "*"))) {
+		signedOut, failed := credential.Store{Path: filepath.Join(state, name)}.UpdateCopy(credential.Store{Path: filepath.Join(staged, name)})
+		for _, provider := range signedOut {
+			r.Withdrawn = append(r.Withdrawn, "the sign-in to "+provider)
+		}
+		err = errors.Join(err, failed)
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"chela/internal/core/approval"
 	"chela/internal/gateway/authstate"
 	"chela/internal/host/trust"
+	"chela/internal/model/credential"
 	"chela/internal/store"
 	"chela/internal/testkit/apptest"
 	"chela/internal/testkit/check"
@@ -102,4 +103,41 @@ func TestARestoreKeepsThePresentSignInsToServers(t *testing.T) {
 	_, err := Restore(t.Context(), archive, r.State, 0)
 	r.Must(err)
 	check.Equal(t, []string{read(file("left")), read(file("renewed"))}, []string{"", "new"}, "the sign-ins")
+}
+
+func TestARestoreKeepsThePresentSignInsToProviders(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	path := credential.Path(r.State, "main")
+	accounts := filepath.Join(filepath.Dir(path), "chatgpt-accounts.json")
+	put(r, path, `{"profiles": {"openrouter:login": {"type": "api_key", "key": "signed-out", "signIn": {}},
+		"work:me": {"type": "oauth", "refresh": "spent"}, "work:key": {"type": "api_key", "key": "old-key"}}}`)
+	archive, _ := save(r)
+	put(r, path, `{"profiles": {"openai:login": {"type": "oauth", "refresh": "plan", "signIn": {}},
+		"work:me": {"type": "oauth", "refresh": "renewed"}, "work:key": {"type": "api_key", "key": "new-key"}}}`)
+	put(r, accounts, "registered")
+	r.Must(r.App.Close())
+	restored, err := Restore(t.Context(), archive, r.State, 0)
+	r.Must(err)
+	check.Contains(t, read(path)+read(accounts), "plan", "renewed", "old-key", "registered")
+	check.Omits(t, read(path), "signed-out", "spent")
+	check.Equal(t, restored.Withdrawn, []string{"the sign-in to openrouter"})
+
+	put(r, path, "damaged")
+	_, err = Restore(t.Context(), archive, r.State, 0)
+	r.Must(err)
+	check.Contains(t, read(path), "signed-out", "spent")
+}
+
+func TestARestoreWritesNoSignInThroughALink(t *testing.T) {
+	r := apptest.New(t, apptest.Setup{})
+	outside, folder := t.TempDir(), filepath.Join(r.State, "mcp")
+	r.Must(os.Symlink(outside, folder))
+	archive, _ := save(r)
+	r.Must(os.Remove(folder))
+	put(r, filepath.Join(folder, "s.json.login"), "token")
+	put(r, filepath.Join(folder, "s.json.login"+signin.LockSuffix), "")
+	r.Must(r.App.Close())
+	_, err := Restore(t.Context(), archive, r.State, 0)
+	r.Must(err)
+	check.Equal(t, read(outside, "s.json.login"), "")
 }

@@ -1,11 +1,14 @@
 package credential
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +37,50 @@ type Session struct {
 }
 
 func signInID(provider string) string { return provider + ":login" }
+
+// MayHoldSignIn reports whether the file, which may be damaged, names a provider's sign-in or cannot be opened.
+func (s Store) MayHoldSignIn(provider string) bool {
+	data, err := s.read()
+	return err != nil || bytes.Contains(data, []byte(signInID(provider)))
+}
+
+// UpdateCopy gives an older copy of the file the present sign-ins, and the present tokens of its other OAuth profiles,
+// since its own refresh tokens may have been spent. It returns the providers that have been signed out of since. If either
+// file is damaged, or the present one is missing, the copy stays as it is.
+func (s Store) UpdateCopy(older Store) (signedOut []string, err error) {
+	present, ok := s.entries()
+	old, readable := older.entries()
+	if !ok || present == nil || !readable {
+		return nil, nil
+	}
+	changes := map[string]json.RawMessage{}
+	for _, id := range slices.Sorted(maps.Keys(old)) {
+		if p := older.profile(id, old[id]); p.SignIn != nil && present[id] == nil {
+			changes[id], signedOut = nil, append(signedOut, p.Provider)
+		}
+	}
+	for id, raw := range present {
+		if p := s.profile(id, raw); p.SignIn != nil || p.kind == oauth && old[id] != nil {
+			changes[id] = raw
+		}
+	}
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	return signedOut, older.rewrite(func(profiles map[string]json.RawMessage) error {
+		maps.Copy(profiles, changes)
+		maps.DeleteFunc(profiles, func(_ string, raw json.RawMessage) bool { return raw == nil })
+		return nil
+	})
+}
+
+// entries returns the profiles as they are written, and false if the file is damaged. A missing file has none.
+func (s Store) entries() (_ map[string]json.RawMessage, ok bool) {
+	var f file
+	data, err := s.read()
+	ok = err == nil && (data == nil || json.Unmarshal(data, &f) == nil)
+	return f.Profiles, ok
+}
 
 // SaveSignIn stores a provider's one sign-in, and returns the one that it replaces, if any.
 func (s Store) SaveSignIn(ctx context.Context, provider string, session Session) (*Profile, error) {

@@ -20,6 +20,9 @@ import (
 // NewAccount is the name of a ChatGPT account or workspace that chela has not been registered with yet.
 const NewAccount = "new"
 
+// AccountsFile holds the accounts. It is beside the file of the sign-in.
+const AccountsFile = "chatgpt-accounts.json"
+
 // accounts is what outlasts a ChatGPT sign-in: this host's id, and chela's registrations. It holds no secret. It has a
 // file of its own, so that tokens can be copied to another machine without the host's id.
 type accounts struct {
@@ -39,7 +42,7 @@ type account struct {
 }
 
 func readAccounts(profilesPath string) (*accounts, error) {
-	saved := &accounts{path: filepath.Join(filepath.Dir(profilesPath), "chatgpt-accounts.json")}
+	saved := &accounts{path: filepath.Join(filepath.Dir(profilesPath), AccountsFile)}
 	data, err := os.ReadFile(saved.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
