@@ -73,13 +73,15 @@ type account struct {
 	settings   config.MCPServer
 	env        config.Env
 	secrets    *secret.Set
+	// spawn is the manager's, which waits for a renewal before chela ends. It is nil for an account that renews nothing.
+	spawn func(work func()) bool
 }
 
 // SignInFiles is a glob for the files of the servers' sign-ins, in the state folder.
 const SignInFiles = "mcp/*.login"
 
 func newAccount(cfg *config.Config, name string, secrets *secret.Set) *account {
-	return &account{name, cacheFile(cfg.Paths.State, name) + ".login", cfg.MCP.Servers[name], cfg.Env, secrets}
+	return &account{name: name, file: cacheFile(cfg.Paths.State, name) + ".login", settings: cfg.MCP.Servers[name], env: cfg.Env, secrets: secrets}
 }
 
 // usesOAuth reports whether the server's token comes from a sign-in, and not from its headers.
@@ -130,7 +132,7 @@ func (a *account) token(ctx context.Context, rejected string) (string, error) {
 		g, err := a.load()
 		early := min(renewEarly, g.Expires.Sub(g.Issued)/4)
 		return g, g.Refresh != "" && (g.Access == rejected || g.expiresWithin(early)), err
-	}, a.renew)
+	}, a.renewBeforeClose)
 	if err != nil {
 		if g, _ = a.load(); g.Access == "" || g.Access == rejected || g.expiresWithin(0) {
 			return "", err
@@ -148,6 +150,20 @@ func (g grant) whyRefused() string {
 		return "it wants a sign-in"
 	}
 	return "its sign-in has ended"
+}
+
+// renewBeforeClose is renew on a goroutine that the manager waits for. The caller's may be one of the SDK's, which nothing
+// waits for, and to exit in mid-renewal would lose the only refresh token.
+func (a *account) renewBeforeClose(ctx context.Context, old grant) (g grant, err error) {
+	done := make(chan struct{})
+	if !a.spawn(func() {
+		defer close(done)
+		g, err = a.renew(ctx, old)
+	}) {
+		return old, context.Canceled
+	}
+	<-done
+	return g, err
 }
 
 // renew trades the refresh token for new tokens. If the authority refuses it for good, the tokens are dropped, so that it

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image"
 	"image/png"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,8 +24,13 @@ import (
 )
 
 // TestMain makes the test binary a server when it is run as one. The server notes what happens to it in $LOG.
+// Run with check, it is a second chela.
 func TestMain(m *testing.M) {
 	log := os.Getenv("LOG")
+	if len(os.Args) == 3 && os.Args[1] == "check" {
+		checkServers(os.Args[2])
+		return
+	}
 	if len(os.Args) < 2 || os.Args[1] != "serve" {
 		os.Exit(m.Run())
 	}
@@ -35,6 +41,21 @@ func TestMain(m *testing.M) {
 	}
 	fmt.Fprint(os.Stdout, "Listening...\n[INFO] ready\n{\"level\":\"info\"}\n")
 	_ = newServer(log).Run(context.Background(), &sdk.StdioTransport{})
+}
+
+// checkServers prints the state of the servers in a state folder's config, once its input has ended.
+func checkServers(state string) {
+	cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": state, "HOME": state}, config.Registry{})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	m := New("test", &secret.Set{})
+	defer m.Close()
+	m.Configure(cfg)
+	fmt.Println()
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	fmt.Println(m.Check(context.Background()))
 }
 
 func note(log, event string) {

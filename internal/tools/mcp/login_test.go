@@ -3,18 +3,18 @@ package mcp
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"chela/internal/base/secret"
 	"chela/internal/host/child"
 	"chela/internal/testkit/check"
 	"chela/internal/tools/mcp/oauthtest"
@@ -71,27 +71,63 @@ func TestAServerThatWantsASignInSaysSoUntilItHasOne(t *testing.T) {
 	r.logged("call echo", 1)
 }
 
+// checkFromProcesses has several processes connect to the server at the same moment.
+func (r *rig) checkFromProcesses(count int) {
+	self, _ := os.Executable()
+	start, release, err := os.Pipe()
+	check.Must(r, err)
+	defer start.Close()
+	outputs := map[*exec.Cmd]io.Reader{}
+	for range count {
+		cmd := exec.CommandContext(r.Context(), self, "check", r.dir)
+		cmd.Stdin, cmd.Env = start, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+		outputs[cmd], err = cmd.StdoutPipe()
+		check.Must(r, err, cmd.Start())
+		_, err = outputs[cmd].Read(make([]byte, 1)) // It is ready.
+		check.Must(r, err)
+	}
+	check.Must(r, release.Close())
+	for cmd, output := range outputs {
+		report, err := io.ReadAll(output)
+		check.Must(r, err, cmd.Wait())
+		check.Contains(r, string(report), "s: ready")
+	}
+}
+
+func TestClosingWaitsUntilARenewalIsSaved(t *testing.T) {
+	r, authority := newProtectedRig(t, "")
+	r.login(oauthtest.Browser{})
+	r.restart()
+	spent, closed := make(chan struct{}), make(chan struct{})
+	authority.Change(func(s *oauthtest.State) {
+		s.OnRenewal = func() {
+			close(spent)
+			select {
+			case <-closed:
+			case <-time.After(200 * time.Millisecond): // Close is waiting, as it should.
+			}
+		}
+	})
+	r.expireIn(-time.Second)
+	account := r.servers["s"].endpoint.account
+	go func() { _, _ = account.token(t.Context(), "") }() // as the SDK's goroutine does that reopens a stream
+	<-spent
+	r.Close()
+	saved, err := account.load()
+	close(closed)
+	check.Must(t, err)
+	check.Equal(t, saved.Refresh, authority.Change(nil).Refresh)
+}
+
 func TestATokenIsRenewedOnceAmongProcesses(t *testing.T) {
 	r, authority := newProtectedRig(t, `auth: "oauth", headers: {authorization: "Bearer ignored-0123456789"}`)
 	check.ErrorContains(t, SignInProblem(r.cfg, "s"), runLogin)
 	r.login(oauthtest.Browser{Elsewhere: true})
-	together := func() {
-		var all sync.WaitGroup
-		for range 4 {
-			all.Go(func() {
-				other := New("test", &secret.Set{}) // It shares only the files, and their locks hold within a process too.
-				defer other.Close()
-				other.Configure(r.cfg)
-				check.Contains(t, other.Check(t.Context()).String(), "s: ready")
-			})
-		}
-		all.Wait()
-	}
 	r.expireIn(-time.Second)
-	together()
+	r.checkFromProcesses(3)
 	check.Equal(t, authority.Change(nil).Renewals, 1, "after it expired")
 	authority.Change(func(s *oauthtest.State) { s.Access = "" })
-	together()
+	r.checkFromProcesses(3)
 	check.Equal(t, authority.Change(nil).Renewals, 2, "after the server rejected it")
 
 	authority.Change(func(s *oauthtest.State) { s.Access = "" })

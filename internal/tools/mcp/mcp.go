@@ -46,6 +46,7 @@ func (m *Manager) Configure(cfg *config.Config) {
 		ep := newEndpoint(cfg, settings)
 		if usesOAuth(settings) {
 			ep.account = newAccount(cfg, name, m.secrets)
+			ep.account.spawn = m.spawn
 		}
 		s := old[name]
 		if s == nil || s.endpoint.key != ep.key {

@@ -31,6 +31,8 @@ type State struct {
 	// Clients maps each registered client to its redirect URI.
 	Clients map[string]string
 	Closed  bool // it registers no clients
+	// OnRenewal, if set, runs when a refresh token has been spent, before the answer is sent.
+	OnRenewal func()
 }
 
 // Authority is an MCP server and its authorization server.
@@ -149,7 +151,9 @@ func (a *Authority) token(r *http.Request) (int, any) {
 		oauth2.S256ChallengeFromVerifier(form("code_verifier")) == asked.Get("code_challenge"):
 		s.Scopes = strings.Fields(asked.Get("scope"))
 	case grant == "refresh_token" && s.Refresh != "" && form("refresh_token") == s.Refresh:
-		s.Renewals++
+		if s.Renewals++; s.OnRenewal != nil {
+			s.OnRenewal()
+		}
 	default: // An authority takes a reused token for a stolen one, and ends the sign-in.
 		s.Access, s.Refresh = "", ""
 		return refuse("invalid_grant")
