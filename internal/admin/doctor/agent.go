@@ -36,10 +36,11 @@ func (e *checker) checkModels(ctx context.Context) {
 	}
 	tried, warned := map[string]bool{}, map[string]bool{}
 	for _, agent := range e.cfg.AllAgents() {
-		for _, source := range e.models.SubscriptionTokens(agent) {
+		advice := e.models.SubscriptionTokens(agent)
+		for _, source := range slices.Sorted(maps.Keys(advice)) {
 			if !warned[source] {
 				warned[source] = true
-				e.reportError(Warning, source+": "+catalog.SubscriptionAdvice+", and remove the token", "")
+				e.reportError(Warning, source+": "+advice[source]+", and keep the token from chela", "")
 			}
 		}
 		entry := e.models.Inspect(ctx, agent, "")

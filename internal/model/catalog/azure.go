@@ -29,8 +29,10 @@ func isAzureHost(host string) bool {
 // onAzure completes an endpoint from any address that Azure's portal shows for a resource, a project or a deployment, and
 // picks the API if the config names none. model is what the deployment runs.
 func (e endpoint) onAzure(named *service, u url.URL, model string) endpoint {
-	root, rest, _ := strings.Cut(strings.TrimRight(u.Path, "/"), "/openai")
-	if strings.HasPrefix(root, "/api/projects/") || root == "/anthropic" {
+	root, rest, _ := strings.Cut(u.Path+"/", "/openai/")
+	root, rest = strings.TrimRight(root, "/"), strings.TrimRight("/"+rest, "/")
+	forClaude := strings.HasPrefix(root+"/", "/anthropic/")
+	if forClaude || strings.HasPrefix(root, "/api/projects/") {
 		root = ""
 	}
 	versioned := u.Query().Has("api-version")
@@ -44,6 +46,8 @@ func (e endpoint) onAzure(named *service, u url.URL, model string) endpoint {
 		e.api = apiAnthropic
 	case strings.HasPrefix(model, "gpt-") && !strings.HasPrefix(model, "gpt-oss"), len(model) > 1 && model[0] == 'o' && model[1] >= '1' && model[1] <= '9', versioned:
 		e.api = apiResponses
+	case forClaude:
+		e.api = apiAnthropic
 	default:
 		e.api = apiCompletions
 	}

@@ -8,6 +8,7 @@ import (
 
 	"chela/internal/config"
 	"chela/internal/core/llm"
+	"chela/internal/model/credential"
 )
 
 // The two providers of Amazon Bedrock. The catalogue has their addresses in defaultRegion.
@@ -26,8 +27,14 @@ func (p *provider) signsForAWS() bool {
 	return p.Auth == "aws-sdk" || p.Auth == "" && p.service.isBedrock()
 }
 
+// region returns the provider's AWS region. An API key has nothing to do with the AWS profile, and may work in one
+// region only, so it does not take the profile's.
 func (p *provider) region(env config.Env) string {
-	return strings.ToLower(strings.TrimSpace(cmp.Or(p.Region, env["AWS_REGION"], env["AWS_DEFAULT_REGION"], defaultRegion)))
+	region := cmp.Or(p.Region, env["AWS_REGION"], env["AWS_DEFAULT_REGION"])
+	if region == "" && len(keyring{env: env}.keys(p)) == 0 {
+		region = credential.ProfileRegion(env)
+	}
+	return strings.ToLower(strings.TrimSpace(cmp.Or(region, defaultRegion)))
 }
 
 // IsRegion reports whether a name has the form of an AWS region, and so can be part of a host's name.

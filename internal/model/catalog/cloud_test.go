@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"testing"
 
 	"chela/internal/config"
@@ -32,6 +33,23 @@ func TestBedrockIsReachedAndSignedForInTheRightRegion(t *testing.T) {
 		check.Contains(t, fmt.Sprintf("%s %s %s", route.Model.API, route.Model.BaseURL, req.Header.Get("Authorization")[scopeAt:]), want+"/aws4_request")
 	}
 	check.Omits(t, s.secrets.Mask("the-secret-key"), "the-secret-key")
+}
+
+func TestBedrockIsReachedInTheRegionOfTheAWSProfile(t *testing.T) {
+	home := t.TempDir()
+	check.WriteFile(t, filepath.Join(home, ".aws", "config"), "\ufeff[sso-session work]\r\nregion = ap-south-1\r\n[ profile work ] # mine\r\n"+
+		"sso_region = us-west-1\r\n; region = us-west-2\r\nRegion=eu-north-1\r\n[default]\r\nregion = eu-west-3\r\n[profile bare]\r\n")
+	check.WriteFile(t, filepath.Join(home, ".aws", "credentials"), "[keys]\nregion = ca-central-1\n")
+	for _, c := range []struct{ name, value, want string }{
+		{"AWS_PROFILE", "", "eu-west-3"}, {"AWS_PROFILE", "work", "eu-north-1"}, {"AWS_PROFILE", "bare", "us-east-1"},
+		{"AWS_PROFILE", "keys", "ca-central-1"}, {"AWS_REGION", "sa-east-1", "sa-east-1"},
+		{"AWS_CONFIG_FILE", filepath.Join(home, "absent"), "us-east-1"}, {"AWS_BEARER_TOKEN_BEDROCK", "bedrock-key", "us-east-1"},
+	} {
+		env := awsEnv(t)
+		env["HOME"], env["AWS_REGION"] = home, ""
+		env[c.name] = c.value
+		check.Equal(t, newSetup(t, "", env).route("bedrock/").Model.BaseURL, "https://bedrock-runtime."+c.want+".amazonaws.com", c)
+	}
 }
 
 func TestAWSCredentialsAreUsedOnlyWhenBedrockIsNamed(t *testing.T) {
@@ -84,6 +102,12 @@ func TestAnyAddressFromAzuresPortalWorks(t *testing.T) {
 		{"microsoft-foundry/DeepSeek-R1", "/openai/v1/", "openai-completions /openai/v1 Api-Key"},
 		{"microsoft-foundry/claude-opus-5", "/openai/v1", "anthropic-messages /anthropic "},
 		{"microsoft-foundry/gpt-4o", "/openai/deployments/d/chat/completions?api-version=2024-10-21", "openai-completions /openai/deployments/d?api-version=2024-10-21 Api-Key"},
+		{"microsoft-foundry/claude-opus-5", "/anthropic/v1/messages", "anthropic-messages /anthropic "},
+		{"microsoft-foundry/my-deployment", "/anthropic/v1/messages", "anthropic-messages /anthropic "},
+		{"microsoft-foundry/gpt-5.5", "/anthropic/v1/messages", "openai-responses /openai/v1 Api-Key"},
+		{"microsoft-foundry/Phi-4", "/models/chat/completions?api-version=2024-05-01-preview", "openai-completions /models/chat/completions?api-version=2024-05-01-preview Api-Key"},
+		{"azure/d", "/openai-prod/v1", "azure-openai-responses /openai-prod/v1 Api-Key"},
+		{"azure/d", "/openai-prod/openai/v1", "azure-openai-responses /openai-prod/openai/v1 Api-Key"},
 		{"mine/o3", "", "openai-responses /openai/v1 Api-Key"},
 	} {
 		s := newSetup(t, `"mine":{"baseUrl":"`+host+`","apiKey":"k"}`, config.Env{"AZURE_OPENAI_ENDPOINT": host + c.path, "AZURE_OPENAI_API_KEY": "k"})
@@ -102,4 +126,24 @@ func TestAPlansTokenGoesOnlyToItsOwnAddress(t *testing.T) {
 		check.Equal(t, s.secretsOf("openai/gpt-5.5"), want)
 		check.Equal(t, s.route("openai/gpt-5.5").Model.Price.Free(), want == "plan-token")
 	}
+}
+
+func TestNoKeyIsChargedWhileAPlansFileIsDamaged(t *testing.T) {
+	s := newSetup(t, "", config.Env{"OPENAI_API_KEY": "api-key"})
+	s.writeProfiles("main", `{"profiles":{"openai:login":{"type":"oauth","access":"plan-token","signIn":{"resource":"https://api.openai.com/v1"}},}}`)
+	s.refuses("openai/gpt-5.5", "ChatGPT sign-in", "mend the file")
+	s.writeProfiles("main", `{"profiles":{,}}`)
+	check.Equal(t, s.secretsOf("openai/gpt-5.5"), "api-key", "where the file names no sign-in")
+}
+
+func TestEverySubscriptionTokenIsWarnedOf(t *testing.T) {
+	s := newSetup(t, `"vertex":{"baseUrl":"https://vertex.example/v1","apiKey":"ya29.cloud"}`, config.Env{
+		"ANTHROPIC_OAUTH_TOKEN": "sk-ant-oat01-a", "CLAUDE_CODE_OAUTH_TOKEN": "sk-ant-oat01-b", "ANTHROPIC_API_KEY": "sk-ant-api03-c",
+		"GOOGLE_API_KEY": "ya29.d", "GEMINI_OAUTH_CREDS": `{"token":"ya29.e"}`, "GEMINI_API_KEY": "AIza-f", "CLOUDSDK_AUTH_ACCESS_TOKEN": "ya29.cloud",
+	})
+	s.writeProfiles("main", `{"profiles":{"google-antigravity:me":{"type":"oauth","access":"g"}}}`)
+	check.Equal(t, s.SubscriptionTokens(s.agent), map[string]string{
+		"ANTHROPIC_OAUTH_TOKEN": SubscriptionAdvice, "CLAUDE_CODE_OAUTH_TOKEN": SubscriptionAdvice, "GOOGLE_API_KEY": googleAdvice,
+		"GEMINI_OAUTH_CREDS": googleAdvice, "profile google-antigravity:me": googleAdvice,
+	})
 }

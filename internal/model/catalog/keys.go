@@ -47,6 +47,8 @@ type keyring struct {
 	aws      *credential.AWS
 	profiles []credential.Profile
 	damaged  []key // one entry for each unreadable profile file, which might hold a key for any provider
+	// lostPlan is set if one of those files may hold a ChatGPT sign-in.
+	lostPlan bool
 }
 
 func (c *Catalog) store(agentID string) credential.Store {
@@ -63,6 +65,7 @@ func (c *Catalog) keyringFor(agent config.Agent) keyring {
 		if err != nil {
 			status := credential.Status{State: credential.Unusable, Detail: err.Error()}
 			ring.damaged = append(ring.damaged, key{KeyStatus: KeyStatus{Source: "stored profiles", Status: status}})
+			ring.lostPlan = ring.lostPlan || c.store(id).MayHoldSignIn(openAI)
 		}
 		ring.profiles = append(ring.profiles, profiles...)
 	}
@@ -101,6 +104,9 @@ func (r keyring) keys(p *provider) []key {
 			k.Bearer = k.Bearer || authHeader
 			add(k)
 		}
+	}
+	if r.lostPlan && p.service != nil && p.service.id == openAI {
+		add(lostPlanKey(p.service))
 	}
 	for _, name := range vars {
 		for _, v := range envKeys(r.env, name) {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"chela/internal/config"
 	"chela/internal/core/llm"
 	"chela/internal/model/credential"
 )
@@ -28,6 +27,12 @@ func forEndpoint(keys []key, e endpoint) (_ []key, plan *credential.SignIn) {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return k.plan != nil }), nil
+}
+
+// lostPlanKey stands for a sign-in whose file cannot be read, so that an API key does not take its place.
+func lostPlanKey(s *service) key {
+	status := credential.Status{State: credential.Unusable, Detail: "its file cannot be read"}
+	return key{KeyStatus: KeyStatus{Source: "the ChatGPT sign-in", Status: status}, plan: &credential.SignIn{Resource: strings.TrimRight(s.BaseURL, "/")}}
 }
 
 // planOf returns the plan that pays for a provider's models, or nil.
@@ -58,17 +63,4 @@ func onPlan(m llm.Model) llm.Model {
 // isPlanName reports whether a provider's name is one under which OpenClaw reaches a ChatGPT plan.
 func isPlanName(name string) bool {
 	return containsFold([]string{"openai-codex", "codex", "codex-cli"}, name)
-}
-
-// SubscriptionTokens names the places that hold a Claude subscription's token as a key of some provider.
-func (c *Catalog) SubscriptionTokens(agent config.Agent) (sources []string) {
-	ring := c.keyringFor(agent)
-	for _, p := range c.providers {
-		for _, k := range ring.keys(p) {
-			if k.Subscription && !slices.Contains(sources, k.Source) {
-				sources = append(sources, k.Source)
-			}
-		}
-	}
-	return sources
 }
