@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -93,17 +94,21 @@ func (s *Server) validCredential(presented string) bool {
 	return c.mode == "none" || secret.Equal(presented, c.secret) || secret.Equal(presented, s.localKey) || s.isBrowserKey(presented)
 }
 
+// passesLockout reports whether a correct secret is accepted even during a lockout. All users of this machine share one
+// address, and so does everything behind a proxy, so any of them could lock the owner out. A secret that is too long to
+// guess is therefore always accepted from those addresses.
+func passesLockout(from netip.Addr, secret string) bool {
+	return (from.IsLoopback() || from.IsUnspecified()) && len(secret) >= strongSecretLength
+}
+
 // login checks the secret that the client at remote presented. During a lockout, its error has RetryAfterMs set.
-//
-// Every user of this machine, and everything behind a tunnel, shares the loopback address, so any of them could lock
-// the owner out. A correct secret that is too long to guess is therefore accepted from loopback even during a lockout.
 func (s *Server) login(remote, presented string) *protocol.Error {
 	from, limits := addressOf(remote), s.app.Config().Gateway.Auth.RateLimit
 	valid := s.validCredential(presented)
 	mode := s.credential.Load().mode
 	refusal := &protocol.Error{Code: protocol.InvalidRequest}
 	switch {
-	case valid && (mode == "none" || from.IsLoopback() && len(presented) >= strongSecretLength):
+	case valid && (mode == "none" || passesLockout(from, presented)):
 		return nil
 	case presented == "": // This is not counted as a guess, since any web page can make a browser send it.
 		refusal.Message = fmt.Sprintf("unauthorized: gateway %s missing", mode)

@@ -15,7 +15,7 @@ func Preflight(cfg *config.Config, tryPort bool) (exposed bool, err error) {
 		return false, err
 	}
 	exposed = !address.IP.IsLoopback()
-	err = cmp.Or(checkAuth(cfg.Gateway.Auth, !exposed), checkTailscaleAuth(cfg.Gateway.Tailscale.Mode, cfg.Gateway.Auth))
+	err = cmp.Or(checkAuth(cfg.Gateway.Auth, !exposed), checkRemoteAuth(cfg.Gateway))
 	if err == nil && tryPort && cfg.Gateway.TLS.Enabled {
 		err = certs.Check(cfg)
 	}

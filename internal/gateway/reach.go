@@ -32,11 +32,17 @@ type reach struct {
 	proxied net.Listener
 }
 
-// checkTailscaleAuth refuses credentials that are too weak for those whom Tailscale lets in.
-func checkTailscaleAuth(mode string, auth config.GatewayAuth) error {
+// checkRemoteAuth refuses credentials that are too weak for those whom Tailscale or a public name lets in.
+func checkRemoteAuth(g config.Gateway) error {
+	const open = "auth none would let anyone who comes through %s run commands here; use a token, or %s"
+	auth, mode := g.Auth, g.Tailscale.Mode
 	switch secret := map[string]string{"token": auth.Token, "password": auth.Password}[auth.Mode]; {
-	case mode != "off" && auth.Mode == "none":
-		return configError("auth none would let anyone who comes through Tailscale run commands here; use a token, or set gateway.tailscale.mode to off")
+	case auth.Mode == "none" && mode != "off":
+		return configError(open, "Tailscale", "set gateway.tailscale.mode to off")
+	case auth.Mode == "none" && g.PublicOrigin != "":
+		return configError(open, g.PublicOrigin, "unset gateway.publicOrigin")
+	case auth.Mode == "none" && g.TLS.Enabled && g.TLS.ACME.Domain != "":
+		return configError(open, g.TLS.ACME.Domain, "unset gateway.tls.acme.domain")
 	case mode == "funnel" && secret != "" && len(secret) < ShortestPublicSecret:
 		return configError("funnel opens the gateway to the internet, and its %s is short enough to be guessed; use one of at least %d random characters", auth.Mode, ShortestPublicSecret)
 	}
@@ -73,21 +79,26 @@ func (r *reach) run(ctx context.Context, web *http.Server, t timing, log *slog.L
 	all.Wait()
 }
 
-// attribute gives a request that came through Tailscale the address of the device that sent it. Everything after it can
-// then tell a local client by the address alone.
+// attribute takes the loopback address from a request that came through a proxy on this machine, so that everything after
+// it can tell a local client by the address alone. Only the gateway's own Tailscale route is believed about the sender.
 func (s *Server) attribute(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		has := func(headers ...string) bool {
+			return slices.ContainsFunc(headers, func(name string) bool { return r.Header.Get(name) != "" })
+		}
+		tailnet := has("Tailscale-Funnel-Request", "Tailscale-User-Login")
 		from := netip.IPv4Unspecified() // This stands for all senders whose address is not known.
 		switch proxied := s.reach.proxied; {
 		case proxied != nil && netConnOf(r).LocalAddr().String() == proxied.Addr().String():
 			if sender, err := netip.ParseAddr(r.Header.Get("X-Forwarded-For")); err == nil && !sender.Unmap().IsLoopback() {
 				from = sender
 			}
-		case !addressOf(r.RemoteAddr).IsLoopback() || r.Header.Get("Tailscale-Funnel-Request")+r.Header.Get("Tailscale-User-Login") == "":
+		case !addressOf(r.RemoteAddr).IsLoopback() || !tailnet && !has("Forwarded", "X-Forwarded-For", "X-Real-Ip"):
 			next.ServeHTTP(w, r)
 			return
-		case s.credential.Load().mode == "none": // Somebody has pointed Tailscale at the gateway's own port.
-			writeError(w, http.StatusForbidden, "forbidden", "a gateway with auth none takes no requests through Tailscale; unset gateway.auth.mode")
+		// A proxy that the config names may ask for a sign-in of its own. Tailscale never does.
+		case s.credential.Load().mode == "none" && (tailnet || len(s.app.Config().Gateway.ControlUI.AllowedOrigins) == 0):
+			writeError(w, http.StatusForbidden, "forbidden", "a gateway with auth none takes no requests through a proxy; unset gateway.auth.mode")
 			return
 		}
 		r = r.WithContext(r.Context())

@@ -119,14 +119,16 @@ func TestSettingsThatCannotBeServedStopTheStart(t *testing.T) {
 		return fmt.Sprintf(`tls: {enabled: true, certPath: %q, keyPath: %q}`, filepath.Join(dir, cert), filepath.Join(dir, key))
 	}
 	for members, want := range map[string]string{
-		pair("cert", "absent"):                                   "gateway.tls.keyPath",
-		pair("cert", "other"):                                    "not a certificate and its key",
-		pair("der", "other"):                                     "not in PEM",
-		pair("cert", "locked"):                                   "has a passphrase",
-		pair(".", "other"):                                       "is not a file",
-		`tls: {enabled: true, autoGenerate: false}`:              "gateway.tls.certPath",
-		`tailscale: {mode: "serve"}, auth: {mode: "none"}`:       "auth none",
-		`tailscale: {mode: "funnel"}, auth: {password: "short"}`: "short enough to be guessed",
+		pair("cert", "absent"):                                    "gateway.tls.keyPath",
+		pair("cert", "other"):                                     "not a certificate and its key",
+		pair("der", "other"):                                      "not in PEM",
+		pair("cert", "locked"):                                    "has a passphrase",
+		pair(".", "other"):                                        "is not a file",
+		`tls: {enabled: true, autoGenerate: false}`:               "gateway.tls.certPath",
+		`tailscale: {mode: "serve"}, auth: {mode: "none"}`:        "auth none",
+		`publicOrigin: "https://a.example", auth: {mode: "none"}`: "auth none",
+		`tls: {acme: {domain: "a.example", directoryUrl: "https://127.0.0.1:1"}}, auth: {mode: "none"}`: "auth none",
+		`tailscale: {mode: "funnel"}, auth: {password: "short"}`:                                        "short enough to be guessed",
 	} {
 		r := apptest.New(t, apptest.Setup{Config: "gateway: {" + members + "}"})
 		cfg, err := config.Load(r.Env, builtin.Registry())
@@ -189,15 +191,25 @@ func TestRequestsThroughTailscaleAreNotLocal(t *testing.T) {
 	check.Equal(t, target, "", "the route after the end")
 }
 
-func TestARouteMadeByHandIsNotLocalEither(t *testing.T) {
+func TestRequestsThroughAProxyOfTheUsersAreNotLocalEither(t *testing.T) {
 	t.Parallel()
-	status, _ := start(t, `gateway: {auth: {mode: "none"}}`).get("/metrics", "Tailscale-Funnel-Request: ?1")
-	check.Equal(t, status, http.StatusForbidden)
-	r := start(t, `gateway: {auth: {rateLimit: {maxAttempts: 1, exemptLoopback: true}}}`)
-	for range 3 {
-		status, _ = r.get("/metrics", "Tailscale-User-Login: a@example.com", bearer("wrong"))
+	open := start(t, `gateway: {auth: {mode: "none"}}`)
+	guarded := start(t, `gateway: {auth: {rateLimit: {maxAttempts: 1, exemptLoopback: true}}}`)
+	for _, header := range []string{"X-Forwarded-For: 127.0.0.1", "X-Real-Ip: 203.0.113.9", "Forwarded: for=203.0.113.9", "Tailscale-Funnel-Request: ?1"} {
+		status, _ := open.get("/metrics", header)
+		check.Equal(t, status, http.StatusForbidden, "auth none with", header)
+		for range 3 {
+			status, _ = guarded.get("/metrics", header, bearer("wrong"))
+		}
+		check.Equal(t, status, http.StatusTooManyRequests, "guesses with", header)
+		status, _ = guarded.get("/metrics", header, bearer(token))
+		check.Equal(t, status, http.StatusOK, "the owner, who shares the proxy's address, with", header)
 	}
-	check.Equal(t, status, http.StatusTooManyRequests)
+	named := start(t, `gateway: {auth: {mode: "none"}, controlUi: {allowedOrigins: ["https://a.example"]}}`)
+	for header, want := range map[string]int{"X-Forwarded-For: 203.0.113.9": http.StatusOK, "Tailscale-User-Login: a@example.com": http.StatusForbidden} {
+		status, _ := named.get("/metrics", header)
+		check.Equal(t, status, want, "a proxy that the config names, with", header)
+	}
 }
 
 func TestTheGatewaySaysWhatTailscaleNeedsAndKeepsTrying(t *testing.T) {

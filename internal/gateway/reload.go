@@ -142,8 +142,9 @@ func (s *Server) reload() error {
 
 // applyConfig starts using cfg. If it fails, nothing has changed.
 func (s *Server) applyConfig(cfg *config.Config) error {
-	// The route that is open counts, since a change to it takes a restart.
-	if err := checkTailscaleAuth(s.listenConfig.Tailscale.Mode, cfg.Gateway.Auth); err != nil {
+	inForce := cfg.Gateway
+	inForce.Tailscale, inForce.TLS = s.listenConfig.Tailscale, s.listenConfig.TLS // A change to these takes a restart.
+	if err := checkRemoteAuth(inForce); err != nil {
 		return err
 	}
 	credential, err := s.loadCredential(cfg)

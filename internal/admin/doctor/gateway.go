@@ -115,7 +115,7 @@ func (e *checker) checkListening(tryPort bool) {
 	}
 	credential := map[string]string{"token": g.Auth.Token, "password": g.Auth.Password}[g.Auth.Mode]
 	switch {
-	case (exposed || g.Tailscale.Mode == "serve") && credential != "" && len(credential) < gateway.ShortestPublicSecret:
+	case (exposed || g.Tailscale.Mode == "serve" || g.PublicOrigin+g.TLS.ACME.Domain != "") && credential != "" && len(credential) < gateway.ShortestPublicSecret:
 		e.report(Problem, fmt.Sprintf("other machines can reach it, and its %s is short enough to be guessed", g.Auth.Mode),
 			"use one of at least 16 random characters, or `chela config unset gateway.auth` to have a token made")
 	case exposed && !g.TLS.Enabled && g.Bind != "tailnet" && g.Auth.Mode != "none":
