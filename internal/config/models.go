@@ -18,7 +18,7 @@ type Provider struct {
 	APIKeys    []string          `json:"apiKeys" secret:"true" doc:"Further keys, tried in order."`
 	API        string            `json:"api" doc:"The wire protocol: openai-completions (the default), openai-responses, azure-openai-responses, anthropic-messages, bedrock-converse-stream, google-generative-ai or ollama."`
 	Auth       string            `json:"auth" doc:"The kind of credential; token and oauth are sent as bearer tokens, and aws-sdk signs with AWS credentials." enum:"api-key,token,oauth,aws-sdk"`
-	Region     string            `json:"region" doc:"The AWS region of Amazon Bedrock; by default AWS_REGION, or us-east-1."`
+	Region     string            `json:"region" doc:"The AWS region of Amazon Bedrock; by default AWS_REGION, the AWS profile's, or us-east-1."`
 	AuthHeader bool              `json:"authHeader" doc:"Send the key as a bearer token."`
 	OAuth      OAuth             `json:"oauth" doc:"Where the provider's stored OAuth tokens are renewed."`
 	Headers    map[string]string `json:"headers" secret:"true" doc:"Extra request headers."`
