@@ -131,7 +131,7 @@ func (s *Server) withHooks(next http.Handler) http.Handler {
 		if !valid {
 			s.log.Warn("a webhook came with a wrong token", "from", from.String())
 		}
-		if exempt := from.IsLoopback() && (limits.ExemptLoopback || valid && len(presented) >= strongSecretLength); !exempt {
+		if exempt := from.IsLoopback() && limits.ExemptLoopback || valid && passesLockout(from, presented); !exempt {
 			wait = failures.attempt(from, valid, limits, time.Now())
 		}
 		if valid && wait == 0 {

@@ -194,7 +194,7 @@ func TestRequestsThroughTailscaleAreNotLocal(t *testing.T) {
 func TestRequestsThroughAProxyOfTheUsersAreNotLocalEither(t *testing.T) {
 	t.Parallel()
 	open := start(t, `gateway: {auth: {mode: "none"}}`)
-	guarded := start(t, `gateway: {auth: {rateLimit: {maxAttempts: 1, exemptLoopback: true}}}`)
+	guarded := start(t, hooksOn+`, gateway: {auth: {rateLimit: {maxAttempts: 1, exemptLoopback: true}}}`)
 	for _, header := range []string{"X-Forwarded-For: 127.0.0.1", "X-Real-Ip: 203.0.113.9", "Forwarded: for=203.0.113.9", "Tailscale-Funnel-Request: ?1"} {
 		status, _ := open.get("/metrics", header)
 		check.Equal(t, status, http.StatusForbidden, "auth none with", header)
@@ -205,6 +205,12 @@ func TestRequestsThroughAProxyOfTheUsersAreNotLocalEither(t *testing.T) {
 		status, _ = guarded.get("/metrics", header, bearer(token))
 		check.Equal(t, status, http.StatusOK, "the owner, who shares the proxy's address, with", header)
 	}
+	var statuses []int
+	for _, secret := range []string{"wrong", "wrong", "wrong", "hook-token-0123456789abcdef"} {
+		status, _ := guarded.request(http.MethodPost, "/hooks/absent", "{}", "X-Forwarded-For: 203.0.113.9", bearer(secret))
+		statuses = append(statuses, status)
+	}
+	check.Equal(t, statuses[2:], []int{http.StatusTooManyRequests, http.StatusNotFound}, "a webhook's guess, and its right token")
 	named := start(t, `gateway: {auth: {mode: "none"}, controlUi: {allowedOrigins: ["https://a.example"]}}`)
 	for header, want := range map[string]int{"X-Forwarded-For: 203.0.113.9": http.StatusOK, "Tailscale-User-Login: a@example.com": http.StatusForbidden} {
 		status, _ := named.get("/metrics", header)
