@@ -3,7 +3,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 
 /** The Lucide icons that are shipped. */
-const icons = `activity archive archive-restore arrow-down arrow-left arrow-up book-open bot brain calendar-clock
+const icons = `activity archive archive-restore arrow-down arrow-left arrow-up bell book-open bot brain calendar-clock
 chart-column check chevron-down chevron-right circle-alert circle-check circle-x clock copy database download ellipsis
 external-link eye eye-off file-text fold-vertical folder globe image inbox info key-round link log-out menu message-square
 messages-square monitor moon paperclip pause pencil play plug plus radio-tower refresh-cw rotate-ccw search settings
@@ -31,6 +31,7 @@ ship("preact", read("preact/dist/preact.module.js"), 'export * from "preact";');
 ship("hooks", read("preact/hooks/dist/hooks.module.js"), 'export * from "preact/hooks";');
 ship("htm", read("htm/dist/htm.module.js"), 'export { default } from "htm";');
 ship("marked", read("marked/lib/marked.esm.js"), 'export * from "marked";');
+ship("cjk", read("marked-cjk-friendly/dist/index.js"), 'export { default } from "marked-cjk-friendly";');
 ship("diff", read("diff/libesm/diff/base.js"), 'export { Diff as default } from "diff";');
 
 const lines = icons.map((name) => {
@@ -41,7 +42,7 @@ const lines = icons.map((name) => {
 ship("icons", `export default {\n${lines.join("\n")}\n};`,
   "declare const icons: Record<string, [string, Record<string, string>][]>;\nexport default icons;");
 
-const licences = ["preact/LICENSE", "htm/LICENSE", "marked/LICENSE.md", "diff/LICENSE", "lucide-static/LICENSE"];
+const licences = ["preact/LICENSE", "htm/LICENSE", "marked/LICENSE.md", "marked-cjk-friendly/LICENSE", "diff/LICENSE", "lucide-static/LICENSE"];
 write("LICENSES.txt", licences.map((path) => {
   const { name, version } = JSON.parse(read(path.replace(/\/.*/, "/package.json")));
   return `======== ${name} ${version} ========\n\n${read(path).trim()}\n`;

@@ -1,9 +1,10 @@
 // Markdown from a model. marked only finds the tokens, and these become elements one by one, so no
 // string is ever read as HTML. Tags show as they were written, and a picture is a link to it.
-import { Lexer } from "../vendor/marked.js";
+import cjkFriendly from "../vendor/cjk.js";
+import { Lexer, Tokenizer } from "../vendor/marked.js";
 import { highlight } from "./highlight.js";
 import { CopyButton, Icon } from "./ui.js";
-import { h, html, useMemo } from "./view.js";
+import { h, html, render, useMemo } from "./view.js";
 
 /** @typedef {import("marked").MarkedToken} Token @typedef {import("./view.js").Children} Children */
 
@@ -13,6 +14,9 @@ const maxLength = 100_000;
 const maxLine = 10_000;
 const maxParts = 10_000;
 const maxDepth = 16;
+
+/** By CommonMark's rules, `**注意：**请看` is not bold, since Chinese puts no space after punctuation. */
+const tokenizer = Object.assign(new Tokenizer(), { emStrong: cjkFriendly().tokenizer?.emStrong });
 
 class BoundedLexer extends Lexer {
   /** The parsing work that is left for paragraphs with many markup characters. */
@@ -102,10 +106,19 @@ function parse(text) {
   const plain = h("p", { class: "plain" }, text);
   if (text.length > maxLength || text.split("\n").some((line) => line.length > maxLine)) return plain;
   try {
-    return renderTokens(new BoundedLexer({ gfm: true, breaks: true }).lex(text), 0);
+    return renderTokens(new BoundedLexer({ gfm: true, breaks: true, tokenizer }).lex(text), 0);
   } catch { // too many parts, or nested too deeply for the stack
     return plain;
   }
+}
+
+/** Returns the start of some Markdown as one line with no markup. @param {string} text */
+export function plainText(text) {
+  const holder = document.createElement("div");
+  render(parse(text.slice(0, 1000)), holder);
+  for (const head of holder.querySelectorAll(".code-head")) head.remove();
+  for (const block of holder.querySelectorAll("p, li, br, th, td, pre, h2, h3, h4, h5, h6")) block.after(" ");
+  return holder.textContent.replace(/\s+/g, " ").trim();
 }
 
 /** @param {{text: string}} props */
