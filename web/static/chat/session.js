@@ -76,49 +76,47 @@ async function download({ sessionId }) {
   URL.revokeObjectURL(link.href);
 }
 
-/** @param {{session: Session}} props */
-function ExportButton({ session }) {
-  const [act, busy] = useAction();
-  return html`<${Button} kind="quiet small" icon="download" label="Export" disabled=${busy} onClick=${() => act(() => download(session))} />`;
-}
-
-/** @typedef {{session: Session, onDeleted?: () => void}} ActionsProps */
-
-/** @param {ActionsProps} props */
-export const SessionActions = (props) => html`<${props.session.earlier ? EarlierActions : CurrentActions} ...${props} />`;
-
-/** @param {ActionsProps} props */
-function EarlierActions({ session, onDeleted }) {
-  const [act] = useAction();
-  async function erase() {
-    const text = `“${titleOf(session)}” will be gone for good. The session and its other conversations stay.`;
-    if (!(await confirm({ title: "Delete this conversation?", text, action: "Delete for good" }))) return;
+/** Deletes a session or an earlier conversation if the user confirms it, and reports whether they did. @param {Session} session */
+async function erase(session) {
+  const [name, action] = [`“${titleOf(session)}”`, "Delete for good"];
+  if (session.earlier) {
+    if (!(await confirm({ title: "Delete this conversation?", text: `${name} will be gone for good. The session and its other conversations stay.`, action }))) return false;
     await call("chela.conversation.delete", { sessionId: session.sessionId });
-    onDeleted?.();
+    return true;
   }
-  return html`<div class="session-actions">
-    <${ExportButton} session=${session} />
-    <${Button} kind="quiet small" icon="trash" label="Delete" onClick=${() => act(erase)} />
-  </div>`;
+  const text = `${name} will be gone for good, with all its messages and any earlier conversations from before a /new.`;
+  if (!(await confirm({ title: "Delete the session?", text, action }))) return false;
+  tellOfEndedJobs(await call("sessions.delete", { key: session.key }));
+  forget(session.key);
+  return true;
 }
 
-/** @param {ActionsProps} props */
-function CurrentActions({ session, onDeleted }) {
-  const [renaming, setRenaming] = useState(false);
+/** A row of icons, or on a phone one button that lists them. @param {{session: Session, onDeleted?: () => void}} props */
+export function SessionActions({ session, onDeleted }) {
+  const [dialog, setDialog] = useState(/** @type {"" | "rename" | "list"} */ (""));
   const [act] = useAction();
-  async function erase() {
-    const text = `“${titleOf(session)}” will be gone for good, with all its messages and any earlier conversations from before a /new.`;
-    if (!(await confirm({ title: "Delete the session?", text, action: "Delete for good" }))) return;
-    tellOfEndedJobs(await call("sessions.delete", { key: session.key }));
-    forget(session.key);
-    onDeleted?.();
-  }
-  const [icon, label] = session.archivedAt ? ["archive-restore", "Unarchive"] : ["archive", "Archive"];
+  const [runExport, exporting] = useAction();
+  const close = () => setDialog("");
+  /** @type {{icon: string, label: string, run: () => void, disabled?: boolean}[]} */
+  const actions = [
+    ...session.earlier ? [] : [
+      { icon: "pencil", label: "Rename", run: () => setDialog("rename") },
+      { ...session.archivedAt ? { icon: "archive-restore", label: "Unarchive" } : { icon: "archive", label: "Archive" }, run: () => act(() => toggleArchived(session)) },
+    ],
+    { icon: "download", label: "Export", run: () => runExport(() => download(session)), disabled: exporting },
+    { icon: "trash", label: "Delete", run: () => act(async () => (await erase(session)) && onDeleted?.()) },
+  ];
+  const choose = (/** @type {() => void} */ run) => (/** @type {Event} */ event) => {
+    /** @type {Element} */ (event.currentTarget).closest("dialog")?.close(); // The next dialog then knows where to return the focus.
+    close();
+    run();
+  };
   return html`<div class="session-actions">
-    <${Button} kind="quiet small" icon="pencil" label="Rename" onClick=${() => setRenaming(true)} />
-    <${Button} kind="quiet small" icon=${icon} label=${label} onClick=${() => act(() => toggleArchived(session))} />
-    <${ExportButton} session=${session} />
-    <${Button} kind="quiet small" icon="trash" label="Delete" onClick=${() => act(erase)} />
-    ${renaming && html`<${Rename} session=${session} onClose=${() => setRenaming(false)} />`}
+    ${actions.map(({ run, ...button }) => html`<${Button} kind="quiet small roomy" ...${button} onClick=${run} />`)}
+    <${Button} kind="quiet small cramped" icon="ellipsis" label="More for ${titleOf(session)}" onClick=${() => setDialog("list")} />
+    ${dialog === "list" && html`<${Dialog} title=${titleOf(session)} onClose=${close}>
+      <div class="stack tight">${actions.map(({ run, label, ...button }) => html`<${Button} ...${button} onClick=${choose(run)}>${label}<//>`)}</div>
+    <//>`}
+    ${dialog === "rename" && html`<${Rename} session=${session} onClose=${close} />`}
   </div>`;
 }

@@ -48,7 +48,7 @@ const modelOf = (run) => run.steps.findLast((step) => step.kind === "model" && !
 /** @type {{title: string, kind?: string, cell: (run: Run) => import("../lib/view.js").Children}[]} */
 const columns = [
   { title: "Message", kind: "main", cell: (run) => html`
-    <a class="clip title" href=${href("runs", run.runId)}>${run.asked || run.error || "A run with no message"}</a>
+    <a class="clip title" href=${href("runs", run.runId)}>${run.asked || run.error || "A run that asked no model"}</a>
     <div class="clip muted small"><${Time} when=${run.acceptedAt} /> · ${[sessionName(run.sessionKey), modelOf(run)].filter(Boolean).join(" · ")}</div>` },
   { title: "Status", cell: (run) => html`<${Status} status=${run.status} />` },
   { title: "Time", kind: "number optional", cell: (run) => duration(run.durationMs) },

@@ -17,7 +17,7 @@ function Group({ title, skills }) {
     ${skills.map((skill) => html`<${Fold} key=${skill.path} summary=${html`
       <span class="grow what">
         <span class="title">${skill.name}</span>
-        <span class="clip muted">${skill.reasons ? sentence(skill.reasons[0].text) : skill.description}</span>
+        <span class="clip muted repeated">${skill.reasons ? sentence(skill.reasons[0].text) : skill.description}</span>
       </span>
       ${skill.status !== "ready" && skill.status !== "not eligible" && html`<${Badge} tone="info">${skill.status}<//>`}
       <${Badge}>${skill.source}<//>`}>

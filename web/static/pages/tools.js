@@ -20,16 +20,18 @@ import { AgentPicker, Facts, Filter, Fold, matchesFilter, Segments, setQuery } f
 function Group({ title, tools }) {
   return tools.length > 0 && html`<${Card} flush title=${title} actions=${html`<${Badge}>${tools.length}<//>`}>
     ${tools.map((tool) => html`<${Fold} key=${tool.name} summary=${html`
-      <span class="grow what"><span class="title mono clip">${tool.name}</span><span class="clip muted">${tool.rule ?? tool.description}</span></span>
+      <span class="grow what"><span class="title mono clip">${tool.name}</span><span class="clip muted repeated">${tool.rule ?? tool.description}</span></span>
       ${tool.readOnly && html`<${Badge} tone="ok">read-only<//>`}
       ${tool.origin && html`<${Badge} tone="info">${tool.source}<//>`}`}>
-      <${Facts} items=${[
-        ["Removed by", tool.rule],
-        ["Description", tool.description],
-        ["Source", [tool.source, tool.origin].filter(Boolean).join(": ")],
-        ["Renamed from", tool.renamedFrom],
-        ["Loaded", tool.onDemand && "When the model searches for it"],
-      ]} />
+      <div class="stack tight">
+        <p>${tool.description}</p>
+        <${Facts} items=${[
+          ["Removed by", tool.rule],
+          ["Source", [tool.source, tool.origin].filter(Boolean).join(": ")],
+          ["Renamed from", tool.renamedFrom],
+          ["Loaded", tool.onDemand && "When the model searches for it"],
+        ]} />
+      </div>
     <//>`)}
   <//>`;
 }
