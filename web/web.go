@@ -5,10 +5,13 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"embed"
+	"encoding/hex"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"path"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -19,9 +22,9 @@ var files embed.FS
 const Prefix = "/app/"
 
 // policy lets the page run its own files and talk to its own gateway, and nothing else. Trusted
-// Types with no policy make every assignment of a string as HTML fail.
+// Types make every assignment of a string as HTML fail, since the one policy only names the service worker's script.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types worker"
 
 // contentType does not ask the system, whose table on Windows may call a script plain text.
 func contentType(name string) string {
@@ -36,8 +39,34 @@ func contentType(name string) string {
 		return "text/plain; charset=utf-8"
 	case ".svg":
 		return "image/svg+xml"
+	case ".png":
+		return "image/png"
+	case ".json":
+		return "application/manifest+json"
 	}
 	return ""
+}
+
+// build is a digest of all the files. A page compares its own with the gateway's to learn of an upgrade.
+var build = sync.OnceValue(func() []byte {
+	sum := sha256.New()
+	_ = fs.WalkDir(files, ".", func(name string, _ fs.DirEntry, _ error) error { // Embedded files can always be read.
+		data, _ := files.ReadFile(name)
+		sum.Write(data)
+		return nil
+	})
+	return hex.AppendEncode(nil, sum.Sum(nil)[:12])
+})
+
+func read(name string) ([]byte, error) {
+	if name == "build.txt" {
+		return build(), nil
+	}
+	data, err := files.ReadFile("static/" + name)
+	if name == "index.html" {
+		data = bytes.Replace(data, []byte("{{build}}"), build(), 1)
+	}
+	return data, err
 }
 
 // Serve answers a request for "/" with the page, and one under Prefix with that file.
@@ -46,7 +75,7 @@ func Serve(w http.ResponseWriter, r *http.Request) {
 	if !isAsset {
 		name = "index.html"
 	}
-	data, err := files.ReadFile("static/" + name)
+	data, err := read(name)
 	if err != nil || contentType(name) == "" {
 		http.NotFound(w, r)
 		return

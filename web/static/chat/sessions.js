@@ -5,6 +5,7 @@ import { href, navigate } from "../lib/router.js";
 import { Badge, Button, Card, Empty, Icon, Loaded, markWords, Notice, Page, Time, withValue } from "../lib/ui.js";
 import { html, useEffect, useState } from "../lib/view.js";
 import { conversationHref, defaults, newChat, partsOf, SessionActions, titleOf } from "./session.js";
+import { marks } from "./unread.js";
 
 /** @typedef {import("./types.js").FoundSession} FoundSession */
 
@@ -13,6 +14,7 @@ const pageSize = 50;
 /** @param {{session: FoundSession, words: string}} props */
 function Row({ session, words }) {
   const { key, passage } = session;
+  const unread = marks.use()[key]?.unread;
   const sought = words.match(/[^\s，、。；！？]+/g) ?? [];
   const { agent, name } = partsOf(key);
   const facts = [agent === defaults().defaultAgentId ? name : `${agent}:${name}`, session.earlier && session.settings.label, session.model, session.cost > 0 && money(session.cost)];
@@ -21,7 +23,7 @@ function Row({ session, words }) {
       <span class="session-title">
         <b class="clip">${markWords(titleOf(session), sought)}</b>
         ${session.running && html`<${Badge} tone="accent">Working<//>`}${session.archivedAt && html`<${Badge}>Archived<//>`}
-        ${session.earlier && html`<${Badge}>Earlier<//>`}
+        ${session.earlier ? html`<${Badge}>Earlier<//>` : unread && html`<${Badge} tone="info">New reply<//>`}
       </span>
       ${passage && html`<span class="excerpt">${markWords(passage.text, sought)}</span>`}
       <span class="small muted clip"><${Time} when=${session.updatedAt} /> · ${facts.filter(Boolean).join(" · ")}</span>

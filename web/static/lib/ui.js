@@ -45,9 +45,11 @@ export function CopyButton({ text, label = "Copy" }) {
 /** Returns an event handler that calls `take` with the input's value. @param {(value: string) => void} take */
 export const withValue = (take) => (/** @type {Event} */ event) => take(/** @type {HTMLInputElement} */ (event.currentTarget).value);
 
+export const pageTitle = new Shared("");
+
 /** Names the browser's tab. @param {string} title */
 export function useTitle(title) {
-  useEffect(() => void (document.title = `${title} · chela`), [title]);
+  useEffect(() => pageTitle.set(title), [title]);
 }
 
 /** A page with its header. @param {{title: string, about?: Children, actions?: Children, children?: Children}} props */
@@ -93,10 +95,13 @@ export function Field({ label, hint, children }) {
   return html`<label class="field"><span>${label}</span>${children}${hint && html`<span class="muted small">${hint}</span>`}</label>`;
 }
 
+/** The gateway's messages put a command between backticks. @param {string} text */
+const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? html`<code>${part}</code>` : part));
+
 /** @param {{tone?: Tone, action?: Children, children?: Children}} props */
 export function Notice({ tone = "info", action, children }) {
   const icon = { ok: "circle-check", warn: "triangle-alert", danger: "circle-alert", info: "info" }[tone];
-  return html`<div class="notice ${tone}" role=${tone === "danger" ? "alert" : undefined}><${Icon} name=${icon} /><div class="grow">${children}</div>${action}</div>`;
+  return html`<div class="notice ${tone}" role=${tone === "danger" ? "alert" : undefined}><${Icon} name=${icon} /><div class="grow">${typeof children === "string" ? withCode(children) : children}</div>${action}</div>`;
 }
 
 /** @param {{icon?: string, title: string, action?: Children, children?: Children}} props */
@@ -141,15 +146,31 @@ export function Dialog({ title, onClose, onSubmit, submitLabel, busy, actions, w
   };
   return html`<dialog ref=${element} class="dialog ${wide ? "wide" : ""}" aria-labelledby=${id} onCancel=${onClose}>
     <form class="stack" onSubmit=${submit}>
-      <header class="row"><h2 id=${id} class="grow">${title}</h2><${Button} kind="quiet small" icon="x" label="Close" onClick=${onClose} /></header>
+      <div class="row dialog-title"><h2 id=${id} class="grow">${title}</h2><${Button} kind="quiet small" icon="x" label="Close" onClick=${onClose} /></div>
       ${children}
-      ${actions && html`<footer class="row">${actions}</footer>`}
+      ${actions && html`<div class="row dialog-actions">${actions}</div>`}
     </form>
+    <${Announcements} />
   </dialog>`;
 }
 
 const question = new Shared(/** @type {Children} */ (null));
 const toasts = new Shared(/** @type {{text: string, tone: Tone}[]} */ ([]));
+const announcements = new Shared(/** @type {{text: string}[]} */ ([]));
+
+/** Has a screen reader say something that has happened away from the focus. @param {string} text */
+export function announce(text) {
+  const said = { text };
+  announcements.set([...announcements.value, said]);
+  setTimeout(() => announcements.set(announcements.value.filter((other) => other !== said)), 5000);
+}
+
+/** A screen reader hears nothing from outside a modal dialog, so each dialog has one of these too. */
+function Announcements() {
+  const before = useRef(announcements.value).current;
+  const fresh = announcements.use().filter((said) => !before.includes(said));
+  return html`<div class="unseen announcements" aria-live="polite">${fresh.map((said) => html`<p key=${said}>${said.text}</p>`)}</div>`;
+}
 
 /** Asks before something that cannot be undone. @param {{title: string, text: Children, action: string}} what @returns {Promise<boolean>} */
 export function confirm({ title, text, action }) {
@@ -192,7 +213,7 @@ export function markWords(text, words) {
   return [0, ...cuts].map((from, i) => (i % 2 ? html`<mark>${text.slice(from, cuts[i])}</mark>` : text.slice(from, cuts[i])));
 }
 
-/** Where `confirm` and `toast` appear. */
+/** Where `confirm`, `toast` and `announce` appear. */
 export function Overlays() {
   const all = toasts.use();
   const layer = useRef(/** @type {HTMLElement | null} */ (null));
@@ -200,7 +221,7 @@ export function Overlays() {
     layer.current?.togglePopover(false);
     layer.current?.togglePopover(true);
   }, [all]);
-  return html`${question.use()}<div ref=${layer} class="toasts" popover="manual" role="status">
+  return html`${question.use()}<${Announcements} /><div ref=${layer} class="toasts" popover="manual" role="status">
     ${all.map((shown) => html`<div key=${shown} class="toast"><${Notice} tone=${shown.tone}>${shown.text}<//></div>`)}
   </div>`;
 }

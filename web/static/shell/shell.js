@@ -1,10 +1,11 @@
 // The frame of the app: the sidebar, and the page that the address names.
 import { ApprovalBanner } from "../chat/approvals.js";
+import { marks, recentChats } from "../chat/unread.js";
 import { connection } from "../lib/gateway.js";
 import { useQuery } from "../lib/query.js";
 import { currentRoute, href, match, navigate } from "../lib/router.js";
-import { Button, Empty, Failure, Loading } from "../lib/ui.js";
-import { html, useEffect, useErrorBoundary, useRef, useState } from "../lib/view.js";
+import { Button, Failure, Loading, Page, pageTitle } from "../lib/ui.js";
+import { html, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "../lib/view.js";
 import { routes } from "../routes.js";
 import { Brand, Sidebar } from "./sidebar.js";
 
@@ -36,30 +37,47 @@ export function Shell() {
   const { state } = connection.use();
   const [menu, setMenu] = useState(false);
   const main = useRef(/** @type {HTMLElement | null} */ (null));
-  useEffect(() => setMenu(false), [here]);
-  useEffect(() => {
+  const title = pageTitle.use();
+  const unread = marks.use();
+  const news = recentChats.use().some(({ key }) => unread[key]?.unread);
+  useLayoutEffect(() => setMenu(false), [here]);
+  useLayoutEffect(() => {
     if (!menu) return;
     const focus = (/** @type {string} */ selector) => /** @type {HTMLElement | null} */ (document.querySelector(selector))?.focus();
     focus(".sidebar a");
-    return () => focus(".topbar button");
+    const narrow = matchMedia("(max-width: 760px)"); // A phone that is turned on its side may have no menu to close.
+    narrow.onchange = () => setMenu(false);
+    return () => {
+      narrow.onchange = null;
+      queueMicrotask(() => focus(currentRoute.value === here ? ".topbar button" : "main")); // These are inert until the drawing ends.
+    };
   }, [menu]);
-  useEffect(() => void main.current?.scrollTo(0, 0), [here.parts.join("/")]);
+  useLayoutEffect(() => { // A page that has a better place for the focus moves it there once it has loaded.
+    main.current?.scrollTo(0, 0);
+    if (!main.current?.contains(document.activeElement)) main.current?.focus();
+  }, [here.parts.join("/")]);
 
   if (!here.parts.length) return html`<${Home} />`;
   const route = routes.find((r) => match(r.path, here.parts));
   const page = route
     ? html`<${Routed} key=${route.path} route=${route} params=${match(route.path, here.parts)} query=${here.query} />`
-    : html`<${Empty} icon="search" title="There is no such page" action=${html`<${Button} href=${href("chat")}>Go to the chat<//>`} />`;
-  if (route?.bare) return html`<main>${page}</main>`;
-  return html`<div class="shell" onKeyDown=${(/** @type {KeyboardEvent} */ event) => event.key === "Escape" && setMenu(false)}>
+    : html`<${Page} title="There is no such page"><div><${Button} href=${href("chat")}>Go to the chat<//></div><//>`;
+  if (route?.bare) return html`<main class="bare" ref=${main} tabindex="-1">${page}</main>`;
+  return html`<div class="shell" onKeyDown=${(/** @type {KeyboardEvent} */ event) => event.key === "Escape" && !document.querySelector("dialog:modal") && setMenu(false)}>
     <${Button} kind="skip" onClick=${() => main.current?.focus()}>Skip to the page<//>
     <${Sidebar} open=${menu} />
     ${menu && html`<div class="scrim" onClick=${() => setMenu(false)} />`}
     <div class="content" inert=${menu}>
-      <div class="topbar"><${Button} kind="quiet" icon="menu" label="Menu" aria-expanded=${menu} onClick=${() => setMenu(true)} /><${Brand} /></div>
-      ${state === "offline" && html`<div class="notice warn banner" role="status"><div class="grow">The gateway cannot be reached. Trying again…</div></div>`}
-      <${ApprovalBanner} />
-      <main ref=${main} tabindex="-1">${page}</main>
+      <header>
+        <div class="topbar">
+          <${Button} kind="quiet" icon="menu" label="Menu" aria-expanded=${menu} onClick=${() => setMenu(true)} />
+          ${news && html`<span class="unread" role="img" aria-label="new reply" />`}
+          <${Brand} />
+        </div>
+        <div role="status">${state === "offline" && html`<div class="notice warn banner"><div class="grow">The gateway cannot be reached. Trying again…</div></div>`}</div>
+        <${ApprovalBanner} />
+      </header>
+      <main ref=${main} tabindex="-1" aria-label=${title}>${page}</main>
     </div>
   </div>`;
 }

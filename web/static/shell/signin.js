@@ -5,6 +5,7 @@ import { clearStored, readStored, writeStored } from "../lib/storage.js";
 import { Button, Field, Notice, withValue } from "../lib/ui.js";
 import { sentence } from "../lib/format.js";
 import { html, useState } from "../lib/view.js";
+import { withdraw } from "./notifications.js";
 
 /** The kind of credential that the latest attempt to sign in used. @type {"key" | "ticket" | "typed"} */
 let attempt = "key";
@@ -15,9 +16,12 @@ let whySignedOut = "";
 /** Tells this browser's other tabs that it has signed out. */
 const signOuts = new BroadcastChannel("chela.signOut");
 
+/** @param {string} link */
+const ticketIn = (link) => /#ticket=(\w+)$/.exec(link)?.[1];
+
 /** Uses the ticket in the address if there is one, and takes it out of the history. */
 function redeemTicket() {
-  const [, ticket] = /^#ticket=(\w+)$/.exec(location.hash) ?? [];
+  const ticket = ticketIn(location.hash);
   if (!ticket) return false;
   navigate("#/", { replace: true });
   attempt = "ticket";
@@ -54,6 +58,7 @@ export async function signOut() {
 
 async function leave() {
   await clearStored();
+  await withdraw();
   location.reload();
 }
 
@@ -77,14 +82,15 @@ export function SignIn({ refusal }) {
   /** @param {Event} event */
   function submit(event) {
     event.preventDefault();
-    attempt = "typed";
-    connect(secret.trim());
+    const ticket = ticketIn(secret.trim()); // An installed app has no address bar to paste a link into.
+    attempt = ticket ? "ticket" : "typed";
+    connect(ticket ?? secret.trim());
   }
   return html`<main class="signin"><form class="stack" onSubmit=${submit}>
     <img src="app/logo.svg" alt="" width="44" height="44" />
     <div>
       <h1>Sign in to chela</h1>
-      <p class="muted">Run <code>chela dashboard</code> for a link that signs you in, or enter the gateway's ${kind}.</p>
+      <p class="muted">Run <code>chela dashboard</code> for a link that signs you in. Open it or paste it here, or enter the gateway's ${kind}.</p>
     </div>
     ${problem ? html`<${Notice} tone="danger">${problem}<//>` : whySignedOut && html`<${Notice}>${whySignedOut}<//>`}
     <${Field} label=${kind.replace(/^./, (first) => first.toUpperCase())} hint=${kind === "token" && "Unless you have set one, it is in ~/.chela/gateway.token."}>

@@ -6,9 +6,15 @@ import { html } from "../lib/view.js";
 const themes = [["system", "monitor"], ["light", "sun"], ["dark", "moon"]];
 const theme = new Stored("theme", "system");
 
-/** Gives the page the chosen theme, now and at each change. */
+/** Gives the page and a phone's status bar the chosen theme, now and at each change. */
 export function applyTheme() {
-  const apply = () => (document.documentElement.dataset.theme = theme.value);
+  const apply = () => {
+    document.documentElement.dataset.theme = theme.value;
+    for (const bar of /** @type {NodeListOf<HTMLMetaElement>} */ (document.querySelectorAll("meta[name=theme-color]"))) {
+      const own = bar.dataset.theme;
+      bar.media = theme.value === "system" ? `(prefers-color-scheme: ${own})` : theme.value === own ? "all" : "not all";
+    }
+  };
   theme.watch(apply);
   apply();
 }
