@@ -32,7 +32,7 @@ func findPrograms(t testing.TB) programs {
 		return ""
 	}
 	folder := filepath.Join(moduleRoot(t), "web")
-	if _, err := os.Stat(filepath.Join(folder, "node_modules", "playwright-core")); err != nil {
+	if _, err := os.Stat(filepath.Join(folder, "node_modules", "axe-core")); err != nil {
 		missing("browser tests need `npm ci` to have run in web")
 	}
 	return programs{find("node"), filepath.Join(folder, "webtest", "driver.js"), find("chromium", "chromium-browser", "google-chrome")}
@@ -66,8 +66,8 @@ type driver struct {
 	origin string // of the test's gateway, by which the browser knows the test's pages
 }
 
-// request asks for one of these actions: "run" a script in a page, "open" a page in a new profile, open a "tab" in a
-// page's profile, or "close" the test's profiles.
+// request asks for one of these actions: "run" a script in a page, "audit" or "walk" a page, "open" a page in a new
+// profile, open a "tab" in a page's profile, or "close" the test's profiles.
 type request struct {
 	Action string `json:"action"`
 	Origin string `json:"origin"`

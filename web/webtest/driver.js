@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
+import { audit } from "./audit.js";
+import { noteClickHandlers, walk } from "./keyboard.js";
 
 const [executablePath] = process.argv.slice(2);
 const { CHELA_TEST_LIVE: live, CHELA_TEST_SCREENSHOTS: screenshots } = process.env;
@@ -26,7 +28,8 @@ async function open({ origin, profiles, faults }) {
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, locale: "en-GB", timezoneId: "UTC", reducedMotion: "reduce" });
   profiles.push(context);
   context.setDefaultTimeout(30_000);
-  if (live) await context.route(`${origin}/app/**`, (route) => route.fulfill({ path: fileURLToPath(route.request().url().replace(`${origin}/app`, source)) }));
+  if (live) await context.route(`${origin}/app/**/*.{js,css}`, (route) => route.fulfill({ path: fileURLToPath(route.request().url().replace(`${origin}/app`, source)) }));
+  await context.addInitScript(noteClickHandlers);
   context.on("weberror", (thrown) => faults.push(`uncaught: ${thrown.error().stack}`));
   context.on("request", (request) => {
     if (/^http/.test(request.url()) && new URL(request.url()).origin !== origin) faults.push(`a request left the gateway: ${request.url()}`);
@@ -43,6 +46,8 @@ const AsyncFunction = /** @type {FunctionConstructor} */ (open.constructor);
 /** @param {Test} test @param {{action: string, page: number, script: string, args: unknown[]}} request */
 async function perform(test, { action, page, script, args }) {
   if (action === "run") return AsyncFunction("page", "args", script)(pages[page], args);
+  if (action === "audit") return audit(pages[page], screenshots && join(screenshots, String(args[0])));
+  if (action === "walk") return walk(pages[page]);
   if (action === "open") return open(test);
   if (action === "tab") return pages.push(await pages[page].context().newPage()) - 1;
   tests.delete(test.origin);

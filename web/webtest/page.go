@@ -1,12 +1,6 @@
 package webtest
 
-import (
-	"fmt"
-	"os"
-	"path/filepath"
-
-	"github.com/tidwall/gjson"
-)
+import "github.com/tidwall/gjson"
 
 // Page is a tab. Its methods wait for what they need and end the test if it never comes. An error in
 // the console, a breach of the content security policy or a request to another site fails the test.
@@ -86,22 +80,24 @@ func (p *Page) Count(selector string) int {
 	return int(p.Do(`return page.locator(args[0]).count()`, selector).Int())
 }
 
-// Look fails the test if the page is wider than a phone or a desktop. If CHELA_TEST_SCREENSHOTS names
-// a folder, it saves a picture there for both widths in both themes, as NAME-390-dark.png and so on.
+// Look checks what the page shows, on a phone and on a desktop. It fails the test if the page is too wide, if a control
+// is too small for a thumb, or if axe-core finds a barrier in either theme. If CHELA_TEST_SCREENSHOTS names a folder, it
+// saves a picture there for both widths in both themes, as NAME-390-dark.png and so on.
 func (p *Page) Look(name string) {
 	p.rig.Helper()
-	folder := os.Getenv("CHELA_TEST_SCREENSHOTS")
-	for _, width := range []int{390, 1280} {
-		excess := p.Do(`await page.setViewportSize({width: args[0], height: 800});
-			return page.evaluate(() => Math.max(...[...document.querySelectorAll("html, main, [role=log]")].map((e) => e.scrollWidth - e.clientWidth)))`, width).Int()
-		if excess > 0 {
-			p.rig.Errorf("%s is %d pixels too wide for a window of %d", name, excess, width)
-		}
-		for _, theme := range []string{"dark", "light"} {
-			if folder != "" {
-				path := filepath.Join(folder, fmt.Sprintf("%s-%d-%s.png", name, width, theme))
-				p.Do(`await page.emulateMedia({colorScheme: args[0]}); await page.screenshot({path: args[1]})`, theme, path)
-			}
-		}
+	p.report("audit", name)
+}
+
+// Walk goes round the page, or its open dialog, with the Tab key. It fails the test if a control cannot be reached, or
+// does not show the focus.
+func (p *Page) Walk(name string) {
+	p.rig.Helper()
+	p.report("walk", name)
+}
+
+func (p *Page) report(action, name string) {
+	p.rig.Helper()
+	for _, problem := range p.rig.driver.ask(request{Action: action, Page: p.id, Args: []any{name}}).Array() {
+		p.rig.Errorf("%s: %s", name, problem.Str)
 	}
 }
