@@ -27,7 +27,7 @@ func TestMemoryIsSearchedBetweenTwoDays(t *testing.T) {
 	check.Equal(t, page.Count(".passage"), 1)
 	page.Look("memory-days")
 	page.Fill("input[type=date] >> nth=1", "2023-01-01")
-	page.See("role=alert")
+	page.See(".notice.danger >> text=until")
 }
 
 func TestAnEmbeddingModelIsOfferedUntilThereIsOne(t *testing.T) {
@@ -40,7 +40,7 @@ func TestAnEmbeddingModelIsOfferedUntilThereIsOne(t *testing.T) {
 		}
 		select {
 		case <-fail:
-			http.NotFound(w, req)
+			_, _ = w.Write([]byte("not the model"))
 		case <-req.Context().Done():
 		}
 	})).URL
@@ -49,11 +49,13 @@ func TestAnEmbeddingModelIsOfferedUntilThereIsOne(t *testing.T) {
 	page.Press("Set up")
 	page.Click("role=radio[name=/including Chinese.*480 MB/]")
 	page.Look("embedding-offer")
+	page.Do(`await page.evaluate(() => import("./app/lib/gateway.js").then(({on}) => void on("chela.memory.progress", (told) => (window.told = told))))`)
 	page.Press("Download")
 	page.See("text=Downloading the model")
 	check.Contains(t, <-asked, "multilingual")
 	close(fail)
-	page.See("role=alert >> text=404")
+	page.Do(`await page.waitForFunction(() => window.told?.percent === 0)`)
+	page.See(".notice.danger >> text=config.json")
 	page.See("role=button[name='Set up']")
 
 	status, err := r.App.Memory.SetUp(t.Context(), api.MemorySetup{From: tinybert.Write(t, 0, "car vehicle").Dir})

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"strings"
 	"testing"
 
 	"chela/internal/testkit/apptest"
@@ -76,4 +77,21 @@ func TestAnUndoSaysWhatItLeftAlone(t *testing.T) {
 	page.See(".changes:has-text('1 of 3 put back'):has-text('Redo')")
 	page.See(".changes:has-text('Changed 1 file') >> role=button[name='Undo']")
 	page.Look("undo-state")
+}
+
+func TestASubagentsChangesGoWithTheTurnThatStartedIt(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Model.Script(func(req fakemodel.Request) fakemodel.Reply {
+		switch fresh := req.Fresh(); {
+		case len(req.Results()) > 0:
+			return fakemodel.Reply{Text: "Done."}
+		case strings.Contains(fresh, "Delegate"):
+			return fakemodel.Reply{Calls: calls("sessions_spawn", map[string]any{"task": "Write the note"})}
+		}
+		return fakemodel.Reply{Calls: calls("write", map[string]any{"path": "note.txt", "content": "text"})}
+	})
+	page := r.Visit("#/chat")
+	say(page, "Delegate")
+	page.Press("Changed 1 file")
+	page.See(".changes >> text=Created note.txt")
 }
