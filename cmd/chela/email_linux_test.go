@@ -59,9 +59,9 @@ type correspondence struct {
 func converseByMail(h *home, settings emailtest.Service, client emailtest.Client, renumber func()) {
 	as := func(user string) emailtest.Client { client.User = user; return client }
 	c := &correspondence{home: h, owner: as(emailtest.Owner), stranger: as(emailtest.Stranger), assistant: as(emailtest.Assistant), proceed: make(chan struct{})}
-	h.write(".chela/chela.json", fmt.Sprintf(`{tools: {exec: {ask: "always"}}, channels: {email: {
-		address: %q, password: %q, imap: %q, smtp: %q, authservId: [%q], allowFrom: ["Owner@Home.test", "guest@home.test"]}}}`,
-		emailtest.Assistant, emailtest.Password, settings.IMAP, settings.SMTP, emailtest.AuthservID))
+	h.write(".chela/chela.json", fmt.Sprintf(`{tools: {exec: {ask: "always"}}, commands: {native: false}, channels: {email: {
+		address: %q, password: %q, imap: %q, smtp: %q, allowFrom: ["Owner@Home.test", "guest@home.test"]}}}`,
+		emailtest.Assistant, emailtest.Password, settings.IMAP, settings.SMTP))
 	h.model.Script(c.script)
 	c.owner.Send(emailtest.Mail{Subject: "Before", Text: "from before"})
 	check.Eventually(h, "the old mail", func() bool { return len(c.assistant.Inbox()) == 1 })
@@ -79,6 +79,9 @@ func converseByMail(h *home, settings emailtest.Service, client emailtest.Client
 	c.killWhileThinking(first, renumber)
 	c.approveAcrossAKill(first)
 	c.turnAwayOthers(first)
+
+	c.owner.Send(emailtest.Mail{Subject: "/status"})
+	c.next("Re: /status", "Model")
 
 	h.ok("message", "send", "--channel", "email", "--message", "The backup failed.")
 	c.owner.Send(c.next("The backup failed.", "The backup failed.").Reply("Why?"))

@@ -33,5 +33,5 @@ func (c *converter) convertMail(mailboxes []*node) {
 		}
 	}
 	c.report.needsReview("channels.email", "it has the IMAP plugin's mailboxes, and is switched off, since chela answers the senders in allowFrom and may take "+
-		"them for owners. Check that list, add address, smtp and authservId where they are missing, bind the account to its agent, and set enabled to true")
+		"them for owners. Check that list, add address and smtp where they are missing, bind the account to its agent, and set enabled to true")
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"chela/internal/base/texts"
 )
 
 // maxClockError is how far a mail's date may lie after its arrival.
@@ -49,46 +47,35 @@ func (a *Adapter) isRecipient(m envelope) bool {
 	})
 }
 
-// authenticate returns nil if the receiving server vouches for the domain in the From line. A server puts its header above
-// those that came with the mail, so only the topmost counts.
+// authenticate returns nil if the receiving server vouches for the sender in the From line.
+//
+// SPF shows only that the domain's servers sent the mail, and they also forward other people's forgeries, under the address of
+// whoever has them forwarded. So SPF, and DMARC, which may rest on it, count only for a mail sent under its sender's own address.
 func (a *Adapter) authenticate(m envelope) error {
-	if !m.header.Has(authResultsField) {
-		return errors.New("the receiving server gave it no Authentication-Results header, so its sender could be anybody; " +
-			"some servers add none to mail from their own users, so try writing from another provider")
-	}
-	results, err := parseAuthResults(m.header.Get(authResultsField))
+	checks, err := a.ownChecks(m)
 	if err != nil {
 		return err
 	}
-	if !a.isOwnServer(results.server) {
-		return fmt.Errorf("its topmost Authentication-Results header is by %q, which authservId does not list; "+
-			"add that name only if it is the mailbox's own server", texts.Line(results.server, 80))
-	}
-	domain := domainOf(m.from.Address)
+	domain, sentAs := domainOf(m.from.Address), returnPath(m.header)
 	passed, failed := map[string]bool{}, false
-	for _, check := range results.checks {
+	for _, check := range checks {
 		about := map[string][]string{"dmarc": {"header.from"}, "dkim": {"header.d", "header.i"}, "spf": {"smtp.mailfrom"}}[check.method]
 		if check.result == "pass" && check.domain(about...) == domain {
 			passed[check.method] = true
 		}
+		if sender := check.properties["smtp.mailfrom"]; check.method == "spf" && strings.Contains(sender, "@") {
+			sentAs = strings.Trim(sender, "<>")
+		}
 		failed = failed || check.method == "dmarc" && check.result == "fail"
 	}
-	switch {
-	case failed || len(passed) == 0:
-		return fmt.Errorf("the receiving server found no proof by DMARC, DKIM or SPF that it came from %s; "+
-			"if it is genuine, that domain has to set up DKIM or SPF", domain)
-	case passed["spf"]:
+	switch direct := sentAs == m.from.Address; {
+	case !failed && direct && passed["spf"]:
 		return nil
-	default:
+	case !failed && (passed["dkim"] || direct && passed["dmarc"]):
 		return checkSignatures(m, domain)
 	}
-}
-
-func (a *Adapter) isOwnServer(name string) bool {
-	return slices.ContainsFunc(a.authservIDs, func(id string) bool {
-		id = strings.ToLower(strings.TrimSpace(id))
-		return id == name || strings.HasPrefix(id, "*.") && strings.HasSuffix(name, id[1:])
-	})
+	return fmt.Errorf("the receiving server found no proof by DMARC, DKIM or SPF that it came from %s; "+
+		"if it is genuine, %s has to set up DKIM", m.from.Address, domain)
 }
 
 // checkSignatures is for a mail that did not come straight from its domain's servers. Whoever passed it on could have changed
@@ -106,11 +93,11 @@ func checkSignatures(m envelope, domain string) error {
 			continue
 		}
 		if _, partial := tags["l"]; partial {
-			return errors.New("it did not pass SPF, and its DKIM signature covers only part of its text")
+			return errors.New("SPF does not vouch for it, and its DKIM signature covers only part of its text")
 		}
 		for _, field := range []string{"to", "subject", "date", "message-id"} {
 			if !slices.Contains(strings.Split(tags["h"], ":"), field) {
-				return fmt.Errorf("it did not pass SPF, and its DKIM signature does not cover the header %s", field)
+				return fmt.Errorf("SPF does not vouch for it, and its DKIM signature does not cover the header %s", field)
 			}
 		}
 	}

@@ -28,6 +28,7 @@ func expectVerdict(t *testing.T, raw, refusal string) {
 
 func TestOnlyTheReceivingServerVouchesForASender(t *testing.T) {
 	const own, noProof, signed = "mx.chela.test; ", "no proof", "\r\nDKIM-Signature: v=1; d=home.test; h=From:To:\r\n Subject : Date:Message-ID"
+	const unproven, forged = "could have come with the mail", "\r\nAuthentication-Results: " + own + "dkim=pass header.d=home.test"
 	for _, c := range [][2]string{
 		{own + "dkim=pass header.i=@home.test header.s=s header.b=\"a/b+\";\r\n spf=pass (x: domain of owner@home.test designates 192.0.2.1) smtp.mailfrom=owner@home.test;\r\n dmarc=pass (p=NONE) header.from=home.test", ""},
 		{"A1.Farm.test 1; DMARC=Pass(p=none,sp=none) header.from=<Owner@Home.test>;", ""},
@@ -35,11 +36,11 @@ func TestOnlyTheReceivingServerVouchesForASender(t *testing.T) {
 		{own + "dkim=fail header.d=other.test; dkim=pass header.d=home.test" + signed, ""},
 
 		{"evil.test; dmarc=pass header.from=home.test", `by "evil.test"`},
-		{"mx.chela.test.evil.test; dmarc=pass header.from=home.test", "does not list"},
-		{"evilfarm.test; dmarc=pass header.from=home.test", "does not list"},
+		{"mx.chela.test.evil.test; dmarc=pass header.from=home.test", unproven},
+		{"evilfarm.test; dmarc=pass header.from=home.test", unproven},
 		{"spf=pass smtp.mailfrom=home.test; dmarc=pass header.from=home.test", "does not name the server"},
-		{own + "none\r\n" + strings.TrimSpace(vouched), noProof},
-		{"filter.test; none\r\n" + strings.TrimSpace(vouched), "does not list"},
+		{own + "none" + forged, noProof},
+		{"filter.test; none" + forged, unproven},
 		{own + "dmarc=pass header.from=evil.test", noProof},
 		{own + "dmarc=pass", noProof},
 		{own + "dkim=pass header.d=evil.test header.i=@home.test; spf=pass smtp.mailfrom=a@evil.test smtp.helo=home.test", noProof},
@@ -55,7 +56,7 @@ func TestOnlyTheReceivingServerVouchesForASender(t *testing.T) {
 		{own + "dmarc=pass header.from=home.test" + strings.Replace(signed, "To:", "", 1), "does not cover the header to"},
 		{own + "spf=pass smtp.mailfrom=home.test" + strings.Replace(signed, "To:", "", 1), ""},
 	} {
-		expectVerdict(t, "Authentication-Results: "+c[0]+"\r\n"+emailtest.Mail{}.Raw(), c[1])
+		expectVerdict(t, "Return-Path: <owner@home.test>\r\nAuthentication-Results: "+c[0]+"\r\n"+emailtest.Mail{}.Raw(), c[1])
 	}
 	expectVerdict(t, "ARC-"+vouched+emailtest.Mail{}.Raw(), "no Authentication-Results")
 }
@@ -110,7 +111,7 @@ func FuzzAuthResults(f *testing.F) {
 		_, _ = parseAuthResults(local)
 		sender := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\r", "", "\n", "").Replace(local) + `"@evil.test`
 		for _, header := range []string{"spf=pass smtp.mailfrom=" + sender, "spf=pass (domain of " + sender + ") smtp.mailfrom=evil.test"} {
-			if judged("Authentication-Results: mx.chela.test; "+header+"\r\n"+emailtest.Mail{}.Raw()) == nil {
+			if judged("Return-Path: <owner@home.test>\r\nAuthentication-Results: mx.chela.test; "+header+"\r\n"+emailtest.Mail{}.Raw()) == nil {
 				t.Fatalf("%s passed", header)
 			}
 		}

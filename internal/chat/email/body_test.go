@@ -13,6 +13,7 @@ import (
 const (
 	gmailQuote   = "On Mon, 5 Jan 2026 at 10:12, Chela <assistant@chela.test> wrote:\n\n> Tea or coffee?\n>\n"
 	outlookBlock = "________________________________\nFrom: Chela <assistant@chela.test>\nSent: Monday, January 5, 2026 10:12 AM\nTo: Ann\nSubject: Re: Drinks\n\n"
+	pasted       = "From: Bob\nDate: today\nSubject: Offer\n\n"
 )
 
 func TestTrimming(t *testing.T) {
@@ -28,7 +29,7 @@ func TestTrimming(t *testing.T) {
 		"a signature below":             {"Tea.\n\n" + gmailQuote + "\n-- \nAnn", "Tea."},
 		"Outlook":                       {"Tea.\n\nGet Outlook for iOS\n" + outlookBlock + "Tea or\ncoffee?\n" + outlookBlock + "Earlier", "Tea."},
 		"QQ":                            {"茶。\n\n------------------ 原始邮件 ------------------\n发件人: Chela\n发送时间: 2026年1月5日\n主题: Re: Drinks\n\nTea or coffee?", "茶。"},
-		"answers in Outlook":            {"See below.\n" + outlookBlock + "Tea or coffee? TEA\n" + outlookBlock + "Earlier", "See below.\n\n" + outlookBlock + "Tea or coffee? TEA"},
+		"answers in Outlook":            {"See below.\n" + outlookBlock + "Tea or coffee? TEA\n" + outlookBlock + "Tea or coffee?", "See below.\n\n" + outlookBlock + "Tea or coffee? TEA"},
 		"answers between quotes":        {gmailQuote + "\nTea.\n\n> Milk?\n\nNo.", all},
 		"a quote below the last answer": {gmailQuote + "\nTea.\n\n> Milk?", all},
 		"a pasted quote":                {"What does this mean:\n> error 12", all},
@@ -39,6 +40,10 @@ func TestTrimming(t *testing.T) {
 		"forwarded":                     {"Look.\n\n---------- Forwarded message ---------\nFrom: Bob\nDate: today\nSubject: Hi\n\nYes.\n\n" + gmailQuote + "-- \nBob", all},
 		"forwarded by Apple":            {"Look.\n\n> Begin forwarded message:\n> \n> From: Bob <bob@b.test>\n> Yes.", all},
 		"a quote of a forward":          {"Tea.\n\n" + gmailQuote + "> ---------- Forwarded message ---------\n> Yes.", "Tea."},
+		"a postscript":                  {"Tea.\n-- \nAnn\nP.S. No sugar.", all},
+		"a paragraph below a signature": {"Tea.\n-- \nAnn\n\nAnd a scone.\n\n" + gmailQuote, "Tea.\n-- \nAnn\n\nAnd a scone."},
+		"a tick inside the quote":       {"See below.\n\n" + strings.Replace(gmailQuote, "Tea", "Tea ✅", 1) + "> .", all},
+		"two pasted mails":              {"Compare.\n\n" + pasted + "One\n" + pasted + "Two\n" + outlookBlock + "Tea or coffee?", "Compare.\n\n" + pasted + "One\n" + pasted + "Two"},
 		"answers inside the quote":      {"See below.\n\n" + gmailQuote + "> TEA", all},
 	} {
 		if c[1] == all {

@@ -49,7 +49,7 @@ func (c *cursor) advance(now time.Time) bool {
 	}
 	c.Horizon = horizon
 	maps.DeleteFunc(c.Seen, func(_ string, date time.Time) bool { return date.Before(horizon) })
-	maps.DeleteFunc(c.Exchanges, func(_ string, e exchange) bool { return e.Last.Before(horizon) })
+	maps.DeleteFunc(c.Exchanges, func(_ string, e exchange) bool { return e.Last.Before(horizon) && len(e.Held) == 0 })
 	c.Refusals = slices.DeleteFunc(c.Refusals, func(r refusal) bool { return r.At.Before(horizon) })
 	return true
 }

@@ -14,23 +14,30 @@ import (
 	"chela/internal/chat/channel"
 )
 
-// location is where an attachment is found again. It is the Attachment's ID, as JSON.
+// location is how a mail is found again.
 type location struct {
-	UID      imap.UID `json:"uid"`
-	Key      string   `json:"key"`
-	Size     int64    `json:"size"` // of the whole mail
-	Section  []int    `json:"section"`
-	Encoding string   `json:"encoding"`
+	UID  imap.UID `json:"uid"`
+	Key  string   `json:"key"`
+	Size int64    `json:"size"`
+}
+
+func (m envelope) location() location { return location{m.uid, m.key(), m.size} }
+
+// fileLocation is an Attachment's ID, as JSON.
+type fileLocation struct {
+	location
+	Section  []int  `json:"section"`
+	Encoding string `json:"encoding"`
 }
 
 func (f file) attachment(m envelope) channel.Attachment {
-	id, _ := json.Marshal(location{m.uid, m.key(), m.size, f.section, f.encoding}) // these always encode
+	id, _ := json.Marshal(fileLocation{m.location(), f.section, f.encoding}) // these always encode
 	return channel.Attachment{Name: f.name, MimeType: f.mediaType, Size: f.size, ID: string(id)}
 }
 
 // Download implements channel.Adapter. It uses a connection of its own, and fetches only the file's part of the mail.
 func (a *Adapter) Download(ctx context.Context, file channel.Attachment) (io.ReadCloser, error) {
-	var at location
+	var at fileLocation
 	if err := json.Unmarshal([]byte(file.ID), &at); err != nil {
 		return nil, err
 	}
@@ -40,13 +47,13 @@ func (a *Adapter) Download(ctx context.Context, file channel.Attachment) (io.Rea
 	if err != nil {
 		return nil, err
 	}
-	uid, err := box.find(at)
+	m, err := box.find(at.location, a.authenticate)
 	if err != nil {
 		return nil, err
 	}
 	var data bytes.Buffer
 	var decoding error
-	err = box.read(uid, imap.FetchItemBodySection{Part: at.Section}, func(encoded io.Reader) {
+	err = box.read(m.uid, imap.FetchItemBodySection{Part: at.Section}, func(encoded io.Reader) {
 		var header message.Header
 		header.Set("Content-Transfer-Encoding", at.Encoding)
 		part, _ := message.New(header, encoded) // in an unknown encoding, the file stays as it is
@@ -58,26 +65,27 @@ func (a *Adapter) Download(ctx context.Context, file channel.Attachment) (io.Rea
 	return io.NopCloser(&data), nil
 }
 
-// find returns the UID that a mail has now. Its old one may be another mail's, if the server has renumbered the folder.
-func (b *mailbox) find(at location) (imap.UID, error) {
-	among := func(uids ...imap.UID) (imap.UID, error) {
+// find returns a mail with the UID that it has now. Its old one may be another mail's, if the server has renumbered the folder.
+// A forgery with the same key and size is told from it by genuine.
+func (b *mailbox) find(at location, genuine func(envelope) error) (envelope, error) {
+	among := func(uids ...imap.UID) (envelope, error) {
 		for batch := range slices.Chunk(uids, headersAtOnce) {
 			mails, err := b.headers(imap.UIDSetNum(batch...))
 			if err != nil {
-				return 0, err
+				return envelope{}, err
 			}
-			if i := slices.IndexFunc(mails, func(m envelope) bool { return m.key() == at.Key && m.size == at.Size }); i >= 0 {
-				return mails[i].uid, nil
+			if i := slices.IndexFunc(mails, func(m envelope) bool { return m.key() == at.Key && m.size == at.Size && genuine(m) == nil }); i >= 0 {
+				return mails[i], nil
 			}
 		}
-		return 0, errGone
+		return envelope{}, errGone
 	}
-	if uid, err := among(at.UID); err == nil {
-		return uid, nil
+	if m, err := among(at.UID); err == nil {
+		return m, nil
 	}
 	uids, err := b.search(imap.SearchCriteria{Larger: at.Size - 1, Smaller: at.Size + 1})
 	if err != nil {
-		return 0, err
+		return envelope{}, err
 	}
 	return among(uids...)
 }

@@ -1,6 +1,6 @@
 // Package email is the adapter for a mailbox. It reads with IMAP, and changes nothing there, and it sends with SMTP.
 //
-// A mail is judged by its header first (header.go, authenticate.go), and its body is fetched only if its sender is
+// A mail is judged by its header first (header.go, trust.go, authenticate.go), and its body is fetched only if its sender is
 // admitted (receive.go, body.go, quotes.go). What has been read is noted in the account's folder (cursor.go, thread.go).
 package email
 
@@ -12,7 +12,6 @@ import (
 	"math"
 	"net/http"
 	"net/mail"
-	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +31,7 @@ type Adapter struct {
 	user, password, folder string
 	imap, smtp             server
 	authservIDs            []string
+	severalHeaders         bool
 	allowFrom              []string // only to be checked, since a change does not make a new adapter
 
 	files     *files
@@ -50,7 +50,6 @@ func New(account config.ChannelAccount, _ *http.Client) (channel.Adapter, error)
 	a := &Adapter{
 		Splitter: markup.NewSplitter(dialect(), math.MaxInt32/4, 0), self: self, files: &files{dir: account.DataDir}, pollEvery: pollEvery,
 		user: cmp.Or(strings.TrimSpace(o.User), self.Address), password: account.Credentials["password"], folder: cmp.Or(o.Mailbox, "INBOX"),
-		authservIDs: slices.DeleteFunc(slices.Clone(o.AuthservID), func(id string) bool { return strings.TrimSpace(id) == "" }),
 	}
 	for _, entry := range account.AllowFrom {
 		a.allowFrom = append(a.allowFrom, cmp.Or(account.Platform.SenderID(entry), entry))
@@ -62,9 +61,7 @@ func New(account config.ChannelAccount, _ *http.Client) (channel.Adapter, error)
 	if known.unfit != "" {
 		return nil, errors.New(known.unfit + "; give the assistant a mailbox elsewhere, to which you can still write from there")
 	}
-	if len(a.authservIDs) == 0 {
-		a.authservIDs = strings.Fields(known.authservID)
-	}
+	a.authservIDs, a.severalHeaders = append(strings.Fields(known.authservID), o.AuthservID...), known.severalHeaders
 	if a.imap.host == "" {
 		a.imap, _ = parseServer("imap", known.imap) // a test checks the table
 	}
@@ -91,7 +88,7 @@ func (a *Adapter) Identify(ctx context.Context) (string, error) {
 	if _, err := a.openSMTP(ctx); err != nil {
 		return "", fmt.Errorf("the SMTP server %s: %w", a.smtp, err)
 	}
-	return a.self.Address, a.checkAuthservID(box)
+	return a.self.Address, a.checkServer(box)
 }
 
 // checkAllowFrom finds an entry that no sender can match, whose mail would be passed over like a stranger's.
@@ -107,37 +104,25 @@ func (a *Adapter) checkAllowFrom() error {
 	return nil
 }
 
-// checkAuthservID compares the setting with the newest mail. It only suggests a name, and never adopts one: on a server that
-// adds no header, the topmost one is whatever a sender wrote.
-func (a *Adapter) checkAuthservID(box *mailbox) error {
+// checkServer fails if the newest mail shows that the server puts its results where they cannot be told from a sender's.
+func (a *Adapter) checkServer(box *mailbox) (failure error) {
 	const sample = 20
-	var names []string
-	if count := box.status.NumMessages; count > 0 {
-		newest, err := box.headers(imap.SeqSet{{Start: max(count, sample) - sample + 1, Stop: count}})
-		if err != nil {
-			return err
-		}
-		for _, m := range newest {
-			if results, err := parseAuthResults(m.header.Get(authResultsField)); err == nil {
-				names = append(names, texts.Line(results.server, 80))
-			}
-		}
-	}
-	slices.Sort(names)
-	seen := texts.List(slices.Compact(slices.Clone(names)), "or")
-	switch {
-	case slices.ContainsFunc(names, a.isOwnServer), len(names) == 0 && len(a.authservIDs) > 0:
+	count := box.status.NumMessages
+	if count == 0 {
 		return nil
-	case len(names) == 0:
-		return channel.Permanent("no mail could be accepted, since authservId is not set and no recent mail has an Authentication-Results header; " +
-			"write to the mailbox from another provider, and try again. A server that adds no such header cannot be used")
-	case len(a.authservIDs) == 0:
-		return channel.Permanent("no mail could be accepted, since authservId is not set; recent mail was authenticated by %s, "+
-			"so set it to that if it is the mailbox's own server", seen)
-	default:
-		return channel.Permanent("no mail could be accepted, since authservId is %s and recent mail was authenticated by %s; "+
-			"set it to that if it is the mailbox's own server", texts.List(a.authservIDs, "or"), seen)
 	}
+	newest, err := box.headers(imap.SeqSet{{Start: max(count, sample) - sample + 1, Stop: count}})
+	if err != nil {
+		return err
+	}
+	for _, m := range newest {
+		if _, err := a.ownChecks(m); err == nil {
+			return nil
+		} else if errors.Is(err, errUnproven) {
+			failure = channel.Permanent("no recent mail would have been accepted. Of the newest, %w", err)
+		}
+	}
+	return failure
 }
 
 // Warnings implements channel.Warner. It gives the last refusal of each sender who would have been answered.

@@ -147,10 +147,11 @@ func TestARefusalIsExplainedUntilAMailGetsThrough(t *testing.T) {
 	check.Eventually(t, "the warning to go", func() bool { return len(r.adapter.Warnings()) == 0 })
 }
 
-func TestARobotIsToldOnceAndThenIgnored(t *testing.T) {
+func TestMailWaitsDuringALoopStop(t *testing.T) {
 	r := newRig(t).start()
 	robot := func(n int) emailtest.Mail {
-		return emailtest.Mail{Subject: fmt.Sprint("Ticket ", n), Text: "Thank you for your message. One of our agents will be with you shortly."}
+		return emailtest.Mail{Subject: fmt.Sprint("Ticket ", n), Text: "Thank you for your message. One of our agents will be with you shortly.",
+			Name: "a.txt", File: []byte("kept")}
 	}
 	for n := range maxRepeats {
 		r.answer(r.write(robot(n)), "You are welcome.")
@@ -161,8 +162,15 @@ func TestARobotIsToldOnceAndThenIgnored(t *testing.T) {
 	r.expectNothing()
 	mails := r.inbox(emailtest.Owner)
 	check.Equal(t, len(mails), maxRepeats+1)
-	check.Contains(t, mails[maxRepeats].Text, "was not read", "mail loop")
-	check.Equal(t, r.write(emailtest.Mail{Text: "a person again"}).Text, "a person again")
+	check.Contains(t, mails[maxRepeats].Text, "mail loop")
+
+	r.stop()
+	check.Contains(t, r.start().write(emailtest.Mail{Text: "a person again"}).Text, "Ticket 8")
+	held := r.next()
+	check.Contains(t, held.Text, "Ticket 9")
+	check.Equal(t, download(t, r.adapter, held.Files[0]), "kept")
+	check.Equal(t, r.next().Text, "a person again")
+	check.Equal(t, r.write(emailtest.Mail{Text: "and again"}).Text, "and again")
 }
 
 func TestLoopLimits(t *testing.T) {
@@ -341,10 +349,9 @@ func TestIdentifyExplainsWhatIsWrong(t *testing.T) {
 	for _, entry := range []string{"Ann <owner@home.test>", "home.test", "*@home.test"} {
 		identify(func(a *Adapter) { a.allowFrom = []string{"@home.test", "*", entry} }, `"`+entry+`" in allowFrom matches nobody`)
 	}
-	identify(func(a *Adapter) { a.authservIDs = nil }, "no recent mail has an Authentication-Results")
+	r.deliver(arrival + "\r\n" + vouched + emailtest.Mail{}.Raw())
+	identify(func(*Adapter) {}, `header by "mx.chela.test" could have come with the mail`)
 	r.deliver(vouched + emailtest.Mail{}.Raw())
-	identify(func(a *Adapter) { a.authservIDs = nil }, "authenticated by mx.chela.test")
-	identify(func(a *Adapter) { a.authservIDs = []string{"chela.test"} }, "authservId is chela.test")
 	name, err := newAdapter(t, r.Account()).Identify(t.Context())
 	check.Must(t, err)
 	check.Equal(t, name, emailtest.Assistant)

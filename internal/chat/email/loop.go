@@ -24,8 +24,8 @@ type exchange struct {
 	Rounds  []time.Time `json:"rounds"` // in the last day
 	Text    string      `json:"text"`   // a digest of the last mail's words
 	Repeats int         `json:"repeats"`
-	// Told is set once the sender has been told that its mail is not answered, and until one is answered again.
-	Told bool `json:"told"`
+	// Held are the mails that came since the exchange was stopped.
+	Held []location `json:"held,omitempty"`
 }
 
 // admit counts a mail, and returns why it must not be answered, or nil. Leaving it unanswered is what ends a loop. answered says
@@ -58,9 +58,11 @@ func (e *exchange) admit(at time.Time, m channel.Message, answered bool) error {
 	return nil
 }
 
-// letters returns only the letters and digits of a text, which are what stays the same when a client quotes it.
+// letters returns only the letters, digits and emoji of a text, which are what stays the same when a client quotes it.
 func letters(text string) string {
-	return strings.Map(func(r rune) rune { return keepIf(r, unicode.IsLetter(r) || unicode.IsDigit(r)) }, text)
+	return strings.Map(func(r rune) rune {
+		return keepIf(r, unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.Is(unicode.So, r))
+	}, text)
 }
 
 // keepIf is for strings.Map.

@@ -7,8 +7,7 @@ import (
 
 // Platform describes email to the rest of chela.
 func Platform() channel.Platform {
-	known := config.Condition{Key: "address", Suffixes: providerDomains(func(provider) bool { return true })}
-	trusted := config.Condition{Key: "address", Suffixes: providerDomains(func(p provider) bool { return p.authservID != "" || p.unfit != "" })}
+	known := config.Condition{Key: "address", Suffixes: providerDomains()}
 	return channel.Platform{New: New, Platform: config.Platform{
 		ID: "email", Name: "Email", Aliases: []string{"mailto"},
 		Settings:    settings{},
@@ -23,8 +22,6 @@ func Platform() channel.Platform {
 			{Key: "allowFrom", Prompt: "Your own address", Help: "Mail from this address counts as the owner's, once the receiving server has authenticated it."},
 			{Key: "imap", Prompt: "IMAP server", Help: "Such as imap.example.com, or imap.gmail.com for Google Workspace.", Unless: known},
 			{Key: "smtp", Prompt: "SMTP server", Help: "Such as smtp.example.com, or smtp.example.com:587.", Unless: known},
-			{Key: "authservId", Prompt: "The server's name in Authentication-Results", Optional: true, Unless: trusted,
-				Help: "Leave this empty to be told what the mail in the mailbox has."},
 		},
 		Traits: config.Traits{
 			DirectChatIsUser: true, IgnoresStrangers: true, ThreadSessions: true, OneMessage: true, Untrusted: true,
@@ -46,10 +43,11 @@ type Options struct {
 	IMAP       string   `json:"imap" doc:"The IMAP server, as host, host:port, imaps://host:port or imap://host:port (STARTTLS); known for large providers."`
 	SMTP       string   `json:"smtp" doc:"The SMTP server, as host, host:port, smtps://host:port or smtp://host:port (STARTTLS); known for large providers."`
 	Mailbox    string   `json:"mailbox" doc:"The folder that is watched; INBOX if unset."`
-	AuthservID []string `json:"authservId" doc:"The names that the receiving server gives itself in Authentication-Results; *.example.com stands for many."`
+	AuthservID []string `json:"authservId" doc:"Trust the topmost Authentication-Results header if it has one of these names; only for a server that writes one on every mail."`
 }
 
 // Account implements config.AccountSettings.
 func (s settings) Account() config.ChannelAccount {
+	s.Commands.Native = "true" // Mail has no menu to switch off, and the adapter needs the list to find a command in a mail.
 	return config.ChannelAccount{Credentials: map[string]string{"password": s.Password}, ChannelSettings: s.ChannelSettings, Options: s.Options}
 }

@@ -9,13 +9,14 @@ import (
 type provider struct {
 	domains    string // of its addresses, with spaces between them
 	imap, smtp string
-	// authservID is set only if the service is known to put that name on the topmost Authentication-Results of a mail.
+	// authservID is set only if the service is known to put an Authentication-Results header of that name on every mail.
 	authservID string
-	unfit      string // why its mailboxes cannot be used, if they cannot
+	// severalHeaders is set if it writes several, and always one with a result for DMARC.
+	severalHeaders bool
+	unfit          string // why its mailboxes cannot be used, if they cannot
 }
 
 func providers() []provider {
-	const severalHeaders = " does not put its verdict on a sender in the topmost Authentication-Results header, and chela trusts no other"
 	return []provider{
 		{domains: "gmail.com googlemail.com", imap: "imap.gmail.com", smtp: "smtp.gmail.com", authservID: "mx.google.com"},
 		{domains: "yahoo.com ymail.com", imap: "imap.mail.yahoo.com", smtp: "smtp.mail.yahoo.com", authservID: "*.yahoo.com"},
@@ -27,8 +28,8 @@ func providers() []provider {
 		{domains: "posteo.de posteo.net", imap: "posteo.de", smtp: "posteo.de"},
 		{domains: "qq.com foxmail.com", imap: "imap.qq.com", smtp: "smtp.qq.com"},
 		{domains: "163.com", imap: "imap.163.com", smtp: "smtp.163.com"},
-		{domains: "icloud.com me.com mac.com", imap: "imap.mail.me.com", unfit: "iCloud" + severalHeaders},
-		{domains: "fastmail.com fastmail.fm", imap: "imap.fastmail.com", unfit: "Fastmail" + severalHeaders},
+		{domains: "icloud.com me.com mac.com", imap: "imap.mail.me.com", smtp: "smtp.mail.me.com:587", authservID: "*.icloud.com", severalHeaders: true},
+		{domains: "fastmail.com fastmail.fm", imap: "imap.fastmail.com", smtp: "smtp.fastmail.com", authservID: "*.messagingengine.com", severalHeaders: true},
 		{domains: "outlook.com hotmail.com live.com", imap: "outlook.office365.com", unfit: "Microsoft takes no password over IMAP, and chela has no other way to sign in"},
 	}
 }
@@ -44,13 +45,11 @@ func findProvider(domain, imapHost string) provider {
 	return provider{}
 }
 
-// providerDomains lists how the addresses of some providers end.
-func providerDomains(keep func(provider) bool) (endings []string) {
+// providerDomains lists how the addresses of the providers end.
+func providerDomains() (endings []string) {
 	for _, p := range providers() {
 		for domain := range strings.FieldsSeq(p.domains) {
-			if keep(p) {
-				endings = append(endings, "@"+domain)
-			}
+			endings = append(endings, "@"+domain)
 		}
 	}
 	return endings

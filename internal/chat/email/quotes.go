@@ -27,7 +27,7 @@ func trimReply(text string, read bool, sent []string) (trimmed string, others bo
 	}
 	own, quote, quoted := cutClosingQuote(dropSignature(lines))
 	if own = dropSignature(own); read {
-		if copied = editedCopy(copied, sent); isOurs(quoted, sent) {
+		if copied = unseenCopies(copied, sent); isOurs(quoted, sent) {
 			quote = nil
 		}
 	}
@@ -114,14 +114,17 @@ func headerBlock(lines []string) int {
 	return 0
 }
 
-// editedCopy returns the first mail in a chain of copies, unless it is one of our replies, unchanged.
-func editedCopy(lines, sent []string) []string {
-	start := headerBlock(lines)
-	end := start + findHeaderBlock(lines[start:])
-	if isOurs(lines[start:end], sent) {
-		return nil
+// unseenCopies cuts a chain of copies at the first that is one of our replies, unchanged. The session has all from there on.
+func unseenCopies(lines, sent []string) []string {
+	for at := 0; at < len(lines); {
+		start := at + headerBlock(lines[at:])
+		end := start + findHeaderBlock(lines[start:])
+		if isOurs(lines[start:end], sent) {
+			return lines[:at]
+		}
+		at = end
 	}
-	return lines[:end]
+	return lines
 }
 
 // findHeaderBlock returns where the first headerBlock is, or len(lines).
@@ -134,11 +137,14 @@ func findHeaderBlock(lines []string) int {
 	return len(lines)
 }
 
-// dropSignature drops a short signature at the end, and the line that a phone adds.
+// dropSignature drops a short signature at the end, and the line that a phone adds. A postscript, or a further paragraph, may
+// have been written below the signature, so one with either is kept.
 func dropSignature(lines []string) []string {
 	lines = trimBlank(lines)
 	for i := len(lines) - 1; i >= max(len(lines)-1-maxSignatureLines, 0) && !isQuoted(lines[i]); i-- {
-		if lines[i] == signatureLine {
+		if isBlank(lines[i]) || isPostscript(lines[i]) {
+			break
+		} else if lines[i] == signatureLine {
 			return trimBlank(lines[:i])
 		}
 	}
@@ -148,6 +154,11 @@ func dropSignature(lines []string) []string {
 		return trimBlank(lines[:n-1])
 	}
 	return lines
+}
+
+func isPostscript(line string) bool {
+	word, _, _ := strings.Cut(strings.ReplaceAll(line, ":", " "), " ")
+	return strings.EqualFold(letters(word), "ps")
 }
 
 // isForward reports whether a subject says that the mail passes on another.

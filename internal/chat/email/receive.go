@@ -43,9 +43,6 @@ func (a *Adapter) Receive(ctx context.Context, inbox channel.Inbox) error {
 	if err := r.loadCursor(); err != nil {
 		return err
 	}
-	if len(a.authservIDs) == 0 { // The mail stays unread, and is answered once the setting is there.
-		return a.checkAuthservID(box)
-	}
 	for {
 		inbox.Alive()
 		if err := r.readNew(ctx); err != nil {
@@ -134,11 +131,7 @@ func (r *receiver) handle(ctx context.Context, m envelope) error {
 	if _, seen := r.cursor.Seen[m.key()]; seen {
 		return nil
 	}
-	message := channel.Message{
-		Key: m.key(), ID: m.id, Addressed: true, Chat: channel.Chat{ID: m.from.Address, Kind: channel.Direct, Thread: threadOf(m)},
-		// With its domain as the username, a sender is matched by @example.com in allowFrom, which never makes an owner.
-		From: channel.Person{ID: m.from.Address, Name: cmp.Or(m.from.Name, m.from.Address), Username: domainOf(m.from.Address)},
-	}
+	message := m.message()
 	admitted, err := r.admits(ctx, message)
 	if err != nil {
 		return err
@@ -165,6 +158,15 @@ func (r *receiver) handle(ctx context.Context, m envelope) error {
 	return r.files.save(cursorFile, r.cursor)
 }
 
+// message returns what the header says of a mail, which is enough to decide whether its sender is admitted.
+func (m envelope) message() channel.Message {
+	return channel.Message{
+		Key: m.key(), ID: m.id, Addressed: true, Chat: channel.Chat{ID: m.from.Address, Kind: channel.Direct, Thread: threadOf(m)},
+		// With its domain as the username, a sender is matched by @example.com in allowFrom, which never makes an owner.
+		From: channel.Person{ID: m.from.Address, Name: cmp.Or(m.from.Name, m.from.Address), Username: domainOf(m.from.Address)},
+	}
+}
+
 func (r *receiver) admits(ctx context.Context, message channel.Message) (bool, error) {
 	if screener, ok := r.inbox.(channel.Screener); ok {
 		return screener.Admits(ctx, message)
@@ -177,26 +179,46 @@ func (r *receiver) refuse(m envelope, why error) {
 	r.cursor.noteOutcome(m, why)
 }
 
-// acceptUnlessLooping tells a sender once that their mail is not answered, since it may be a person after all.
+// acceptUnlessLooping holds a mail back if it looks like part of a loop, and tells its sender once, who may be a person after all.
+// What was held goes in with the sender's next mail after the stop. If time alone let it in, the loop would begin again.
 func (r *receiver) acceptUnlessLooping(ctx context.Context, m envelope, message channel.Message) error {
 	e := r.cursor.Exchanges[m.from.Address]
 	answered, _ := r.answered.Get(m.from.Address)
 	r.answered.Put(m.from.Address, false)
-	why := e.admit(m.arrived, message, answered)
-	if why == nil {
+	if why := e.admit(m.arrived, message, answered); why != nil {
+		if r.refuse(m, why); len(e.Held) == 0 {
+			notice := channel.Part{Plain: "This mail has not been read yet: " + why.Error() + ". It will be read then, with any that follow it.", Key: m.key()}
+			if _, err := r.Send(ctx, work.Route{To: m.from.Address, Thread: message.Chat.Thread, Message: m.id}, notice); err != nil {
+				r.inbox.Log("the notice of a mail loop could not be sent", "error", err.Error())
+			}
+		}
+		e.Held = append(e.Held, m.location())
+	} else {
+		for _, at := range e.Held { // after a failure they are handed over again, and the inbox drops the repeats
+			if err := r.acceptHeld(ctx, at); err != nil && !errors.Is(err, errGone) {
+				return err
+			}
+		}
 		if err := r.inbox.Accept(ctx, message); err != nil {
 			return err
 		}
+		e.Held = nil
 		r.cursor.noteOutcome(m, nil)
-	} else if r.refuse(m, why); !e.Told {
-		notice := channel.Part{Plain: "This mail was not read: " + why.Error() + ".", Key: m.key()}
-		if _, err := r.Send(ctx, work.Route{To: m.from.Address, Thread: message.Chat.Thread, Message: m.id}, notice); err != nil {
-			r.inbox.Log("the notice of a mail loop could not be sent", "error", err.Error())
-		}
 	}
-	e.Told = why != nil
 	r.cursor.Exchanges[m.from.Address] = e
 	return nil
+}
+
+func (r *receiver) acceptHeld(ctx context.Context, at location) error {
+	m, err := r.box.find(at, r.authenticate)
+	if err != nil {
+		return err
+	}
+	message := m.message()
+	if err := r.readBody(m, &message); err != nil {
+		return err
+	}
+	return r.inbox.Accept(ctx, message)
 }
 
 // readBody fetches a mail, and fills in the message's text and files.

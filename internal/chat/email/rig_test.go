@@ -16,7 +16,7 @@ import (
 	"chela/internal/testkit/check"
 )
 
-const vouched = "Authentication-Results: " + emailtest.AuthservID + "; dmarc=pass header.from=home.test\r\n"
+const vouched = "Authentication-Results: " + emailtest.AuthservID + "; dkim=pass header.d=home.test\r\n" + arrival + "\r\n"
 
 // fake is a mail service with the assistant's mailbox in it. It implements channeltest.Fake.
 type fake struct {
@@ -33,7 +33,7 @@ func newFake(t *testing.T, o emailtest.Options) *fake {
 func (f *fake) Account() config.ChannelAccount {
 	return config.ChannelAccount{
 		Platform: Platform().Platform, DataDir: f.dir, Credentials: map[string]string{"password": emailtest.Password},
-		Options: Options{Address: "Chela <" + emailtest.Assistant + ">", IMAP: f.IMAP, SMTP: f.SMTP, AuthservID: []string{emailtest.AuthservID}},
+		Options: Options{Address: "Chela <" + emailtest.Assistant + ">", IMAP: f.IMAP, SMTP: f.SMTP},
 	}
 }
 

@@ -196,5 +196,6 @@ func (s *smtpSession) Data(content io.Reader) error {
 		result = "pass"
 	}
 	_, domain, _ := strings.Cut(m.From, "@")
-	return s.server.Deliver(s.to, fmt.Sprintf("Authentication-Results: %s; dmarc=%s header.from=%s\r\n%s", AuthservID, result, domain, raw))
+	return s.server.Deliver(s.to, fmt.Sprintf("Return-Path: <%s>\r\nAuthentication-Results: %s; dmarc=%s header.from=%s\r\nReceived: by %[2]s with ESMTPA\r\n%[5]s",
+		s.user, AuthservID, result, domain, raw))
 }
