@@ -87,7 +87,9 @@ func (d decoder) decodeFreeForm(n *node, v reflect.Value, f field) {
 
 func (d decoder) decodeStruct(n *node, v reflect.Value, parent field) {
 	if n.kind == kindString || n.kind == kindBool {
-		if f, ok := d.schema.short(v.Type()); ok && (n.kind == kindBool) == (f.typ.Kind() == reflect.Bool) {
+		f, ok := d.schema.short(v.Type())
+		_, isChoice := f.choose("enum", n.text) // true and false can be former names of a choice
+		if ok && (isChoice || (n.kind == kindBool) == (f.typ.Kind() == reflect.Bool)) {
 			inner := *n
 			inner.key = f.name
 			n.kind = kindObject

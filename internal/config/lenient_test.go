@@ -34,6 +34,13 @@ func TestHarmlessKeysLeaveEveryChannelOn(t *testing.T) {
 	}
 }
 
+func TestStreamingCanBeTrueOrFalse(t *testing.T) {
+	for value, mode := range map[string]string{"false": "off", "true": "partial"} {
+		cfg := withBots(t, "channels.telegram.streaming", value).load()
+		check.Equal(t, []any{cfg.ChannelKeys("telegram").Streaming.Mode, len(cfg.Warnings)}, []any{mode, 0})
+	}
+}
+
 func TestIgnoredValuesFallBackToTheCautiousOnes(t *testing.T) {
 	check.Equal(t, withBots(t, "messages.groupChat.historyLimit", "5000").load().Messages.GroupChat.HistoryLimit, 50)
 	check.Equal(t, withBots(t, "messages.groupChat.mentionPatterns", `["(?<=a)b", "bot"]`).load().Messages.GroupChat.MentionPatterns, []string{"bot"})
