@@ -35,13 +35,13 @@ func Platform() channel.Platform {
 
 // settings are the config keys of one app.
 type settings struct {
-	AppID          string `json:"appId" doc:"The app's ID, which starts with cli_."`
-	AppSecret      string `json:"appSecret" secret:"true" doc:"The app's secret; FEISHU_APP_SECRET if unset."`
-	Domain         string `json:"domain" doc:"feishu (if unset), lark, or the https address of a private installation."`
-	ConnectionMode string `json:"connectionMode" enum:"websocket" lacks:"webhook" access:"false" doc:"How events arrive."`
-	config.ChannelSettings
-	GroupSenderAllowFrom []string               `json:"groupSenderAllowFrom" doc:"Who is heard in groups; everybody there if unset."`
-	Groups               map[string]config.Room `json:"groups" doc:"The groups in which the bot answers, by id. * holds settings for all, and admits none."`
+	AppID                  string `json:"appId" doc:"The app's ID, which starts with cli_."`
+	AppSecret              string `json:"appSecret" secret:"true" doc:"The app's secret; FEISHU_APP_SECRET if unset."`
+	Domain                 string `json:"domain" doc:"feishu (if unset), lark, or the https address of a private installation."`
+	ConnectionMode         string `json:"connectionMode" enum:"websocket" lacks:"webhook" access:"false" doc:"How events arrive."`
+	config.ChannelSettings `without:"commands"`
+	GroupSenderAllowFrom   []string               `json:"groupSenderAllowFrom" doc:"Who is heard in groups; everybody there if unset."`
+	Groups                 map[string]config.Room `json:"groups" doc:"The groups in which the bot answers, by id. * holds settings for all, and admits none."`
 }
 
 // Options are the keys that only Feishu has.
