@@ -157,3 +157,15 @@ func TestALinkFollowsTheSettingsThatWereJustSaved(t *testing.T) {
 	h.ok("channels", "login")
 	check.Omits(h, h.ok("pairing", "list"), "+15550100")
 }
+
+func TestSigningOneAccountOutLeavesTheOwnerOfAnother(t *testing.T) {
+	h := newHome(t)
+	phone := plugintest.Install(t, h.state, "whatsapp")
+	h.write(".chela/chela.json", `{channels: {whatsapp: {accounts: {home: {}, work: {}}}}}`)
+	for _, account := range []string{"home", "work"} {
+		phone.Accept(t, "+15550100")
+		h.ok("channels", "login", "--account", account)
+	}
+	h.ok("channels", "logout", "--account", "home")
+	check.Contains(h, h.ok("channels", "status"), "owner: nobody yet", "owner: +15550100")
+}

@@ -50,7 +50,7 @@ type Links struct {
 type linksStore interface {
 	AddPairing(ctx context.Context, p store.Pairing) error
 	Pairings(ctx context.Context, channel string) ([]store.Pairing, error)
-	RevokePairing(ctx context.Context, channel, senderOrCode string) ([]store.Pairing, error)
+	RemovePairing(ctx context.Context, p store.Pairing) error
 }
 
 // BorrowLinker returns the adapter of a connected account, which receives nothing until giveBack is called. The
@@ -157,7 +157,7 @@ func (s *Links) setOwner(ctx context.Context, account config.ChannelAccount, id 
 	pairings, err := s.store.Pairings(ctx, account.Channel)
 	for _, p := range pairings {
 		if p.Account == account.ID && p.Owner && p.Name == linkedName && p.Sender != id && err == nil {
-			_, err = s.store.RevokePairing(ctx, p.Channel, p.Sender)
+			err = s.store.RemovePairing(ctx, p)
 		}
 	}
 	if err != nil || id == "" {

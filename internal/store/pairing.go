@@ -108,3 +108,11 @@ func (s *Store) RevokePairing(ctx context.Context, channel, senderOrCode string)
 		return revoked, nil
 	})
 }
+
+// RemovePairing takes back one approval. Unlike RevokePairing, it leaves those that the sender has on other accounts.
+func (s *Store) RemovePairing(ctx context.Context, p Pairing) error {
+	return s.write(ctx, func(tx *tx) error {
+		tx.withdraw("pairing", `channel = ? AND account = ? AND sender = ?`, p.Channel, p.Account, p.Sender)
+		return nil
+	})
+}
