@@ -12,12 +12,13 @@ import (
 // IsOwnersChat reports whether a completed route is known to lead to an owner's direct chat.
 func (s *Chats) IsOwnersChat(ctx context.Context, route work.Route) bool {
 	account, ok := s.Config().ChannelAccount(route.Channel, route.Account)
-	return ok && s.isOwner(ctx, account, strings.TrimPrefix(route.To, "user:"))
+	id := strings.TrimPrefix(route.To, "user:")
+	return ok && s.hasOwner(ctx, account, func(owner string) bool { return account.Platform.SameID(owner, id) })
 }
 
-func (s *Chats) isOwner(ctx context.Context, account config.ChannelAccount, id string) bool {
+func (s *Chats) hasOwner(ctx context.Context, account config.ChannelAccount, matches func(id string) bool) bool {
 	pairings, _ := s.store.Pairings(ctx, "") // If this fails, fewer people count as the owner, which is safe.
-	return slices.ContainsFunc(s.owners(account, pairings), func(owner string) bool { return strings.EqualFold(owner, id) })
+	return slices.ContainsFunc(s.owners(account, pairings), matches)
 }
 
 // IsOwnersSession reports whether a session is the owner's own, and not a group's or a guest's.
@@ -26,25 +27,26 @@ func (s *Chats) IsOwnersSession(ctx context.Context, key string) bool {
 		return false
 	}
 	// A direct chat's session is named [channel:[account:]]direct:peer. OpenClaw once wrote "dm".
-	parts := strings.Split(work.NameOf(key), ":")
+	parts := strings.Split(strings.ToLower(work.NameOf(key)), ":")
 	i := slices.IndexFunc(parts[:len(parts)-1], func(part string) bool { return part == "direct" || part == "dm" })
 	if i < 0 {
 		return true
 	}
 	cfg, peer := s.Config(), parts[i+1]
 	return slices.ContainsFunc(cfg.ChannelAccounts(), func(account config.ChannelAccount) bool {
-		ids := []string{peer}
-		if account.Platform.Traits.FederatedIDs {
-			ids[0] = strings.Join(parts[i+1:], ":")
+		platform, peers := account.Platform, []string{peer}
+		if platform.Plugin != "" { // its ids may have colons
+			peers[0] = strings.Join(parts[i+1:], ":")
 		}
 		for name, entries := range cfg.Session.IdentityLinks {
 			for _, entry := range entries {
 				if strings.EqualFold(name, peer) {
-					ids = append(ids, account.Platform.SenderID(entry))
+					peers = append(peers, platform.SessionPeer(platform.SenderID(entry)))
 				}
 			}
 		}
-		return (i == 0 || parts[0] == account.Channel) && slices.ContainsFunc(ids, func(id string) bool { return s.isOwner(ctx, account, id) })
+		return (i == 0 || parts[0] == account.Channel) &&
+			s.hasOwner(ctx, account, func(owner string) bool { return slices.Contains(peers, platform.SessionPeer(owner)) })
 	})
 }
 

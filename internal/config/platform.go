@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"chela/internal/base/texts"
 )
@@ -119,11 +120,14 @@ type Traits struct {
 	DirectChatIsUser bool
 	// FederatedIDs means that a person's id has the form @name:server. Elsewhere a leading @ marks a username.
 	FederatedIDs bool
+	// ExactIDs means that ids which differ only in letter case may be different people's.
+	ExactIDs bool
 	// PhoneNumbers means that a person's id is their phone number, which a config may spell in several ways.
 	PhoneNumbers bool
 	// NoPreviews means that frequent edits are unwelcome, so that replies are not streamed unless the config asks for it.
 	NoPreviews bool
-	// IgnoresStrangers means that dmPolicy is allowlist unless it is set, since a pairing code would go to senders of spam.
+	// IgnoresStrangers means that dmPolicy is allowlist unless it is set, since a pairing code would go to senders of spam,
+	// or to a person's contacts.
 	IgnoresStrangers bool
 	// ThreadSessions means that each thread of a direct chat is a session, the owner's too.
 	ThreadSessions bool
@@ -159,6 +163,24 @@ func (p Platform) SenderID(entry string) string {
 	default:
 		return ""
 	}
+}
+
+// SameID reports whether two ids are one person's. Equal lengths keep a letter such as the long s from passing for an ASCII one.
+func (p Platform) SameID(a, b string) bool {
+	return a == b || !p.Traits.ExactIDs && len(a) == len(b) && strings.EqualFold(a, b)
+}
+
+// SessionPeer returns a person's id as session keys have it. Those are in lower case, so where the case matters, ^ marks a capital.
+func (p Platform) SessionPeer(id string) string {
+	var peer strings.Builder
+	for _, r := range id {
+		lower := unicode.ToLower(r)
+		if p.Traits.ExactIDs && (r != lower || r == '^') {
+			peer.WriteByte('^')
+		}
+		peer.WriteRune(lower)
+	}
+	return peer.String()
 }
 
 // IsUsername reports whether a result of SenderID is an @name, which can be given up and taken by somebody else.

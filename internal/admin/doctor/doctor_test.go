@@ -145,6 +145,7 @@ func TestEachFaultIsNamedWithItsFix(t *testing.T) {
 		"no owner":             {members(fmt.Sprintf(telegram, "")), "channels", Warning, "pairing approve telegram"},
 		"open to all":          {members(fmt.Sprintf(telegram, `dmPolicy: "open", allowFrom: ["*"]`)), "channels", Warning, "anyone"},
 		"open to none":         {members(fmt.Sprintf(telegram, `dmPolicy: "allowlist"`)), "channels", Problem, "allowFrom is empty"},
+		"capitals in an id":    {members(`channels: {matrix: {password: "a-password", allowFrom: ["@Ann:example.org"]}}`), "channels", Warning, "write it as @ann:"},
 		"no token":             {members(`channels: {discord: {enabled: true}}`), "channels", Problem, "--channel discord"},
 		"newer database":       {func(p installation) { p.sql(`PRAGMA user_version = 999`) }, "database", Problem, "upgrade"},
 		"older database":       {func(p installation) { p.sql(`PRAGMA user_version = 7`) }, "database", OK, "upgraded"},

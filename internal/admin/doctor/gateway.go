@@ -198,6 +198,8 @@ func (e *checker) checkConnection(ctx context.Context, account config.ChannelAcc
 	}
 	if i := slices.IndexFunc(e.gateway.channels.Accounts, func(s api.ChannelStatus) bool { return s.Name == account.Name() }); i >= 0 {
 		switch state := e.gateway.channels.Accounts[i]; {
+		case state.NeedsLink && state.LastError != "":
+			e.reportError(Problem, account.Name()+" is not linked to a phone: "+state.LastError, onboard)
 		case state.NeedsLink:
 			e.report(Problem, account.Name()+" is not linked to a phone", onboard)
 		case state.Connected || state.LastError == "":
@@ -240,6 +242,12 @@ func (e *checker) checkAccess(account config.ChannelAccount) {
 	}
 	if account.GroupPolicy == "open" && !account.Personal() {
 		e.report(Warning, name+" answers in any group that it is added to", fmt.Sprintf("chela config set %s.groupPolicy allowlist", key))
+	}
+	for _, id := range e.cfg.Owners(account) {
+		if lower := strings.ToLower(id); id != lower && account.Platform.Traits.FederatedIDs {
+			e.report(Warning, fmt.Sprintf("%s's owner %s has capitals, which only a very old account has, and an id must match exactly", name, id),
+				"write it as "+lower+" in the config, unless your app shows it with capitals")
+		}
 	}
 	isOwner := func(p store.Pairing) bool { return p.Owner && p.Channel == account.Channel && p.Account == account.ID }
 	if !e.records.read || len(e.cfg.Owners(account)) > 0 || slices.ContainsFunc(e.records.pairings, isOwner) {

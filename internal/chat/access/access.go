@@ -37,7 +37,7 @@ type Paired struct{ Approved, Owner bool }
 // Decide applies the access rules of the config to one message.
 func Decide(cfg *config.Config, account config.ChannelAccount, m channel.Message, paired Paired) Decision {
 	var d Decision
-	owner := paired.Owner || slices.ContainsFunc(cfg.Owners(account), func(id string) bool { return strings.EqualFold(id, m.From.ID) })
+	owner := paired.Owner || slices.ContainsFunc(cfg.Owners(account), func(id string) bool { return account.Platform.SameID(id, m.From.ID) })
 	if owner && account.Personal() { // its holder needs no entry
 		account.AllowFrom = append(slices.Clip(account.AllowFrom), m.From.ID)
 	}
@@ -122,7 +122,7 @@ func roomOf(account config.ChannelAccount, chat channel.Chat) (config.Room, bool
 func listed(platform config.Platform, entries []string, person channel.Person) bool {
 	return slices.ContainsFunc(entries, func(entry string) bool {
 		id := platform.SenderID(entry)
-		return id == "*" || strings.EqualFold(id, person.ID) || person.Username != "" && strings.EqualFold(id, "@"+person.Username)
+		return id == "*" || platform.SameID(id, person.ID) || person.Username != "" && strings.EqualFold(id, "@"+person.Username)
 	})
 }
 

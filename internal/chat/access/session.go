@@ -48,7 +48,7 @@ func identity(cfg *config.Config, platform config.Platform, id string) (peer str
 			return name, true
 		}
 	}
-	return id, false
+	return platform.SessionPeer(id), false
 }
 
 func agentFor(cfg *config.Config, account config.ChannelAccount, m channel.Message) string {
@@ -85,10 +85,10 @@ func rankOf(match config.BindingMatch, account config.ChannelAccount, m channel.
 		len(match.Roles) > 0 && !overlap(match.Roles, m.From.Roles):
 		return noMatch
 	case match.Peer != config.Peer{}:
-		rank := peerRank(match.Peer, m)
+		rank := peerRank(account.Platform, match.Peer, m)
 		if m.Chat.FirstID != "" { // the binding may still name the chat's old id
 			m.Chat.ID = m.Chat.FirstID
-			rank = max(rank, peerRank(match.Peer, m))
+			rank = max(rank, peerRank(account.Platform, match.Peer, m))
 		}
 		return rank
 	case len(match.Roles) > 0:
@@ -104,17 +104,17 @@ func rankOf(match config.BindingMatch, account config.ChannelAccount, m channel.
 	}
 }
 
-func peerRank(peer config.Peer, m channel.Message) int {
-	id := m.Chat.ID
+func peerRank(platform config.Platform, peer config.Peer, m channel.Message) int {
+	id, same := m.Chat.ID, strings.EqualFold
 	if m.Chat.Kind == channel.Direct {
-		id = m.From.ID
+		id, same = m.From.ID, platform.SameID
 	}
 	switch {
 	case peer.Kind != "" && (peer.Kind == "direct") != (m.Chat.Kind == channel.Direct):
 		return noMatch
 	case m.Chat.Thread != "" && (peer.ID == id+":topic:"+m.Chat.Thread || peer.ID == m.Chat.Thread && m.Chat.Kind == channel.Room):
 		return byThread
-	case strings.EqualFold(peer.ID, id):
+	case same(peer.ID, id):
 		return byPeer
 	case peer.ID == "*" || peer.ID == "":
 		return byAnyPeer

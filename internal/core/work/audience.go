@@ -54,5 +54,8 @@ func DefaultAudience(key string) Audience {
 	}
 }
 
-// IsDirectChat reports whether the session at key is the direct chat of one person on a chat platform.
-func IsDirectChat(key string) bool { return strings.Contains(":"+NameOf(key), ":direct:") }
+// IsDirectChat reports whether the session at key is the direct chat of one person on a chat platform. A group's key
+// can have the same word in it, where the sender chooses the id of a thread.
+func IsDirectChat(key string) bool {
+	return !Shared(key) && strings.Contains(":"+NameOf(key), ":direct:")
+}

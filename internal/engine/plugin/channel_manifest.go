@@ -83,10 +83,11 @@ func (c *Channel) check() error {
 }
 
 // platform describes the channel to the config. Nobody knows who can add such a bot to a group, so groups are guarded by sender.
+// A linked phone may be a person's own, whose contacts must get no pairing code.
 func (c *Channel) platform(plugin string) config.Platform {
 	p := config.Platform{
 		ID: c.ID, Name: cmp.Or(c.Name, c.ID), Plugin: plugin, LinkHelp: c.LinkHelp,
-		Traits: config.Traits{OpenInvites: true, DirectChatIsUser: c.DirectChatIsUser},
+		Traits: config.Traits{OpenInvites: true, ExactIDs: true, IgnoresStrangers: c.LinkHelp != "", DirectChatIsUser: c.DirectChatIsUser},
 	}
 	for _, secret := range c.Credentials {
 		p.Credentials = append(p.Credentials, config.Credential{

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"chela/internal/app/builtin"
+	"chela/internal/chat/access"
+	"chela/internal/chat/channel"
 	"chela/internal/config"
 	"chela/internal/engine/plugin"
 	"chela/internal/testkit/check"
@@ -120,4 +122,26 @@ func TestInstallCompilesAPluginFromItsGoSource(t *testing.T) {
 	check.Must(t, err)
 	check.Equal(t, info.Mode()&0o100 != 0, true, "the program is executable")
 	check.Equal(t, check.ReadIfAny(filepath.Join(source, "program")), "", "the source folder")
+}
+
+func TestAPluginsOwnerIsKnownByTheExactID(t *testing.T) {
+	state := t.TempDir()
+	writeChannel(t, filepath.Join(state, "plugins", "chat"), `{"id": "chat"}`)
+	cfg, err := loadIn(t, state, `{channels: {chat: {allowFrom: ["Sam"]}}}`)
+	check.Must(t, err)
+	for sender, want := range map[string]access.Verdict{"Sam": access.Answer, "sam": access.Pair, "\u017fam": access.Pair} {
+		m := channel.Message{From: channel.Person{ID: sender}, Chat: channel.Chat{Kind: channel.Direct}}
+		d := access.Decide(cfg, cfg.ChannelAccounts()[0], m, access.Paired{})
+		check.Equal(t, []any{d.Verdict, d.Owner}, []any{want, want == access.Answer}, sender)
+	}
+}
+
+func TestAPluginThatIsLinkedToAPhoneSendsItsContactsNoPairingCode(t *testing.T) {
+	state := t.TempDir()
+	writeChannel(t, filepath.Join(state, "plugins", "chat"), `{"id": "chat", "linkHelp": "Open the app."}`)
+	for keys, want := range map[string]bool{`enabled: true`: false, `dmPolicy: "pairing"`: true} {
+		cfg, err := loadIn(t, state, `{channels: {chat: {`+keys+`}}}`)
+		check.Must(t, err)
+		check.Equal(t, cfg.ChannelAccounts()[0].OffersPairing(), want, keys)
+	}
 }
