@@ -8,7 +8,6 @@ require (
 	go.mau.fi/util v0.11.1
 	golang.org/x/net v0.65.0
 	maunium.net/go/mautrix v0.33.0
-	modernc.org/sqlite v1.63.0
 )
 
 require (
@@ -37,6 +36,7 @@ require (
 	modernc.org/libc v1.80.2 // indirect
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.12.1 // indirect
+	modernc.org/sqlite v1.63.0 // indirect
 )
 
 replace chela => ../..

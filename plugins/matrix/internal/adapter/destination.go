@@ -23,7 +23,7 @@ func targetOf(to work.Route) string {
 func isPerson(to work.Route) bool { return strings.HasPrefix(targetOf(to), "@") }
 
 func (r *room) isDirectWith(person string) bool {
-	return r.peer != "" && r.successor == "" && strings.EqualFold(r.peer.String(), person)
+	return r.peer != "" && r.successor == "" && r.peer.String() == person
 }
 
 // destination returns the room that a route leads to now.
@@ -70,7 +70,12 @@ func (c *connection) directRoom(ctx context.Context, to work.Route) (*room, erro
 	if err != nil {
 		return nil, err
 	}
-	if found, err := c.firstRoom(ctx, known, func(r *room) bool { return r.isDirectWith(person) }); found != nil || err != nil {
+	listed, err := c.resolveAll(ctx, c.options.Rooms, c.peekAlias)
+	if err != nil {
+		return nil, err
+	}
+	private := func(r *room) bool { return r.isDirectWith(person) && !slices.Contains(listed, r.id) }
+	if found, err := c.firstRoom(ctx, known, private); found != nil || err != nil {
 		return found, err
 	}
 	c.creating.Lock()
@@ -80,9 +85,8 @@ func (c *connection) directRoom(ctx context.Context, to work.Route) (*room, erro
 		return nil, err
 	}
 	found, err := c.firstRoom(ctx, joined.JoinedRooms, func(r *room) bool {
-		// An invitation from somebody else may never be accepted.
-		return r.isDirectWith(person) && (r.creator == c.me || r.members[r.peer].Membership == event.MembershipJoin) &&
-			!slices.Contains(c.options.Rooms, r.id.String())
+		// A room with a name is meant for more people, and an invitation from somebody else may never be accepted.
+		return private(r) && r.title == "" && (r.creator == c.me || r.members[r.peer].Membership == event.MembershipJoin)
 	})
 	if found == nil && err == nil {
 		found, err = c.createDirectRoom(ctx, id.UserID(person))

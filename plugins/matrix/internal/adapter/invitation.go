@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"maunium.net/go/mautrix"
@@ -98,7 +97,7 @@ func (r *receiver) answerInvitations(ctx context.Context) error {
 func (r *receiver) reasonToJoin(ctx context.Context, in invitation) (reason, error) {
 	o, platform := r.options, matrix.Platform()
 	allowed := slices.ContainsFunc(slices.Concat(o.AllowFrom, o.GroupAllowFrom), func(entry string) bool {
-		return strings.EqualFold(platform.SenderID(entry), in.inviter.String()) // * opens chats, and trusts nobody with rooms
+		return platform.SenderID(entry) == in.inviter.String() // * opens chats, and trusts nobody with rooms
 	})
 	joinable := slices.Contains(r.joinable, in.room) || slices.Contains(o.AutoJoinAllowlist, "*")
 	switch {

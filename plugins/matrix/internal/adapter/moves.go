@@ -51,23 +51,23 @@ func (r *receiver) takeOverFromPredecessor(ctx context.Context, roomID id.RoomID
 
 // resolveListedRooms finds the ids of the rooms that the config names, and of the rooms that have replaced them.
 func (r *receiver) resolveListedRooms(ctx context.Context) (err error) {
-	if r.listed, err = r.resolveAll(ctx, r.options.Rooms); err == nil {
-		r.joinable, err = r.resolveAll(ctx, r.options.AutoJoinAllowlist)
+	if r.listed, err = r.resolveAll(ctx, r.options.Rooms, r.resolveAlias); err == nil {
+		r.joinable, err = r.resolveAll(ctx, r.options.AutoJoinAllowlist, r.resolveAlias)
 	}
 	return err
 }
 
-func (r *receiver) resolveAll(ctx context.Context, names []string) (ids []id.RoomID, err error) {
+func (c *connection) resolveAll(ctx context.Context, names []string, lookUp func(context.Context, string) (id.RoomID, error)) (ids []id.RoomID, err error) {
 	for _, name := range names {
 		roomID := id.RoomID(strings.TrimSpace(name))
 		if strings.HasPrefix(name, "#") {
-			if roomID, err = r.resolveAlias(ctx, name); err != nil {
+			if roomID, err = lookUp(ctx, name); err != nil {
 				return nil, err
 			}
 		}
 		for roomID != "" && !slices.Contains(ids, roomID) {
 			ids = append(ids, roomID)
-			if roomID, err = one[id.RoomID](ctx, r.store, `SELECT successor FROM rooms WHERE id = ?`, roomID); err != nil {
+			if roomID, err = one[id.RoomID](ctx, c.store, `SELECT successor FROM rooms WHERE id = ?`, roomID); err != nil {
 				return nil, err
 			}
 		}
@@ -91,4 +91,13 @@ func (r *receiver) resolveAlias(ctx context.Context, alias string) (id.RoomID, e
 		return "", err
 	}
 	return found.RoomID, r.store.setFact(ctx, aliasPrefix+alias, found.RoomID.String())
+}
+
+// peekAlias is resolveAlias for a sender. It stores nothing, since only a receiver can tell chela of the alias.
+func (c *connection) peekAlias(ctx context.Context, alias string) (id.RoomID, error) {
+	if known, err := c.store.fact(ctx, aliasPrefix+alias); known != "" || err != nil {
+		return id.RoomID(known), err
+	}
+	roomID, _ := c.groupID(ctx, alias) // an alias on a homeserver that is down must not hold up direct chats
+	return roomID, ctx.Err()
 }

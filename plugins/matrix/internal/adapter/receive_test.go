@@ -115,6 +115,9 @@ func TestARoomThatOthersCanReadIsNotPrivate(t *testing.T) {
 	for name, widen := range map[string]func(f *fake){
 		"a third member": func(f *fake) { f.member(f.direct, bob, "join") },
 		"an invitation":  func(f *fake) { f.invite(f.direct, ann, bob, false) },
+		"an invitation by email": func(f *fake) {
+			f.add(f.direct, ann, "m.room.third_party_invite", object{"display_name": "b...@other.example", "public_key": "key"}, "state_key", "token")
+		},
 		"a malformed member": func(f *fake) {
 			f.add(f.direct, bob, "m.room.member", object{"membership": "join", "displayname": 7}, "state_key", bob)
 		},
@@ -257,11 +260,57 @@ func TestAReplyGoesToTheDirectRoomOfItsMessage(t *testing.T) {
 		_, err := p.Send(t.Context(), work.Route{To: ann, Message: asked}, channel.Part{Text: "answer", Key: "key"})
 		check.Must(t, err)
 	}
-	p.send("user:@Ann:example.org", "reminder")
+	p.send("user:"+ann, "reminder")
 	check.Equal(t, [][]string{f.texts(other), f.texts(f.direct)}, [][]string{{"answer"}, {"reminder"}})
 
-	for _, to := range []string{"@nobody:example.org", "ann", "#gone:example.org"} {
+	for _, to := range []string{"@nobody:example.org", "@Ann:example.org", "ann", "#gone:example.org"} {
 		_, err := p.Send(t.Context(), work.Route{To: to}, channel.Part{Text: "lost"})
 		check.Equal(t, channel.IsPermanent(err), true, to, err)
+	}
+}
+
+func TestAnIDInOtherLetterCaseIsAnotherPerson(t *testing.T) {
+	t.Parallel()
+	const twin = "@Ann:example.org"
+	f := newFake(t)
+	f.options.AllowFrom = []string{ann}
+	theirs, group := f.newRoom(object{}, twin, bot), f.newRoom(object{}, twin, bob)
+	f.invite(group, twin, bot, false)
+	p := start(t, f.Account())
+	f.say(f.direct, ann, text("one"))
+	p.expect("one")
+	f.say(theirs, twin, text("two"))
+	p.expect("two")
+	p.send(ann, "for Ann")
+	check.Equal(t, [][]string{f.texts(f.direct), f.texts(theirs)}, [][]string{{"for Ann"}, nil})
+	check.Equal(t, f.botIs(group), "invite")
+}
+
+func TestWhatIsMeantForAPersonNeverGoesToAGroupOfTwo(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		wasDirect bool
+		change    func(f *fake)
+	}{
+		"listed later": {true, func(f *fake) { f.options.Rooms = []string{f.direct} }},
+		"listed by alias": {false, func(f *fake) {
+			f.options.Rooms, f.aliases["#home:example.org"] = []string{"#home:example.org"}, f.direct
+		}},
+		"with a name": {false, func(f *fake) { f.setState(f.direct, ann, "m.room.name", object{"name": "Family"}) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFake(t)
+			if c.wasDirect {
+				p := start(t, f.Account())
+				f.say(f.direct, ann, text("hello"))
+				p.expect("hello")
+				p.stop()
+			}
+			f.locked(func() { c.change(f) })
+			open(t, f.Account()).send(ann, "a private reminder")
+			check.Equal(t, f.texts(f.direct), nil)
+			f.locked(func() { check.Equal(t, len(f.roomsOf(ann, "invite")), 1) })
+		})
 	}
 }

@@ -56,6 +56,9 @@ func newRoom(roomID id.RoomID, me id.UserID, state mautrix.RoomStateMap) *room {
 	}
 	rule := get(event.StateJoinRules).Content.AsJoinRules().JoinRule
 	closed := slices.Contains([]event.JoinRule{"", event.JoinRuleInvite, event.JoinRuleKnock}, rule)
+	for _, e := range state[event.StateThirdPartyInvite] { // whoever has the email can join; a withdrawn one is empty
+		closed = closed && len(e.Content.Raw) == 0
+	}
 	if len(others) == 1 && closed && r.history.HistoryVisibility != event.HistoryVisibilityWorldReadable {
 		r.peer = others[0]
 	}

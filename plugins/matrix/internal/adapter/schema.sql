@@ -6,7 +6,7 @@ CREATE TABLE IF NOT EXISTS rooms (
   encrypted  INTEGER NOT NULL DEFAULT 0, -- never unset, whatever the homeserver says later
   recipients TEXT NOT NULL DEFAULT '{}', -- who has the key that the bot now encrypts with, as a JSON object by id
   successor  TEXT NOT NULL DEFAULT '',
-  peer       TEXT NOT NULL DEFAULT '' COLLATE NOCASE, -- the other member, when it was last used as a direct room
+  peer       TEXT NOT NULL DEFAULT '', -- the other member, when it was last used as a direct room
   used       INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 

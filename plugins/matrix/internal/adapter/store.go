@@ -7,15 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"path/filepath"
 	"time"
 
 	"go.mau.fi/util/dbutil"
 	"maunium.net/go/mautrix/id"
-	_ "modernc.org/sqlite" // the driver
 
+	"chela/internal/chat/channelplugin/keydb"
 	"chela/internal/core/work"
 )
 
@@ -35,16 +33,8 @@ const (
 type store struct{ *dbutil.Database }
 
 func openStore(ctx context.Context, dir string, user id.UserID) (store, error) {
-	path, err := filepath.Abs(filepath.Join(dir, "user-"+digest(user.String())+".db"))
-	if err == nil {
-		err = createPrivate(path)
-	}
-	if err != nil {
-		return store{}, err
-	}
-	address := url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: "_txlock=immediate&_time_format=sqlite" +
-		"&_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"}
-	raw, err := sql.Open("sqlite", address.String())
+	path := filepath.Join(dir, "user-"+digest(user.String())+".db")
+	raw, err := keydb.Open(path)
 	if err != nil {
 		return store{}, err
 	}
@@ -56,21 +46,6 @@ func openStore(ctx context.Context, dir string, user id.UserID) (store, error) {
 		return store{}, errors.Join(fmt.Errorf("%s cannot be opened: %w", path, err), raw.Close())
 	}
 	return store{db}, nil
-}
-
-// createPrivate makes an empty file unless there is one, because SQLite would make it readable by all. It must not open
-// an existing one: closing that would release this process's locks on the database.
-func createPrivate(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, os.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return file.Close()
 }
 
 func (s store) exec(ctx context.Context, query string, args ...any) error {
