@@ -10,7 +10,6 @@ require (
 	go.mau.fi/whatsmeow v0.0.0-20260904121843-28bfe537ea6a
 	golang.org/x/crypto v0.61.0
 	google.golang.org/protobuf v1.36.12
-	modernc.org/sqlite v1.63.0
 )
 
 require (
@@ -43,6 +42,7 @@ require (
 	modernc.org/libc v1.80.2 // indirect
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.12.1 // indirect
+	modernc.org/sqlite v1.63.0 // indirect
 )
 
 replace chela => ../..

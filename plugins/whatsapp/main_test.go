@@ -190,4 +190,5 @@ func TestAConversationOnAPersonsOwnNumberSurvivesKills(t *testing.T) {
 	s.Refuse(406, 0)
 	s.Drop()
 	check.Eventually(t, "the ban", func() bool { return strings.Contains(n.run("channels", "status"), "banned this number") })
+	check.Contains(t, n.run("doctor"), "banned this number")
 }

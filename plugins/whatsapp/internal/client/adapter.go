@@ -2,7 +2,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -38,7 +37,6 @@ type adapter struct {
 	receiver atomic.Pointer[connection] // that of a running Receive, once it has signed in
 	signedIn notify.Signal
 	refusal  atomic.Pointer[refusal] // the last one
-	signOut  atomic.Pointer[error]   // why the keys were deleted, for as long as the user may want to know
 
 	pace   link.Limiter
 	recent link.Cache[recentMessage] // by chat and id
@@ -112,7 +110,7 @@ func (a *adapter) connected(ctx context.Context, inbox channel.Inbox, use func(*
 // connect signs in, calls use, and closes the connection. The caller holds the slot.
 func (a *adapter) connect(ctx context.Context, inbox channel.Inbox, use func(*connection) error) error {
 	if !fspath.Exists(filepath.Join(a.dir, keysFile)) {
-		return *cmp.Or(a.signOut.Load(), &channel.ErrNotLinked)
+		return notLinked(a.dir)
 	}
 	c, err := a.newConnection(ctx, inbox)
 	if err != nil {

@@ -79,7 +79,7 @@ func (c *connection) dial() error {
 func (c *connection) signIn() error {
 	if c.number.IsEmpty() {
 		c.end(channel.ErrNotLinked) // left by a link that no phone accepted
-		return channel.ErrNotLinked
+		return notLinked(c.dir)
 	}
 	defer time.AfterFunc(signInTimeout, func() { c.end(errors.New("WhatsApp did not finish the sign-in")) }).Stop()
 	if err := c.dial(); err != nil {
@@ -104,8 +104,10 @@ func (c *connection) close() {
 	if r, ok := errors.AsType[*refusal](cause); ok {
 		c.refusal.Store(r)
 	}
+	if reason, ok := errors.AsType[signedOut](cause); ok {
+		_ = noteSignOut(c.dir, reason) // the caller gets the reason in any case
+	}
 	if c.keys.close(); errors.Is(cause, channel.ErrNotLinked) {
-		c.signOut.Store(&cause)
 		_ = deleteKeys(c.dir) // keys that stay are refused again at the next sign-in
 	}
 }

@@ -141,3 +141,24 @@ func TestMessagesThatCrossShareASessionSafely(t *testing.T) {
 	}
 	check.Equal(t, len(s.Chat(s.Holder.ID())), sendBurst)
 }
+
+func TestTheReasonForASignOutLastsUntilTheNextLink(t *testing.T) {
+	t.Parallel()
+	s := linked(t, personal)
+	s.Refuse(406, 0)
+	for range 2 { // the second is after a restart
+		err := newAdapter(t, s).Receive(t.Context(), linktest.NewInbox())
+		check.ErrorIs(t, err, channel.ErrNotLinked)
+		check.ErrorContains(t, err, "banned this number")
+	}
+	s.Refuse(0, 0)
+	a := newAdapter(t, s)
+	_, err := a.Link(t.Context(), "", func(channel.LinkCode) { s.Drop() })
+	check.ErrorContains(t, err, "no phone accepted")
+	for range 2 {
+		check.ErrorContains(t, a.Receive(t.Context(), linktest.NewInbox()), "banned this number")
+	}
+	_, err = a.Link(t.Context(), "", s.Accept)
+	check.Must(t, err, a.Unlink(t.Context()))
+	check.Equal(t, a.Receive(t.Context(), linktest.NewInbox()).Error(), channel.ErrNotLinked.Error())
+}

@@ -41,11 +41,17 @@ func (r *refusal) Unwrap() error {
 	return &channel.Error{Err: errors.New(r.reason), RetryAfter: time.Until(r.until)}
 }
 
+// signedOut is WhatsApp's reason for ending a link.
+type signedOut string
+
+func (s signedOut) Error() string { return string(s) }
+func (signedOut) Unwrap() error   { return channel.ErrNotLinked }
+
 // failureOf explains an event that ends a connection. It returns nil for any other event.
 func failureOf(event any) error {
 	switch e := event.(type) {
 	case *events.LoggedOut:
-		return fmt.Errorf("%s, so %w", signOutReason(e.Reason), channel.ErrNotLinked)
+		return signOutReason(e.Reason)
 	case *events.TemporaryBan:
 		wait := max(e.Expire, refusedWait)
 		return refused(wait, "WhatsApp has banned this number for a time (%s); chela tries again at %s", e.Code, time.Now().Add(wait).Format("15:04 on 2 January"))
@@ -69,7 +75,7 @@ func failureOf(event any) error {
 	return nil
 }
 
-func signOutReason(reason events.ConnectFailureReason) string {
+func signOutReason(reason events.ConnectFailureReason) signedOut {
 	switch reason {
 	case events.ConnectFailureUnknownLogout:
 		return "WhatsApp has banned this number (the app on the phone says more)"

@@ -5,18 +5,23 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"go.mau.fi/whatsmeow/store"
 	"go.mau.fi/whatsmeow/store/sqlstore"
-	_ "modernc.org/sqlite" // the driver
+
+	"chela/internal/base/atomicfile"
+	"chela/internal/chat/channel"
+	"chela/internal/chat/channelplugin/keydb"
 )
 
-const keysFile = "device.db"
+const (
+	keysFile = "device.db"
+	// signOutFile says why WhatsApp has signed the device out. WhatsApp says that only once, and a ban calls for more than a new link.
+	signOutFile = "signed-out.txt"
+)
 
 // keyStore is whatsmeow's database: the device's keys, its sessions, and the messages that are decrypted but not yet committed.
 type keyStore struct {
@@ -30,16 +35,9 @@ type keyStore struct {
 
 // openKeys opens or makes the database. chela sees to it that only one process has an account.
 func openKeys(ctx context.Context, dir string) (*keyStore, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
 	k, path := &keyStore{}, filepath.Join(dir, keysFile)
-	address := url.URL{
-		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)&_pragma=journal_mode(wal)&_pragma=synchronous(full)&_pragma=secure_delete(1)",
-	}
 	var err error
-	if k.db, err = sql.Open("sqlite", address.String()); err != nil {
+	if k.db, err = keydb.Open(path); err != nil {
 		return nil, err
 	}
 	container := sqlstore.NewWithDB(k.db, "sqlite", nil)
@@ -73,4 +71,19 @@ func (k *keyStore) close() { _ = k.db.Close() }
 func deleteKeys(dir string) error {
 	path := filepath.Join(dir, keysFile)
 	return errors.Join(os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm"), os.RemoveAll(path))
+}
+
+// noteSignOut keeps the reason for a sign-out until forgetSignOut is called.
+func noteSignOut(dir string, reason signedOut) error {
+	return atomicfile.WritePrivate(filepath.Join(dir, signOutFile), []byte(reason))
+}
+
+func forgetSignOut(dir string) error { return os.RemoveAll(filepath.Join(dir, signOutFile)) }
+
+// notLinked returns channel.ErrNotLinked, with the reason if there is one.
+func notLinked(dir string) error {
+	if reason, err := os.ReadFile(filepath.Join(dir, signOutFile)); err == nil {
+		return signedOut(reason)
+	}
+	return channel.ErrNotLinked
 }

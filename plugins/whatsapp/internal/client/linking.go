@@ -50,6 +50,7 @@ func (a *adapter) linkDevice(ctx context.Context, number string, show func(chann
 	if c.close(); err != nil {
 		return "", err
 	}
+	_ = forgetSignOut(a.dir) // it is read only while there are no keys, and the next sign-out replaces it
 	err = a.connect(ctx, nil, func(c *connection) error {
 		select {
 		case <-c.synced:
@@ -132,9 +133,8 @@ func (c *connection) nextCode(codes <-chan whatsmeow.QRChannelItem) whatsmeow.QR
 func (a *adapter) Unlink(ctx context.Context) error {
 	return a.alone(ctx, func() error {
 		err := a.connect(ctx, nil, func(c *connection) error { return c.wa.Logout(ctx) })
-		a.signOut.Store(nil)
 		a.refusal.Store(nil)
-		if err := deleteKeys(a.dir); err != nil {
+		if err := errors.Join(deleteKeys(a.dir), forgetSignOut(a.dir)); err != nil {
 			return err
 		}
 		if err != nil && !errors.Is(err, channel.ErrNotLinked) {
