@@ -5,7 +5,7 @@ import "testing"
 func TestProblemsHaveAKind(t *testing.T) {
 	for text, want := range map[string]ProblemKind{
 		`{browser: {attachOnly: true}}`:                       Unsupported,
-		`{channels: {signal: {}}}`:                          Unsupported,
+		`{channels: {signal: {}}}`:                            Unsupported,
 		`{gateway: {roles: {default: "guest"}}}`:              UnsupportedRestriction,
 		`{gateway: {port: "${NONE}"}}`:                        UnsetVariable,
 		`{cron: {webhookToken: "${NONE}"}}`:                   UnsetVariable,

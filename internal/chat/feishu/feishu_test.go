@@ -12,7 +12,7 @@ import (
 	"chela/internal/chat/channel"
 	"chela/internal/chat/channeltest"
 	"chela/internal/chat/feishu"
-	. "chela/internal/chat/feishu/feishutest" //nolint:revive,staticcheck // its ids read best without a prefix
+	. "chela/internal/chat/feishu/feishutest" //nolint:revive // its ids read best without a prefix
 	"chela/internal/chat/link/linktest"
 	"chela/internal/chat/markup"
 	"chela/internal/core/work"

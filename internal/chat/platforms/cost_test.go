@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 	}
 	took := time.Since(began)
 	runtime.ReadMemStats(&after)
-	fmt.Println(took.Microseconds(), after.TotalAlloc-before.TotalAlloc)
+	fmt.Fprintln(os.Stdout, took.Microseconds(), after.TotalAlloc-before.TotalAlloc)
 }
 
 // BenchmarkAChannelThatIsNotConfigured reports what each platform adds to the start of a process. It starts new processes,

@@ -14,8 +14,8 @@ func bundled(platforms config.Platforms) (dirs []string) {
 	if err != nil {
 		return nil
 	}
-	if real, err := filepath.EvalSymlinks(program); err == nil {
-		program = real
+	if resolved, err := filepath.EvalSymlinks(program); err == nil {
+		program = resolved
 	}
 	for _, platform := range platforms {
 		if platform.Plugin == "" || platform.Settings == nil {

@@ -28,7 +28,7 @@ func Install(ctx context.Context, cfg *config.Config, in skill.Installation, ann
 	if err != nil {
 		return p, err
 	}
-	defer os.RemoveAll(built)
+	defer func() { _ = os.RemoveAll(built) }()
 	dir, err := skill.NewLibrary().InstallFolder(ctx, cfg, in, func(from string) (source, name string, err error) {
 		if p.Manifest, err = readManifest(from); err != nil {
 			return "", "", fmt.Errorf("%s: %w", filepath.Base(from), err)

@@ -71,7 +71,7 @@ func (h *History) Record(secret string) error {
 	}
 	digest := h.digest(secret)
 	others := slices.DeleteFunc(h.Digests, func(d string) bool { return d == digest })
-	h.Digests = append(others[max(len(others)-maxRemembered, 0):], digest)
+	h.Digests = slices.Concat(others[max(len(others)-maxRemembered, 0):], []string{digest})
 	data, _ := json.Marshal(h) // strings always encode
 	return atomicfile.WritePrivate(filepath.Join(h.state, HistoryFile), data)
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 
 	"chela/internal/core/llm"
 	"chela/internal/model/wire"

@@ -121,16 +121,17 @@ func (all services) bedrockSpec(s *service, id, api string) spec {
 	if vendor == "anthropic" || vendor == "openai" && !strings.HasPrefix(name, "gpt-oss") {
 		made = all.byName(vendor).ownSpec(spec{}, name)
 	}
-	if vendor == "anthropic" {
+	switch {
+	case vendor == "anthropic":
 		made.Compat = overlay(claudeThinking(name), made.Compat)
 		made.Compat.AdaptiveThinking = cmp.Or(made.Compat.AdaptiveThinking, new(false))
 		if !strings.HasPrefix(name, "claude-3") || strings.HasPrefix(name, "claude-3-7") {
 			// The models that came before those in the catalogue have only the short cache.
 			made.Compat.CacheControlFormat, made.Compat.SupportsLongCacheRetention = "anthropic", new(made.ID != "")
 		}
-	} else if api == apiBedrock {
+	case api == apiBedrock:
 		made.Compat = llm.Compat{}
-	} else {
+	default:
 		made.Compat.SupportsLongCacheRetention = nil
 	}
 	switch {

@@ -103,7 +103,7 @@ func (a *account) load() (g grant, err error) {
 		return g, fmt.Errorf("its sign-in cannot be read: %w", err)
 	}
 	if json.Unmarshal(data, &g) != nil || g.Server != digest(a.settings.URL, 32) {
-		return grant{}, nil
+		return grant{}, nil //nolint:nilerr // a damaged sign-in counts as none, and a new one replaces it
 	}
 	a.secrets.Add(g.Access, g.Refresh, g.ClientSecret)
 	return g, nil

@@ -38,7 +38,7 @@ func (c *chat) runTerminalChat(ctx context.Context, template work.Input) (err er
 	options := tui.Options{
 		Conn: conn, First: template, In: c.sys.Stdin, Out: c.sys.Stdout, Env: c.sys.Env, Signals: signals,
 		HistoryFile: filepath.Join(cfg.Paths.State, "history.jsonl"), Mask: secretsOf(cfg).Mask, MaxMessageBytes: maxMessageBytes,
-		Dir: c.sys.path("."), Remote: c.target.remote(cfg),
+		Dir: c.sys.path("."), Remote: c.remote(cfg),
 		Attach: func(ctx context.Context, path string) (llm.Block, error) { return attachFile(ctx, conn, path) },
 	}
 	if c.workspace != "" {

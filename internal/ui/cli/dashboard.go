@@ -94,11 +94,12 @@ func (sys *System) openDashboard(ctx context.Context, cfg *config.Config, f dash
 	}
 	fmt.Fprintln(sys.Stdout, link)
 	advice := "Open this link in a browser."
-	if f.qr {
+	switch {
+	case f.qr:
 		advice = phoneAdvice(page, reach)
-	} else if !f.noOpen && sys.openBrowser(link) {
+	case !f.noOpen && sys.openBrowser(link):
 		advice = "Opening this link in your browser."
-	} else if sys.Env["SSH_CONNECTION"] != "" && !f.to.remote(cfg) && page != reach.PublicURL {
+	case sys.Env["SSH_CONNECTION"] != "" && !f.to.remote(cfg) && page != reach.PublicURL:
 		_, host, _ := strings.Cut(page, "://")
 		advice = fmt.Sprintf("On your own machine, run `ssh -N -L %s:%s THIS_HOST` and open this link.", host[strings.LastIndex(host, ":")+1:], host)
 	}

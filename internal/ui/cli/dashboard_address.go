@@ -63,7 +63,7 @@ func askReach(ctx context.Context, gateway *client.Client, public bool) (reach p
 		err = gateway.Call(ctx, "health", nil, &health)
 		reach = health.Gateway.Reach
 		pending := reach.TLS != nil && reach.TLS.Problem == protocol.Pending || public && reach.Tailscale != nil && reach.Tailscale.Problem == protocol.Pending
-		return err != nil || !pending, nil
+		return err != nil || !pending, nil //nolint:nilerr // askReach returns it
 	})
 	return reach, err
 }

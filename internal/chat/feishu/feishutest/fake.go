@@ -17,9 +17,12 @@ import (
 
 // The ids and the secret that the fake knows.
 const (
-	AppID, AppSecret = "cli_a1b2c3", "sEcReT0fTheFakeFeishuApp"
-	Bot, Person      = "ou_bot", "ou_mei"
-	Direct, Group    = "oc_direct", "oc_group"
+	AppID     = "cli_a1b2c3"
+	AppSecret = "sEcReT0fTheFakeFeishuApp"
+	Bot       = "ou_bot"
+	Person    = "ou_mei"
+	Direct    = "oc_direct"
+	Group     = "oc_group"
 	// Root is the first message of the group's thread.
 	Root, threadID = "om_root", "omt_1"
 )

@@ -3,6 +3,7 @@
 package tailscaletest
 
 import (
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -71,9 +72,7 @@ func (d *Daemon) Proxy(from string) string {
 		if r.Out.Host = r.In.Host; strings.HasPrefix(r.In.Host, "127.0.0.1:") {
 			r.Out.Host = Name
 		}
-		for name, value := range (http.Header{"X-Forwarded-Host": {r.Out.Host}, "X-Forwarded-Proto": {"https"}, "X-Forwarded-For": {from}}) {
-			r.Out.Header[name] = value
-		}
+		maps.Copy(r.Out.Header, http.Header{"X-Forwarded-Host": {r.Out.Host}, "X-Forwarded-Proto": {"https"}, "X-Forwarded-For": {from}})
 		if mode == "funnel" {
 			r.Out.Header.Set("Tailscale-Funnel-Request", "?1")
 		} else {
