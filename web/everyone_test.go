@@ -84,18 +84,14 @@ func TestEveryPageWorksByThumbKeyboardAndScreenReader(t *testing.T) {
 			section += "-one"
 		}
 		open(page, place)
-		page.Walk(section)
-		page.Do(`await page.evaluate(() => {
-			for (const fold of [...document.querySelectorAll("details")].slice(0, 3)) fold.open = true;
-			document.querySelector("main").focus();
-			document.querySelector("main").scrollTo(0, 0);
-		})`)
+		page.Do(`await page.evaluate(() => [...document.querySelectorAll("details")].slice(0, 3).forEach((fold) => (fold.open = true)))`)
 		page.Look("page-" + section)
+		page.Walk(section)
 	}
 	for name, place := range map[string]string{"mcp": "tools?tab=mcp", "sandbox": "tools?tab=sandbox", "missing": "nowhere"} {
 		open(page, place)
-		page.Walk(name)
 		page.Look("page-" + name)
+		page.Walk(name)
 	}
 }
 
@@ -108,6 +104,7 @@ func TestDialogsTakeTheFocusAndGiveItBack(t *testing.T) {
 		{"model", "chat", "Model: demo-model"},
 		{"device", "chat", "Notifications and installing"},
 		{"job", "cron", "New job"},
+		{"grant", "access", "New grant"},
 		{"secret", "secrets", "New secret"},
 		{"request", examples["runs/:id"], "Show the request as it was sent"},
 	} {
@@ -115,8 +112,8 @@ func TestDialogsTakeTheFocusAndGiveItBack(t *testing.T) {
 		pressByKey(page, c.button)
 		page.See("dialog :focus")
 		page.Gone(".loading")
-		page.Walk(c.name)
 		page.Look("dialog-" + c.name)
+		page.Walk(c.name)
 		page.Key("Escape")
 		page.Gone("dialog")
 		focused(page, `role=button[name="`+c.button+`"]`)

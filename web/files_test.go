@@ -71,7 +71,7 @@ func TestWhatTheAgentMakesCanBePreviewedAndDownloaded(t *testing.T) {
 	awaitPicture(page, ".file-card img")
 	check.Equal(t, page.Count(".file-card"), 2)
 	check.Equal(t, save(t, page, `role=button[name="Download chart.png"]`), []string{"chart.png", chart})
-	page.Press("Preview 年度 报告.md")
+	page.Click("[title='Preview 年度 报告.md']")
 	page.See("dialog h2 >> text=Sales")
 	page.Look("file-preview")
 	check.Equal(t, save(t, page, "dialog >> text=Download"), []string{"年度 报告.md", "# Sales\nkey [secret hidden]"})
@@ -79,7 +79,7 @@ func TestWhatTheAgentMakesCanBePreviewedAndDownloaded(t *testing.T) {
 
 	page.Click(".tool summary >> nth=0")
 	page.Look("file-cards")
-	page.Press("Preview page.html")
+	page.Click("[title='Preview page.html']")
 	check.Equal(t, page.See(".file-preview"), hostile)
 	check.Equal(t, save(t, page, "dialog >> text=Download"), []string{"page.html", hostile})
 	page.Key("Escape")

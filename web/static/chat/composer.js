@@ -103,7 +103,7 @@ export function Composer({ sessionKey: key, textOnlyModel, busy, onSend, childre
   }
 
   return html`<form class="composer ${dropping ? "dropping" : ""}" onSubmit=${submit}>
-    ${options.length > 0 && html`<ul id="commands" class="commands" role="listbox" aria-label="Commands">
+    ${options.length > 0 && html`<ul id="commands" class="commands" role="listbox" aria-label="Commands" tabindex="0">
       ${options.map((command, i) => html`<li id="command-${i}" role="option" aria-selected=${i === at}
           onMouseDown=${(/** @type {Event} */ event) => event.preventDefault()} onClick=${() => write(`/${command.name} `)}>
         <code>/${command.name} <span class="muted">${command.args}</span></code><span class="muted clip">${command.summary}</span>
