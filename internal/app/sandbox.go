@@ -89,6 +89,7 @@ func (s *Sandbox) Report(ctx context.Context, q api.SandboxQuery) (r api.Sandbox
 	s.Egress.Flush()
 	uses, err := s.store.HostUses(ctx, "")
 	r.Hosts = append(r.Hosts, slices.DeleteFunc(uses, func(u store.HostUse) bool { return !in.covers(u.SessionKey) })...)
+	r.Hosts, err = maskReport(s.Secrets, r.Hosts, err) // A command may have put a secret in a host's name.
 	return r, err
 }
 
