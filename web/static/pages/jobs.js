@@ -8,7 +8,7 @@ import { sessionName } from "./parts.js";
 /** @typedef {import("../lib/jobs.js").Job} Job */
 
 /** @param {Job} job */
-const origin = ({ sessionKey }) => html`<a href=${href("chat", sessionKey)}>${sessionName(sessionKey)}</a>`;
+const origin = ({ sessionKey }) => html`<a class="small" href=${href("chat", sessionKey)}>${sessionName(sessionKey)}</a>`;
 
 export default function Jobs() {
   return html`<${Page} title="Jobs" about="Commands that run in the background, and those that have ended in the last day.">

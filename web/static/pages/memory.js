@@ -3,7 +3,7 @@ import { bytes, number, sentence } from "../lib/format.js";
 import { Markdown } from "../lib/markdown.js";
 import { useQuery } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
-import { Badge, Button, Card, CopyButton, Empty, Loaded, markWords, Notice, Page, Time, withValue } from "../lib/ui.js";
+import { Badge, Button, Card, CopyButton, Empty, Field, Loaded, markWords, Notice, Page, Time, withValue } from "../lib/ui.js";
 import { html, useEffect, useRef, useState } from "../lib/view.js";
 import { EmbeddingOffer } from "./embedding.js";
 import { AgentPicker, Filter, hrefWith, sessionName, setQuery } from "./parts.js";
@@ -84,7 +84,7 @@ function Browser({ agentId, listing: { notes, total }, query }) {
 function Day({ name, label, value }) {
   // While a year is being typed, its first digits are a date too.
   const change = withValue((day) => day.startsWith("0") || setQuery({ [name]: day }));
-  return html`<label class="row muted">${label}<input type="date" max="9999-12-31" value=${value} onChange=${change} /></label>`;
+  return html`<${Field} label=${label}><input type="date" max="9999-12-31" value=${value} onChange=${change} /><//>`;
 }
 
 /** @param {import("../routes.js").PageProps} props */
