@@ -61,6 +61,7 @@ func TestWhatTheAgentMakesCanBePreviewedAndDownloaded(t *testing.T) {
 	r.Model.Play(
 		fakemodel.Reply{Calls: calls("write", map[string]any{"path": "page.html", "content": hostile})},
 		fakemodel.Reply{Calls: calls("read", map[string]any{"path": "chart.png"})},
+		fakemodel.Reply{Calls: calls("exec", map[string]any{"command": "printf 1,2 >sums.csv"})},
 		fakemodel.Reply{Text: "The report is `out/年度 报告.md`, and not other.md or /etc/passwd.\nMEDIA:chart.png\nMEDIA:gone.pdf"},
 	)
 	page := r.Visit("#/chat")
@@ -87,6 +88,11 @@ func TestWhatTheAgentMakesCanBePreviewedAndDownloaded(t *testing.T) {
 	awaitPicture(page, ".tool .picture img")
 	page.Press("Enlarge the picture")
 	check.Equal(t, save(t, page, "dialog >> text=Download"), []string{"picture.png", chart})
+
+	page.Key("Escape")
+	page.Press("Changed 2 files")
+	check.Equal(t, save(t, page, `.changes >> role=button[name="Download sums.csv"]`), []string{"sums.csv", "1,2"})
+	page.Look("file-changes")
 
 	address := page.Do(`return page.evaluate(async () => (await import("./app/lib/transfer.js")).addressOf({path: "page.html"}))`).Str
 	visited := page.Do(`const [download] = await Promise.all([page.waitForEvent("download"), page.evaluate((address) => void (location.href = address), args[0])]);
@@ -119,7 +125,7 @@ func TestLargeFilesAreAttachedWithProgressAndCanBeCancelled(t *testing.T) {
 	r.Restart()
 	choose(t, page, "photo.png", noise(t, 600))
 	awaitPicture(page, ".composer .chip img")
-	page.Reload()
+	page = page.Tab("#/chat")
 	page.See(".composer .chip >> nth=1")
 	if _, err := os.Stat(filepath.Join(r.Workspace, "inbox")); err == nil {
 		t.Error("the agent can read a file that has not been sent")

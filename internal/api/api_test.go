@@ -169,6 +169,7 @@ func useFiles(r *recorder) {
 	record(r, api.SaveUpload, api.SaveRequest{UploadID: upload, Name: "list.txt"}, errs.ErrInvalid)
 	record(r, api.CancelUpload, upload, nil)
 	record(r, api.ListFiles, api.FolderQuery{Filter: "list"}, nil)
+	record(r, api.ListWritten, api.TurnQuery{SessionKey: "main", Turn: 1}, nil)
 	record(r, api.PreviewFile, api.FileQuery{Path: "list.txt"}, nil)
 }
 

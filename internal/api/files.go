@@ -13,6 +13,7 @@ import (
 var (
 	ListFiles    = Op[FolderQuery, Folder]{Name: "chela.files.list", Needs: Admin}
 	PreviewFile  = Op[FileQuery, FilePreview]{Name: "chela.files.preview", Needs: Admin}
+	ListWritten  = Op[TurnQuery, []File]{Name: "chela.files.written", Needs: Admin}
 	UploadPart   = Op[Part, struct{}]{Name: "chela.upload.part", Needs: Admin}
 	CancelUpload = Op[UploadID, struct{}]{Name: "chela.upload.cancel", Needs: Admin, Detached: true}
 	SaveUpload   = Op[SaveRequest, File]{Name: "chela.upload.save", Needs: Admin, Detached: true}
@@ -33,10 +34,17 @@ type FileQuery struct {
 	Path       string `json:"path"`
 }
 
+// TurnQuery names a turn in the record of changes to files.
+type TurnQuery struct {
+	SessionKey string `json:"sessionKey"`
+	SessionID  string `json:"sessionId"`
+	Turn       int64  `json:"turn"`
+}
+
 // File describes a file or a folder.
 type File struct {
 	Name     string    `json:"name"`
-	Path     string    `json:"path"` // It is relative to the workspace, if the file is in it.
+	Path     string    `json:"path"` // A FileQuery can name it by this.
 	Folder   bool      `json:"folder,omitempty"`
 	Bytes    int64     `json:"bytes"`
 	Modified time.Time `json:"modified,omitzero"`

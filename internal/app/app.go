@@ -156,7 +156,7 @@ func (a *App) buildServices(opts Options) {
 	a.Network = &Network{Shared: shared, store: db}
 	a.builtin.Skills.StoredSecrets = shared.secretNames
 	a.Memory = &Memory{Shared: shared, memory: index}
-	a.Files = &Files{Shared: shared}
+	a.Files = &Files{Shared: shared, undo: a.Undo}
 	a.Uploads = &Uploads{Shared: shared, files: a.Files}
 	a.Extensions = &Extensions{Shared: shared, plugins: &a.plugins, library: a.builtin.Skills, mcp: a.mcp}
 	a.Sessions = &Sessions{Shared: shared, store: db, undo: a.Undo.record, runner: a.runner, processes: a.processes, memory: index}

@@ -33,7 +33,10 @@ const (
 )
 
 // Files lets the owner browse an agent's workspace, and fetch what the agent has made.
-type Files struct{ *Shared }
+type Files struct {
+	*Shared
+	undo *Undo
+}
 
 // scope returns the files that a query may name.
 func (s *Files) scope(q api.FileQuery) (fileScope, error) {

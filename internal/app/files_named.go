@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"encoding/json"
 	"net/url"
 	"path/filepath"
@@ -13,10 +14,11 @@ import (
 	"chela/internal/core/llm"
 	"chela/internal/core/reply"
 	"chela/internal/core/transcript"
+	"chela/internal/host/undo"
 	"chela/internal/store"
 )
 
-// maxMentions limits how many of a reply's words are looked up as paths.
+// maxMentions limits how many paths are looked up for a reply or a turn.
 const maxMentions = 40
 
 // NamedIn returns the files that each entry sends, mentions or has written, by the entry's sequence number. A file that
@@ -51,6 +53,22 @@ func (s *Files) NamedIn(c store.Conversation) map[int64][]api.File {
 		}
 	}
 	return named
+}
+
+// WrittenBy returns the first of the files that a turn made or changed, by commands too, and that are still there.
+func (s *Files) WrittenBy(ctx context.Context, q api.TurnQuery) ([]api.File, error) {
+	scope, err := s.scope(api.FileQuery{SessionKey: q.SessionKey, SessionID: q.SessionID})
+	if err != nil {
+		return nil, err
+	}
+	diff, err := s.undo.Diff(ctx, undo.DiffRequest{SessionKey: q.SessionKey, Turn: q.Turn, MaxBytes: 1})
+	written := []api.File{}
+	for _, path := range diff.Written[:min(len(diff.Written), maxMentions)] {
+		if file := s.describe(scope, path); file.Problem == "" && !file.Folder {
+			written = append(written, file)
+		}
+	}
+	return written, err
 }
 
 // pathsIn returns the paths of an entry's MEDIA lines, and those that it may be speaking of.

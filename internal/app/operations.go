@@ -36,6 +36,7 @@ func operations(s Services) []api.Handler {
 
 		api.ListFiles.Bind(s.Files.List),
 		api.PreviewFile.Bind(s.Files.Preview),
+		api.ListWritten.Bind(s.Files.WrittenBy),
 		api.UploadPart.Bind(s.Uploads.AddPart),
 		api.CancelUpload.Bind(s.Uploads.Cancel),
 		api.SaveUpload.Bind(s.Uploads.Save),

@@ -227,7 +227,7 @@ func TestBadRequestsAreExplainedAndKeepTheConnection(t *testing.T) {
 		{"agent", `{"message":"x","idempotencyKey":"k","agentId":"nobody"}`, "nobody"},
 		{"agent", `{"message":"x","idempotencyKey":"k","thinking":"lots"}`, "lots"},
 		{"agent", `{"message":"x","idempotencyKey":"k","timeout":-1}`, "negative"},
-		{"agent", `{"idempotencyKey":"k","attachments":[{"fileName":"a.pdf","content":"aGk="}]}`, "a.pdf"},
+		{"agent", `{"idempotencyKey":"k","attachments":[{"fileName":"a.png","mimeType":"image/png","content":"aGk="}]}`, "a.png"},
 		{"chat.send", `{"message":"x","idempotencyKey":"k"}`, "sessionKey is required"},
 		{"sessions.delete", `{}`, "key is required"},
 		{"sessions.archive", `{"key":"none"}`, "no session"},

@@ -32,6 +32,8 @@ type Diff struct {
 	Patch      string     `json:"patch"`
 	Omitted    int        `json:"omitted"` // how many paths the limit left out, in whole or in part
 	NotCovered []Omission `json:"notCovered"`
+	// Written has the real paths of the files that the turn made or changed. They are not masked.
+	Written []string `json:"-"`
 }
 
 // Text formats the diff for people.
@@ -73,6 +75,9 @@ func (s *Store) Diff(ctx context.Context, q DiffRequest, redactionFor func(Turn)
 		changes := slices.DeleteFunc(t.changesOf(turn.ID, false), func(c change) bool { return t.isHidden(c.path, rules) })
 		withheld := map[digest]bool{} // so that a copy under another name is not shown either
 		for _, c := range changes {
+			if c.new.kind == kindFile {
+				d.Written = append(d.Written, c.path)
+			}
 			if textdiff.NamedForKeys(c.path) || redact.Private(c.path) {
 				withheld[c.old.hash], withheld[c.new.hash] = true, true
 			}

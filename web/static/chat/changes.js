@@ -1,4 +1,5 @@
 // What each turn did to files, shown where the turn ends.
+import { FileCards } from "../lib/files.js";
 import { count, number } from "../lib/format.js";
 import { useQuery } from "../lib/query.js";
 import { Badge, Button, Icon, Loaded } from "../lib/ui.js";
@@ -28,6 +29,12 @@ function TurnDiff({ turn: { id, sessionKey } }) {
   <//>`;
 }
 
+/** @param {{turn: Turn, sessionId: string}} props */
+function WrittenFiles({ turn: { id, sessionKey }, sessionId }) {
+  const { data } = useQuery("chela.files.written", { sessionKey, sessionId, turn: id });
+  return data?.length > 0 && html`<${FileCards} files=${data} session=${{ sessionKey, sessionId }} />`;
+}
+
 /** @param {{turn: Turn}} props */
 function UndoState({ turn: { status, paths, undone } }) {
   if (status === "done") return null;
@@ -36,8 +43,8 @@ function UndoState({ turn: { status, paths, undone } }) {
   return undone < paths ? html`<${Badge} tone="warn">${number(undone)} of ${number(paths)} put back<//>` : html`<${Badge}>Undone<//>`;
 }
 
-/** @param {{turn: Turn, history: History, busy: boolean}} props */
-function TurnChanges({ turn, history, busy }) {
+/** @param {{turn: Turn, history: History, sessionId: string, busy: boolean}} props */
+function TurnChanges({ turn, history, sessionId, busy }) {
   const [open, setOpen] = useState(false);
   const [asking, setAsking] = useState("");
   const due = [turn.id === history.nextUndo && "Undo", turn.id === history.nextRedo && "Redo"].filter(Boolean);
@@ -50,7 +57,7 @@ function TurnChanges({ turn, history, busy }) {
       ${due.map((action) => html`<${Button} kind="quiet small" icon=${action === "Undo" ? "rotate-ccw" : "refresh-cw"} disabled=${busy}
         onClick=${() => setAsking(action || "")}>${action}<//>`)}
     </div>
-    ${open && html`<${TurnDiff} turn=${turn} />`}
+    ${open && html`<${TurnDiff} turn=${turn} /><${WrittenFiles} key=${turn.status} turn=${turn} sessionId=${sessionId} />`}
     ${open && !due.length && turn.status === "done" && html`<p class="muted small">To undo this, undo the later turns first.</p>`}
     ${asking && html`<${UndoDialog} turn=${turn} redo=${asking === "Redo"} due=${due.includes(asking)} onClose=${() => setAsking("")} />`}
   </section>`;
@@ -82,7 +89,7 @@ export function useWithChanges(asides, view) {
     const turns = data?.turns ?? [];
     const cards = turns.toReversed().flatMap((turn) => {
       const after = placeOf(turn, view);
-      return after ? [{ after, content: html`<${TurnChanges} key="turn ${turn.id}" turn=${turn} history=${data} busy=${busy} />` }] : [];
+      return after ? [{ after, content: html`<${TurnChanges} key="turn ${turn.id}" turn=${turn} history=${data} sessionId=${view.session.sessionId} busy=${busy} />` }] : [];
     });
     return [...cards, ...asides];
   }, [asides, view, data]);

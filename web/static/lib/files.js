@@ -78,9 +78,8 @@ function FileCard({ file, query }) {
   return html`<div class="file-card">
     ${namedAsPicture(file) && file.bytes <= maxThumbnailBytes && html`<${Thumbnail} query=${query} name=${file.name} onOpen=${() => setOpen(true)} />`}
     <div class="file-line">
-      <${Button} kind="quiet" icon=${iconOf(file)} title="Preview ${file.name}" onClick=${() => setOpen(true)}>
-        <span class="clip">${file.name}</span><span class="muted small">${bytes(file.bytes)}</span>
-      <//>
+      <${Button} kind="quiet" icon=${iconOf(file)} label="Preview ${file.name}" onClick=${() => setOpen(true)}><span class="clip">${file.name}</span><//>
+      <span class="muted small">${bytes(file.bytes)}</span>
       <${DownloadButton} kind="quiet" query=${query} name=${file.name} />
     </div>
     ${open && html`<${FileDialog} query=${query} onClose=${() => setOpen(false)} />`}
