@@ -7,11 +7,14 @@ package channelplugin
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"sync/atomic"
+
+	"github.com/tidwall/gjson"
 
 	"chela/internal/chat/channel"
 	"chela/internal/chat/channelplugin/protocol"
@@ -79,9 +82,9 @@ func (a *Adapter) Send(ctx context.Context, to work.Route, part channel.Part) (s
 	}
 	a.sending.Add(1)
 	defer a.sending.Add(-1)
-	var sent protocol.Sent
+	var sent json.RawMessage // of any shape, since an error here would send the message again and again
 	err := a.call(ctx, protocol.Send, protocol.Outgoing{Route: to, Part: part, Key: part.Key}, &sent)
-	return sent.ID, err
+	return gjson.GetBytes(sent, "id").String(), err
 }
 
 // CanEdit tells channel.EditorOf whether the program takes Edit and Delete.

@@ -107,12 +107,23 @@ func TestAnErrorKeepsItsClass(t *testing.T) {
 	check.ErrorIs(t, send(`{"notLinked": true}`), channel.ErrNotLinked)
 }
 
+func TestAnyResultOfASendMeansThatItMustNotBeRepeated(t *testing.T) {
+	t.Parallel()
+	a := scripted(t, t.TempDir(), `write(id=id, result=json.loads(m["params"]["part"]["text"]))`)
+	for result, want := range map[string]string{`{"id": "a"}`: "a", `{"id": 1234567890123456789}`: "1234567890123456789", `true`: "", `null`: ""} {
+		id, err := a.Send(t.Context(), work.Route{}, channel.Part{Text: result})
+		check.Must(t, err)
+		check.Equal(t, id, want)
+	}
+}
+
 func TestAMessageThatCannotBeStoredIsNotConfirmed(t *testing.T) {
 	t.Parallel()
 	a := scripted(t, t.TempDir(), `fail(str([ask("message", **m) for m in [{"text": "x"}, {"key": "1", "chat": {"id": "7", "kind": "dm"}, "from": {"id": "7"}}, {"key": 1}]]))`)
 	inbox := linktest.NewInbox()
 	check.Contains(t, a.Receive(t.Context(), inbox), "needs a key", "chat.kind must be", "wrong shape")
 	check.Equal(t, len(inbox.Taken), 0)
+	check.Equal(t, len(inbox.Logs), 3, "each refusal is logged")
 	_, err := a.Identify(t.Context())
 	check.Omits(t, err.Error(), "'result'")
 }

@@ -100,7 +100,11 @@ func (a *Adapter) handle(_ context.Context, method string, params json.RawMessag
 	r := a.receiving.Load()
 	switch method {
 	case protocol.Message:
-		return withParams(params, r.accept)
+		result, err := withParams(params, r.accept)
+		if refusal, ok := errors.AsType[rpc.Error](err); ok && refusal.Code == codeInvalidParams {
+			r.withInbox(func(inbox channel.Inbox) { inbox.Log("the plugin's message was refused", "error", refusal.Message) })
+		}
+		return result, err
 	case protocol.ChatMoved:
 		return withParams(params, func(move protocol.Move) (any, error) {
 			return struct{}{}, r.submit(func(ctx context.Context, inbox channel.Inbox) error { return inbox.ChatMoved(ctx, move.From, move.To) })
@@ -133,7 +137,6 @@ func withParams[P any](raw json.RawMessage, handle func(P) (any, error)) (any, e
 
 func (r *reception) accept(m channel.Message) (any, error) {
 	if problem := checkMessage(m); problem != "" {
-		r.withInbox(func(inbox channel.Inbox) { inbox.Log("the plugin's message was refused", "error", problem) })
 		return nil, rpc.Error{Code: codeInvalidParams, Message: problem}
 	}
 	m.Chat.FirstID = ""
