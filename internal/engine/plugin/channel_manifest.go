@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/tidwall/gjson"
 
 	"chela/internal/config"
 )
@@ -34,7 +37,18 @@ type credential struct {
 // setting is a key of the channel's own. Set-up asks for it if it has a prompt.
 type setting struct {
 	config.Question
-	Type string `json:"type,omitempty"`
+	Type    string          `json:"type,omitempty"`
+	Default json.RawMessage `json:"default,omitempty"` // of the setting's type, where that of a Question is text
+}
+
+// question returns what set-up asks, with the default as a person would type it.
+func (s setting) question() config.Question {
+	var values []string
+	for _, value := range gjson.ParseBytes(s.Default).Array() {
+		values = append(values, value.String())
+	}
+	s.Question.Default = strings.Join(values, ",")
+	return s.Question
 }
 
 // goType returns the type that holds the setting's value, or nil if the manifest names an unknown one. An unset number or
@@ -65,6 +79,8 @@ func (c *Channel) check() error {
 		switch keys = append(keys, s.Key); {
 		case s.goType() == nil:
 			return fmt.Errorf("the type of the setting %s must be string, number, boolean or list", s.Key)
+		case s.Default != nil && s.Prompt == "":
+			return fmt.Errorf("the setting %s needs a prompt, since only set-up offers its default; otherwise apply the default in the program", s.Key)
 		case len(s.Choices) > 0 && cmp.Or(s.Type, "string") != "string":
 			return fmt.Errorf("the setting %s has choices, so its type must be string", s.Key)
 		case slices.ContainsFunc(s.Choices, func(choice config.Choice) bool { return !isName(choice.Value) }):
@@ -100,7 +116,7 @@ func (c *Channel) platform(plugin string) config.Platform {
 			key.Enum = append(key.Enum, choice.Value)
 		}
 		if p.Keys = append(p.Keys, key); s.Prompt != "" {
-			p.Questions = append(p.Questions, s.Question)
+			p.Questions = append(p.Questions, s.question())
 		}
 	}
 	return p

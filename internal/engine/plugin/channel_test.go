@@ -70,7 +70,8 @@ func TestAChannelThatCannotBeUsedSaysWhy(t *testing.T) {
 	for channel, want := range map[string]string{
 		`{}`:                        "channel.id",
 		`{"id": "a", "name": "\""}`: "no double quotes",
-		`{"id": "cli"}`:             "has a meaning in chela already",
+		`{"id": "a", "settings": [{"key": "b", "default": "c"}]}`: "needs a prompt",
+		`{"id": "cli"}`: "has a meaning in chela already",
 		`{"id": "a", "settings": [{"key": "allowfrom"}]}`:                        "has a key allowfrom already",
 		`{"id": "a", "settings": [{"key": "b"}], "credentials": [{"key": "B"}]}`: "has a key b already",
 		`{"id": "a", "settings": [{"key": "b\" secret:\"true"}]}`:                "must have 1 to 48",
@@ -144,4 +145,19 @@ func TestAPluginThatIsLinkedToAPhoneSendsItsContactsNoPairingCode(t *testing.T) 
 		check.Must(t, err)
 		check.Equal(t, cfg.ChannelAccounts()[0].OffersPairing(), want, keys)
 	}
+}
+
+func TestADefaultIsWrittenInItsSettingsType(t *testing.T) {
+	state := t.TempDir()
+	writeChannel(t, filepath.Join(state, "plugins", "chat"), `{"id": "chat", "settings": [{"key": "a", "prompt": "A", "default": "x"},
+		{"key": "b", "prompt": "B", "type": "number", "default": 1000000}, {"key": "c", "prompt": "C", "type": "boolean", "default": true},
+		{"key": "d", "prompt": "D", "type": "list", "default": ["#a", "#b"]}, {"key": "e", "prompt": "E"}]}`)
+	cfg, err := loadIn(t, state, "{}")
+	check.Must(t, err)
+	platform, _ := cfg.Platforms.Find("chat")
+	var defaults []string
+	for _, q := range platform.Questions {
+		defaults = append(defaults, q.Default)
+	}
+	check.Equal(t, defaults, []string{"x", "1000000", "true", "#a,#b", ""})
 }
