@@ -24,14 +24,14 @@ func Platform() channel.Platform {
 		AccountsDoc: "Further numbers, by id. Each has the channel's keys, inherits them, and is linked by itself.",
 		Questions: []config.Question{{
 			Key: "selfChatMode", Prompt: "Whose number is it",
-			Help: "chela becomes a linked device of a WhatsApp account.",
+			Help: "chela becomes a linked device of a WhatsApp account.\nWhatsApp may ban a number for that, so a spare one is safer.",
 			Choices: []config.Choice{
 				{Value: "true", Label: "Mine: I write in the chat with myself, and my contacts get no answers"},
-				{Value: "false", Label: "A spare one for the agent alone: strangers who write to it get a pairing code"},
+				{Value: "false", Label: "A spare one for the agent: strangers who write get a pairing code"},
 			},
 		}},
 		LinkHelp: "WhatsApp does not endorse programs such as chela, and may ban the number.\n" +
-			"On the phone, open WhatsApp, then Settings (or the ⋮ menu), Linked devices, Link a device.",
+			"In WhatsApp on the phone, open Settings (or ⋮), Linked devices, Link a device.",
 		Traits:       config.Traits{OpenInvites: true, DirectChatIsUser: true, PhoneNumbers: true, NoPreviews: true},
 		OpenClawKeys: openclawKeys, OpenClawRestrictions: openclawRestrictions,
 	}}
