@@ -296,7 +296,7 @@ func TestTLS(t *testing.T) {
 
 func TestOnlyThisMachineGoesWithoutTLS(t *testing.T) {
 	for setting, want := range map[string]string{
-		" IMAP.Example.com ": "imap.example.com:993 0", "a.example:143": "a.example:143 1", "imap://a.example": "a.example:143 1", "imaps://a.example:1993/": "a.example:1993 0",
+		" IMAP.Example.com ": "imap.example.com:993 0", "a.example:143": "a.example:143 1", "imap://a.example": "a.example:143 1", "imaps://a.example:1993/": "a.example:1993 0", //nolint:gocritic // the spaces are as typed
 		"imap://localhost": "localhost:143 1", "localhost:1143": "localhost:1143 2", "[::1]:143": "[::1]:143 2", "127.0.0.1": "127.0.0.1:993 0", "localhost.example:143": "localhost.example:143 1",
 	} {
 		s, err := parseServer("imap", setting)

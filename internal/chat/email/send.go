@@ -42,7 +42,7 @@ func (a *Adapter) Send(ctx context.Context, route work.Route, part channel.Part)
 			d.leaveOut(filepath.Base(path), "it is gone")
 			continue
 		}
-		defer file.Close() //nolint:gocritic // all of them are read below
+		defer file.Close()
 		if file.Size > room {
 			d.leaveOut(file.Name, fmt.Sprintf("a mail holds at most %d MB of files", maxAttachedBytes>>20))
 		} else {
