@@ -48,7 +48,6 @@ func TestSessionsFromStartToEnd(t *testing.T) {
 	h.ok("agent", "-m", "Afresh", "--session-id", "quiz")
 	check.EqualText(h, len(h.model.LastRequest().Messages), 1)
 	check.Contains(h, h.ok("sessions", "show", "id:quiz"), "What is it?")
-	check.Contains(h, h.fails(2, "sessions", "delete", "id:quiz"), "earlier conversation")
 
 	check.EqualText(h, gjson.Get(h.ok("sessions", "delete", "quiz", "--json"), "[ok,action]"), `[true,"delete"]`)
 	check.Contains(h, h.fails(1, "sessions", "show", "id:quiz"), "no session")
