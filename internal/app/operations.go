@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"chela/internal/api"
 	"chela/internal/base/secret"
@@ -14,6 +15,10 @@ import (
 
 // operations binds each operation to its handler. The gateway serves all of them by name.
 func operations(s Services) []api.Handler {
+	return slices.Concat(conversationOperations(s), accessOperations(s), deliveryOperations(s), reportOperations(s))
+}
+
+func conversationOperations(s Services) []api.Handler {
 	return []api.Handler{
 		api.RunTurn.Bind(s.Turns.Run),
 		api.StopTurns.Bind(s.Turns.Stop),
@@ -45,7 +50,11 @@ func operations(s Services) []api.Handler {
 		api.DiffTurn.Bind(s.Undo.Diff),
 		api.ListChanges.Bind(s.Undo.History),
 		api.ViewBrowser.Bind(s.Browser.View),
+	}
+}
 
+func accessOperations(s Services) []api.Handler {
+	return []api.Handler{
 		api.ListApprovals.Bind(s.Waits.Approvals),
 		api.Decide.Bind(s.Approvals.Decide),
 		api.GetExecPolicy.Bind(s.Approvals.ExecPolicy),
@@ -61,7 +70,11 @@ func operations(s Services) []api.Handler {
 		api.SetSecret.Bind(s.Network.SetSecret),
 		api.RemoveSecret.Bind(s.Network.RemoveSecret),
 		api.ListHosts.Bind(s.Network.Hosts),
+	}
+}
 
+func deliveryOperations(s Services) []api.Handler {
+	return []api.Handler{
 		api.GetChannels.Bind(s.Chats.Channels),
 		api.ResolveRoute.Bind(s.Chats.CompleteRoute),
 		api.SendMessage.Bind(s.Chats.SendMessage),
@@ -82,7 +95,11 @@ func operations(s Services) []api.Handler {
 		api.UpdateJob.Bind(s.Jobs.Update),
 		api.RemoveJob.Bind(s.Jobs.Remove),
 		api.RunJob.Bind(s.Jobs.RunNow),
+	}
+}
 
+func reportOperations(s Services) []api.Handler {
+	return []api.Handler{
 		api.GetStatus.Bind(s.Reports.Status),
 		api.GetUsage.Bind(s.Reports.Usage),
 		api.GetForecast.Bind(s.Reports.Forecast),
