@@ -2,6 +2,7 @@
 package main
 
 import (
+	"go.mau.fi/libsignal/logger"
 	"go.mau.fi/whatsmeow/store"
 
 	"chela/internal/chat/channelplugin/serve"
@@ -11,5 +12,6 @@ import (
 
 func main() {
 	store.DeviceProps.Os = new("chela") // its name under Linked devices
+	logger.Configure("all")             // libsignal would otherwise make its logger at first use, with no lock
 	serve.Main(whatsapp.Platform().Platform, client.New)
 }

@@ -78,6 +78,9 @@ func (c *connection) pair(number string, show func(channel.LinkCode)) error {
 		item := c.nextCode(codes)
 		switch item.Event {
 		case whatsmeow.QRChannelEventCode:
+			if !c.wa.IsConnected() {
+				continue // the code is of no use, and the next step says why
+			}
 			if number == "" {
 				show(channel.LinkCode{QR: item.Code})
 			} else if !asked {

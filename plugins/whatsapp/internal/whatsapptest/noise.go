@@ -12,6 +12,7 @@ import (
 
 	"github.com/coder/websocket"
 	"go.mau.fi/libsignal/ecc"
+	"go.mau.fi/libsignal/logger"
 	"go.mau.fi/whatsmeow"
 	waBinary "go.mau.fi/whatsmeow/binary"
 	"go.mau.fi/whatsmeow/proto/waCert"
@@ -32,7 +33,10 @@ func rootKey() *keys.KeyPair {
 }
 
 // Trust makes whatsmeow, in this process, accept the fake's certificates and no longer WhatsApp's. TestMain calls it.
-func Trust() { whatsmeow.WACertPubKey = *rootKey().Pub }
+func Trust() {
+	logger.Configure("all") // libsignal would otherwise make its logger at first use, with no lock
+	whatsmeow.WACertPubKey = *rootKey().Pub
+}
 
 func sign(key *keys.KeyPair, message ...[]byte) []byte {
 	signature := ecc.CalculateSignature(ecc.NewDjbECPrivateKey(*key.Priv), slices.Concat(message...))
