@@ -4,6 +4,9 @@ package crashtest
 
 import (
 	"database/sql"
+	"fmt"
+	"iter"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,6 +20,13 @@ import (
 
 // counts records how often the audits saw each case, which shows that the kills hit something.
 type counts map[string]int
+
+func (c counts) String() (text string) {
+	for _, what := range slices.Sorted(maps.Keys(c)) {
+		text += fmt.Sprintf("\n%7d %s", c[what], what)
+	}
+	return text
+}
 
 // audit compares the stored state, after the last gateway has ended, with what the users were told.
 func (w *testEnv) audit(seen counts, users ...*user) {
@@ -72,6 +82,22 @@ func (w *testEnv) entries(s *store.Store, key string) []transcript.Entry {
 		w.Errorf("%s has %d of its %d entries", key, len(entries), session.Entries)
 	}
 	return entries
+}
+
+// callsWithResults yields each tool call that has a result, with that result.
+func callsWithResults(entries []transcript.Entry) iter.Seq2[llm.Block, *llm.Message] {
+	return func(yield func(llm.Block, *llm.Message) bool) {
+		calls := map[string]llm.Block{}
+		for _, e := range entries {
+			if e.Is(llm.Assistant) {
+				for _, call := range e.Message.Calls() {
+					calls[call.ID] = call
+				}
+			} else if e.Is(llm.ToolResult) && !yield(calls[e.Message.ToolCallID], e.Message) {
+				return
+			}
+		}
+	}
 }
 
 // auditCalls checks that each tool call has exactly one result, in the right place, and that the result agrees with

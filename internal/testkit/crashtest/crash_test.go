@@ -3,9 +3,11 @@
 package crashtest
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
-	"sync/atomic"
+	"path/filepath"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"chela/internal/core/work"
+	"chela/internal/store"
 	"chela/internal/testkit/check"
 	"chela/internal/testkit/fakemodel"
 )
@@ -66,79 +69,137 @@ func scenario(u *user) error {
 	return nil
 }
 
-// TestKillUnderLoad kills at random commit boundaries and at random times, while a session in each
-// queue mode is kept busy. The seed fixes the choices, though not how the processes interleave.
+const loadConfig = `{
+	models: {mode: "replace", providers: {fake: {baseUrl: %q, api: %q, apiKey: "sk-test-0123456789", models: [{id: "m", contextWindow: 20000}]}}},
+	agents: %s,
+	messages: {queue: {mode: "followup", debounceMs: 2}},
+	gateway: {auth: {token: %q}},
+	channels: {%s},
+}`
+
+// TestKillUnderLoad is described in docs/guarantees.md. Each world is a new state folder, so that a kill costs the same
+// however many there are. The seed fixes the choices, though not how the processes interleave.
 func TestKillUnderLoad(t *testing.T) {
 	t.Parallel()
-	const killsPerEnv = 25
-	kills, seed := int(envNumber(t, "CHELA_CRASH_KILLS", 12)), envNumber(t, "CHELA_CRASH_SEED", 1)
-	perEnv := make([]counts, (kills+killsPerEnv-1)/killsPerEnv)
-	for n := range perEnv {
-		seen := counts{}
-		perEnv[n] = seen
+	const killsPerWorld = 50
+	kills, seed := int(envNumber(t, "CHELA_CRASH_KILLS", 14)), envNumber(t, "CHELA_CRASH_SEED", 1)
+	var mu sync.Mutex
+	total := counts{}
+	for n := range (kills + killsPerWorld - 1) / killsPerWorld {
 		t.Run(fmt.Sprintf("seed %d world %d", seed, n), func(t *testing.T) {
 			t.Parallel()
-			w := newTestEnv(t, t.TempDir(), []string{fakemodel.Anthropic, fakemodel.OpenAI}[n%2])
-			w.killRepeatedly(rand.New(rand.NewPCG(seed, uint64(n))), min(killsPerEnv, kills-n*killsPerEnv), seen)
+			api := []string{fakemodel.Anthropic, fakemodel.OpenAI}[n%2]
+			l := newLoad(newTestEnv(t, t.TempDir(), api))
+			check.WriteFile(t, filepath.Join(l.state, "chela.json"),
+				fmt.Sprintf(loadConfig, l.model.Model(api).BaseURL, api, l.agentsConfig(`"fake/m"`, 30*time.Millisecond), token, l.chat.config()))
+			l.setSecret()
+			l.killRepeatedly(rand.New(rand.NewPCG(seed, uint64(n))), min(killsPerWorld, kills-n*killsPerWorld))
+			mu.Lock()
+			defer mu.Unlock()
+			for what, count := range l.seen {
+				total[what] += count
+			}
 		})
 	}
 	t.Cleanup(func() {
-		total := counts{}
-		for _, seen := range perEnv {
-			for what, count := range seen {
-				total[what] += count
+		if t.Log(total); total["kills"] < 4*killsPerWorld { // A few kills may miss any one case by chance.
+			return
+		}
+		for _, what := range []string{
+			"jobs whose end was told in a turn", "jobs whose end was told in a note", "ends of jobs shown in a chat", "undos and redos cut off halfway",
+			"kills at " + string(orderArrives), "stubs opened", "summaries at a cold cache", "kills of the plugin",
+		} {
+			if total[what] == 0 {
+				t.Errorf("there were no %s", what)
 			}
 		}
-		t.Log(total)
 	})
 }
 
-func (w *testEnv) killRepeatedly(random *rand.Rand, kills int, seen counts) {
-	var (
-		users   []*user
-		group   errgroup.Group
-		calm    atomic.Bool
-		failure = make(chan error, 4)
-	)
+func (l *load) killRepeatedly(random *rand.Rand, kills int) {
+	storm, calm := context.WithCancel(l.Context())
+	group, storm := errgroup.WithContext(storm)
+	l.Cleanup(func() {
+		calm()
+		_ = group.Wait() // An error that matters has been reported.
+	})
+	run := func(client func(*rand.Rand) error) {
+		random := rand.New(rand.NewPCG(random.Uint64(), 0))
+		group.Go(func() error { return client(random) })
+	}
+	var users []*user
 	for _, mode := range []work.QueueMode{work.Steer, work.Followup, work.Collect, work.Interrupt} {
-		u, random := w.newUser(string(mode)), rand.New(rand.NewPCG(random.Uint64(), 0))
+		u := l.newUser(string(mode))
 		users = append(users, u)
-		group.Go(func() error {
-			err := sendBursts(u, mode, random, &calm)
-			if err != nil {
-				failure <- err
-			}
-			return err
-		})
+		run(func(random *rand.Rand) error { return sendBursts(storm, u, mode, random) })
 	}
-	for range kills {
-		var timer <-chan time.Time
-		dieAt := 1 + random.IntN(250)
-		if random.IntN(2) == 0 {
-			dieAt, timer = 0, time.After(time.Duration(random.IntN(600_000))*time.Microsecond)
-		}
-		p := w.start(dieAt)
-		select {
-		case <-timer:
-		case <-p.ended:
-		case err := <-failure:
-			w.Fatal(err)
-		}
-		w.end(p, syscall.SIGKILL)
+	run(func(random *rand.Rand) error { return l.editor.work(storm, random, time.Millisecond) })
+	run(func(random *rand.Rand) error { return l.chat.write(storm, random, 300*time.Millisecond) })
+	for life := 0; life < kills && storm.Err() == nil; life++ {
+		l.killOnce(life, random)
+		l.editor.auditWhole()
 	}
-	p := w.start(0)
-	calm.Store(true)
-	check.Must(w, group.Wait())
-	w.finish(p, seen, users...)
+	p := l.start(0)
+	calm()
+	check.Must(l, group.Wait())
+
+	// An orderly stop ends the jobs that would go on for minutes, and the next gateway tells of them.
+	for _, u := range append(users, l.editor.user) {
+		u.disconnect()
+	}
+	l.end(p, syscall.SIGTERM)
+	p = l.startGateway()
+	db, err := store.Open(l.Context(), l.state, store.Options{})
+	check.Must(l, err)
+	defer db.Close()
+	check.Must(l, l.retryThroughFaults(func() error { return l.leftOver(db) }))
+	l.finish(p, l.seen, append(users, l.editor.user)...)
+	l.auditLoad(db, users)
+}
+
+// killOnce starts a gateway and kills it. The ways take turns, so that a short run has each. No life goes past a number
+// of commits, so a kill costs about the same work on any machine.
+func (l *load) killOnce(life int, random *rand.Rand) {
+	const (
+		lastBoundary = 250
+		aimLimit     = 5 * time.Second
+	)
+	aims, dieAt := moments(), lastBoundary
+	way := life % (len(aims) + 6)
+	if way > len(aims)+1 {
+		dieAt = 1 + random.IntN(lastBoundary/2)
+	}
+	p := l.start(dieAt)
+	switch {
+	case way < len(aims):
+		if l.awaitMoment(aims[way], p, aimLimit) {
+			l.count("kills at " + string(aims[way]))
+			time.Sleep(time.Duration(random.IntN(2)*random.IntN(4000)) * time.Microsecond)
+		}
+	case way == len(aims):
+		l.awaitMoment(pluginReceives, p, aimLimit)
+		l.chat.killPlugin(p, random, aimLimit)
+		l.awaitMoment(pluginSends, p, aimLimit)
+	case way == len(aims)+1:
+		pause(l.Context(), random, 300*time.Millisecond)
+	default:
+		l.awaitMoment("", p, aimLimit)
+	}
+	l.end(p, syscall.SIGKILL)
+}
+
+// clientKinds lists what clients send, each as often as it is to be chosen.
+func clientKinds() []string {
+	return []string{talk, talk, act, act, act, act, actMore, actMore, daemon, shortJob, shortJob, order, order, recall, recall, "/compact"}
 }
 
 // sendBursts sends bursts of messages, so that some find the session busy.
-func sendBursts(u *user, mode work.QueueMode, random *rand.Rand, calm *atomic.Bool) error {
-	kinds := []string{talk, talk, talk, act, act, act, actMore, actMore, daemon, "/compact"}
+func sendBursts(ctx context.Context, u *user, mode work.QueueMode, random *rand.Rand) error {
+	kinds := clientKinds()
 	if err := u.say("/queue "+string(mode), 0); err != nil {
 		return err
 	}
-	for more := true; more; more = !calm.Load() {
+	for more := true; more; more = pause(ctx, random, 100*time.Millisecond) {
 		for range 1 + random.IntN(3) {
 			if err := u.say(kinds[random.IntN(len(kinds))], random.IntN(8000)); err != nil {
 				return err

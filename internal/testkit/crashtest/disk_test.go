@@ -152,19 +152,23 @@ func TestLogKeepsWholeLinesOnAFullDisk(t *testing.T) {
 	}
 }
 
-// post sends a message over HTTP, under a key that makes it safe to send again.
-func (w *testEnv) post(key, text string) (status int, body []byte, err error) {
+// request makes an HTTP request to the gateway, under a key that makes it safe to send again.
+func (w *testEnv) request(method, path, key, body string) (*http.Response, error) {
 	target, err := w.locate()
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	req, err := http.NewRequestWithContext(w.Context(), http.MethodPost, strings.Replace(target.URL, "ws", "http", 1)+"/v1/chat/completions",
-		strings.NewReader(fmt.Sprintf(`{"messages": [{"role": "user", "content": %q}]}`, text)))
+	req, err := http.NewRequestWithContext(w.Context(), method, strings.Replace(target.URL, "ws", "http", 1)+path, strings.NewReader(body))
 	if err != nil {
-		return 0, nil, err
+		return nil, err
 	}
 	req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Idempotency-Key": {key}}
-	resp, err := http.DefaultClient.Do(req)
+	return http.DefaultClient.Do(req)
+}
+
+// post sends a message over HTTP.
+func (w *testEnv) post(key, text string) (status int, body []byte, err error) {
+	resp, err := w.request(http.MethodPost, "/v1/chat/completions", key, fmt.Sprintf(`{"messages": [{"role": "user", "content": %q}]}`, text))
 	if err != nil {
 		return 0, nil, err
 	}

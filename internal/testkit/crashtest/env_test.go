@@ -37,6 +37,13 @@ type testEnv struct {
 
 	seenByModel sync.Map // the ids of the messages that have reached the model
 	serial      atomic.Int64
+	folders     []string // no process may be left in these once a gateway has ended
+	shop        string   // the address of the server that commands reach through the proxy
+	moments     map[moment]chan struct{}
+
+	mu   sync.Mutex
+	seen counts
+	cpu  time.Duration // of the gateways that have ended
 }
 
 const configText = `{
@@ -49,14 +56,25 @@ const configText = `{
 const token = "crash-test-token-0123456789"
 
 func newTestEnv(t *testing.T, state, api string) *testEnv {
-	w := &testEnv{T: t, home: t.TempDir(), state: state, model: fakemodel.New(t, fakemodel.NoRecord)}
+	w := &testEnv{T: t, home: t.TempDir(), state: state, model: fakemodel.New(t, fakemodel.NoRecord), seen: counts{}, moments: map[moment]chan struct{}{}}
+	for _, m := range append(moments(), requestArrives) {
+		w.moments[m] = make(chan struct{})
+	}
 	workspace, err := filepath.EvalSymlinks(t.TempDir())
 	check.Must(w, err)
-	w.workspace = workspace
+	w.workspace, w.folders = workspace, []string{workspace}
 	w.model.Script(w.script)
-	check.WriteFile(w, filepath.Join(workspace, "notes.txt"), "some notes\n")
+	check.WriteFile(w, filepath.Join(workspace, notesFile), "some notes\n")
 	check.Must(w, os.WriteFile(filepath.Join(state, "chela.json"), fmt.Appendf(nil, configText, w.model.Model(api).BaseURL, api, workspace, token), 0o600))
 	return w
+}
+
+// count adds one to a count, and returns it.
+func (w *testEnv) count(what string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.seen[what]++
+	return w.seen[what]
 }
 
 // envNumber reads a number from the environment.
@@ -75,21 +93,31 @@ const (
 	act     = "act"     // two reads side by side, then a command with a side effect
 	actMore = "actmore" // two such commands, the first slow
 	daemon  = "daemon"  // a command that stays running
+
+	shortJob  = "job"       // a command that ends in the background
+	order     = "order"     // a request with a side effect and a secret, through the proxy
+	recall    = "recall"    // a stub is opened
+	rewrite   = "rewrite"   // a file tool replaces files
+	rearrange = "rearrange" // a command makes, moves and deletes files
 )
 
 var (
-	tagPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<(\S+) (talk|act|actmore|daemon)>`) })
+	tagPattern    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<(\S+) ([a-z]+)>`) })
 	effectPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`effect-\d+`) })
 )
 
 // script is the model. Each side effect that it asks for writes a line of its own to the ledger, so
 // a line that is there twice was repeated by chela.
 func (w *testEnv) script(req fakemodel.Request) fakemodel.Reply {
-	if len(req.Tools) == 0 {
-		return fakemodel.Reply{Text: "a summary"}
+	if w.auditRequest(req); len(req.Tools) == 0 {
+		return w.summarise(req)
+	} else if reply := answerWake(req); reply != "" {
+		return fakemodel.Reply{Text: reply}
 	}
+	var id string
 	for _, tag := range tagPattern().FindAllStringSubmatch(req.Said(), -1) {
-		w.seenByModel.Store(tag[1], true)
+		id = tag[1]
+		w.seenByModel.Store(id, true)
 	}
 	effect := func(rest string) fakemodel.Call {
 		return fakemodel.Call{Name: "exec", Args: fmt.Sprintf(`{"command": "echo effect-%d >> ledger%s}`, w.serial.Add(1), rest)}
@@ -98,7 +126,7 @@ func (w *testEnv) script(req fakemodel.Request) fakemodel.Reply {
 	if tags := tagPattern().FindAllStringSubmatch(req.Fresh(), -1); len(tags) > 0 {
 		kind = tags[len(tags)-1][2]
 	}
-	reply := fakemodel.Reply{Text: fmt.Sprint("reply ", w.serial.Add(1))}
+	reply := fakemodel.Reply{Text: fmt.Sprintf("re %s take %d part 1 of 1.", id, w.serial.Add(1))}
 	switch read := (fakemodel.Call{Name: "read", Args: `{"path": "notes.txt"}`}); kind {
 	case act:
 		reply.Calls = []fakemodel.Call{read, read, effect(`"`)}
@@ -106,6 +134,8 @@ func (w *testEnv) script(req fakemodel.Request) fakemodel.Reply {
 		reply.Calls = []fakemodel.Call{effect(`; sleep 0.02"`), effect(`"`)}
 	case daemon:
 		reply.Calls = []fakemodel.Call{effect(`; sleep 150", "background": true`)}
+	default:
+		reply.Calls = w.featureCalls(req, kind, func() string { return fmt.Sprint("effect-", w.serial.Add(1)) })
 	}
 	return reply
 }
@@ -142,7 +172,22 @@ func (w *testEnv) start(dieAt int) *process {
 	return p
 }
 
-// awaitExit waits for a gateway to end by signal, and for its commands to go with it.
+// startGateway starts a gateway and waits until it serves.
+func (w *testEnv) startGateway() *process {
+	p := w.start(0)
+	check.Must(w, retry(w.Context(), func() error {
+		select {
+		case <-p.ended:
+			w.Fatalf("the gateway did not start:\n%s", &p.output)
+		default:
+		}
+		_, err := w.locate()
+		return err
+	}))
+	return p
+}
+
+// awaitExit waits for a gateway to end by signal, and for its commands and plugins to go with it.
 func (w *testEnv) awaitExit(p *process, signal syscall.Signal) {
 	w.Helper()
 	select {
@@ -157,13 +202,11 @@ func (w *testEnv) awaitExit(p *process, signal syscall.Signal) {
 	case signal == syscall.SIGKILL || !p.ProcessState.Success():
 		w.Fatalf("the gateway ended with %v:\n%s", p.ProcessState, &p.output)
 	}
+	w.cpu += p.ProcessState.UserTime() + p.ProcessState.SystemTime()
+	check.Omits(w, p.output.String(), shopKey)
 	check.Must(w, retry(w.Context(), func() error {
-		links, _ := filepath.Glob("/proc/[0-9]*/cwd")
-		for _, link := range links {
-			if dir, _ := os.Readlink(link); dir == w.workspace {
-				command, _ := os.ReadFile(filepath.Join(filepath.Dir(link), "cmdline"))
-				return fmt.Errorf("a command was left running: %s", strings.ReplaceAll(string(command), "\x00", " "))
-			}
+		if left := processesIn(w.folders); len(left) > 0 {
+			return fmt.Errorf("a process was left running: %s", strings.ReplaceAll(check.ReadIfAny(left[0]+"/cmdline"), "\x00", " "))
 		}
 		return nil
 	}))

@@ -154,7 +154,7 @@ type line struct {
 
 // readChat checks that each message that is owed an outcome has one, in order, and that none has two. A reply names its
 // message and an error does not, so errors are counted. Each sub-agent's report has an outcome too, at any later place.
-func readChat(name string, needsAnswer []bool, subagents int, lines []line, count func(string)) error {
+func readChat(name string, needsAnswer []bool, subagents int, lines []line, count func(string) int) error {
 	var (
 		next              int    // the first message that has no reply yet
 		rest              string // how the next part of a reply has to begin
@@ -259,7 +259,7 @@ func TestReadingAChatFindsEachFault(t *testing.T) {
 		for _, text := range c.shown {
 			lines = append(lines, line{text: text})
 		}
-		if err := readChat("c", []bool{true, true}, c.subagents, lines, func(string) {}); (err == nil) != c.good {
+		if err := readChat("c", []bool{true, true}, c.subagents, lines, func(string) int { return 0 }); (err == nil) != c.good {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

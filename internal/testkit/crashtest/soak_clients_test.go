@@ -23,25 +23,18 @@ import (
 
 // startClients has a WebSocket client in each queue mode, and one of the HTTP API.
 func (s *soak) startClients() (users []*user) {
-	run := func(client func() error) {
-		s.crew.Go(func() {
-			if err := client(); err != nil {
-				s.Error(err)
-			}
-		})
-	}
 	for i, mode := range []work.QueueMode{work.Steer, work.Followup, work.Collect, work.Interrupt} {
 		u := s.newUser(string(mode))
 		users = append(users, u)
-		run(func() error { return s.sendBursts(u, mode, s.random(300+i)) })
+		s.run(func() error { return s.sendBursts(u, mode, s.random(300+i)) })
 	}
-	run(func() error { return s.callAPI(s.random(400)) })
+	s.run(func() error { return s.callAPI(s.random(400)) })
 	return users
 }
 
 // sendBursts sends bursts of messages. What is refused, for a shutdown or a full disk, it sends again.
 func (s *soak) sendBursts(u *user, mode work.QueueMode, random *rand.Rand) error {
-	kinds := []string{talk, talk, talk, act, act, act, actMore, actMore, daemon, "/compact"}
+	kinds := clientKinds()
 	say := func(what string, padding int) error {
 		return s.retryThroughFaults(func() error { return u.say(what, padding) })
 	}
@@ -197,7 +190,7 @@ func (s *soak) auditSubagents(db *store.Store, c *chat) int {
 			if !e.Is(llm.User) {
 				continue
 			}
-			if label := soakTag().FindString(e.Message.Preamble); strings.HasPrefix(label, "<"+c.name+"-") {
+			if label := tagPattern().FindString(e.Message.Preamble); strings.HasPrefix(label, "<"+c.name+"-") {
 				reports[label]++
 			}
 		}

@@ -5,9 +5,7 @@ package crashtest
 import (
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
 
 	"chela/internal/testkit/fakemodel"
 )
@@ -26,21 +24,20 @@ const (
 	draft = "a draft that will never be finished, "
 )
 
-var soakTag = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`<(\S+) (talk|long|act|actmore|daemon|ask|handover|reported)>`)
-})
-
 // answer is the soak's model. It works on the last message, which its reply names.
 func (s *soak) answer(req fakemodel.Request) fakemodel.Reply {
 	s.count("model requests")
+	s.auditRequest(req)
 	if fault, what := s.modelFault(); what != "" {
 		s.count("model faults: " + what)
 		return fault
 	}
-	s.signalActivity()
-	tags := soakTag().FindAllStringSubmatch(req.Said(), -1)
+	s.signal(requestArrives)
+	tags := tagPattern().FindAllStringSubmatch(req.Said(), -1)
 	if len(req.Tools) == 0 {
-		return fakemodel.Reply{Text: "a summary"}
+		return s.summarise(req)
+	} else if reply := answerWake(req); reply != "" {
+		return fakemodel.Reply{Text: reply}
 	} else if len(tags) == 0 {
 		s.Errorf("a request has lost the message that it is for: %.300s", req.Said())
 		return fakemodel.Reply{}
@@ -50,7 +47,7 @@ func (s *soak) answer(req fakemodel.Request) fakemodel.Reply {
 	}
 	last := tags[len(tags)-1]
 	id, kind := last[1], last[2]
-	if calls := s.callsFor(id, kind); calls != nil && strings.Contains(req.Fresh(), last[0]) {
+	if calls := s.callsFor(req, id, kind); calls != nil && strings.Contains(req.Fresh(), last[0]) {
 		return fakemodel.Reply{Calls: calls}
 	}
 	parts, serial := []string{""}, s.serial.Add(1)
@@ -66,13 +63,16 @@ func (s *soak) answer(req fakemodel.Request) fakemodel.Reply {
 	return fakemodel.Reply{Text: strings.Join(parts, "\n\n")}
 }
 
-func (s *soak) callsFor(id, kind string) []fakemodel.Call {
-	effect := func(cause, rest string) fakemodel.Call {
+func (s *soak) callsFor(req fakemodel.Request, id, kind string) []fakemodel.Call {
+	newEffect := func(cause string) string {
 		name := fmt.Sprint("effect-", s.serial.Add(1))
 		if s.causes.Store(name, cause); kind == ask {
 			s.allowed.Store(name, false)
 		}
-		return fakemodel.Call{Name: "exec", Args: fmt.Sprintf(`{"command": "echo %s >> ledger%s}`, name, rest)}
+		return name
+	}
+	effect := func(cause, rest string) fakemodel.Call {
+		return fakemodel.Call{Name: "exec", Args: fmt.Sprintf(`{"command": "echo %s >> ledger%s}`, newEffect(cause), rest)}
 	}
 	switch kind {
 	case act:
@@ -86,7 +86,7 @@ func (s *soak) callsFor(id, kind string) []fakemodel.Call {
 	case handOver:
 		return []fakemodel.Call{{Name: "sessions_spawn", Args: fmt.Sprintf(`{"task": "<%s-task act>", "label": "<%[1]s-report reported>"}`, id)}}
 	}
-	return nil
+	return s.featureCalls(req, kind, func() string { return newEffect(id) })
 }
 
 func (s *soak) modelFault() (reply fakemodel.Reply, what string) {
@@ -105,14 +105,6 @@ func (s *soak) modelFault() (reply fakemodel.Reply, what string) {
 		return fakemodel.Reply{Status: http.StatusBadRequest, Error: "prompt is too long"}, "overflow"
 	}
 	return reply, ""
-}
-
-// signalActivity triggers a kill that is waiting for the gateway to be busy.
-func (s *soak) signalActivity() {
-	select {
-	case s.activity <- struct{}{}:
-	default:
-	}
 }
 
 // auditEffects checks the ledger against what was asked for and allowed. A job may act once for each of its slots.

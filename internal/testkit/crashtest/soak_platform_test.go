@@ -143,7 +143,7 @@ func (p *platform) serve(w http.ResponseWriter, r *http.Request, fake http.Handl
 	if r.Context().Value(breaksBefore{}) != p.breaks.Load() { // it outlived its connection, so nobody hears the answer
 		p.markUnconfirmed()
 	}
-	p.soak.signalActivity()
+	p.soak.signal(requestArrives)
 }
 
 // serveHistory fails some of the requests of a catch-up, and triggers a waiting kill on the others.
@@ -154,7 +154,7 @@ func (p *platform) serveHistory(w http.ResponseWriter, r *http.Request, fake htt
 		return
 	}
 	fake.ServeHTTP(w, r)
-	p.soak.signalActivity()
+	p.soak.signal(requestArrives)
 }
 
 func (p *platform) watch(route work.Route) {

@@ -7,13 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -36,7 +34,8 @@ const soakConfig = `{
 		first: {baseUrl: %q, api: "openai-completions", apiKey: "sk-test-0123456789", timeoutSeconds: 2, models: [{id: "m", contextWindow: 24000}]},
 		second: {baseUrl: %q, api: "anthropic-messages", apiKey: "sk-test-9876543210", timeoutSeconds: 2, models: [{id: "m", contextWindow: 24000}]},
 	}},
-	agents: {defaults: {model: {primary: "first/m", fallbacks: ["second/m"]}, workspace: %q, compaction: {keepRecentTokens: 1500}}},
+	agents: %s,
+	undo: {maxDiskBytes: %d},
 	messages: {queue: {mode: "followup", debounceMs: 2}},
 	gateway: {drainSeconds: 1, auth: {token: %q}, http: {endpoints: {chatCompletions: {enabled: true}}}},
 	cron: {retry: {backoffMs: [1000]}, sessionRetention: false, failureAlert: {channel: "telegram", to: "599"}},
@@ -45,7 +44,7 @@ const soakConfig = `{
 
 // soak is a testEnv in which every feature is used at once, and every part fails at times.
 type soak struct {
-	*testEnv
+	*load
 	seed uint64
 	disk smallDisk
 	// faultCtx ends when the load and the faults must stop. Work that has begun is then allowed to finish.
@@ -56,15 +55,11 @@ type soak struct {
 	chats     []*chat
 	jobs      []job
 
-	activity chan struct{} // a model or a platform has just been asked for something
 	badModel atomic.Bool
 	causes   sync.Map // by side effect, the id of the message that it is for
 	allowed  sync.Map // by side effect that needs approval, whether it got one
 
-	mu        sync.Mutex
-	seen      counts
-	faultRand *rand.Rand // for the faults of single requests
-	cpu       time.Duration
+	faultRand *rand.Rand // for the faults of single requests, guarded by mu
 }
 
 // TestSoak is described in docs/guarantees.md.
@@ -94,10 +89,19 @@ func TestSoak(t *testing.T) {
 	}
 	s.crew.Go(func() { s.causeOutages(s.random(1)) })
 
-	for random := s.random(2); s.faultCtx.Err() == nil && !t.Failed(); {
+	s.run(func() error { return s.editor.work(s.faultCtx, s.random(3), 4*time.Second) })
+	s.run(func() error { return s.chat.write(s.faultCtx, s.random(4), 6*time.Second) })
+
+	for random, half := s.random(2), time.Now().Add(length/2); time.Now().Before(half) && !t.Failed(); {
 		p = s.runGateway(p, operator, random)
 	}
-	if t.Failed() {
+	s.crew.Go(func() {
+		for random := s.random(5); pause(s.faultCtx, random, 30*time.Second); {
+			s.chat.killPlugin(p, random, 5*time.Second)
+		}
+	})
+	s.watchResources(p, length/2)
+	if s.faultCtx.Err() == nil { // Something has failed.
 		return
 	}
 	s.crew.Wait()
@@ -109,7 +113,8 @@ func TestSoak(t *testing.T) {
 	s.awaitIdle(db)
 	hangUp()
 	listeners.Wait()
-	s.finish(p, s.seen, append(users, operator)...)
+	s.finish(p, s.seen, append(users, operator, s.editor.user)...)
+	s.auditLoad(db, users)
 	s.recordExit(p, true)
 	s.auditEffects(s.auditJobs(db))
 	for _, c := range s.chats {
@@ -132,8 +137,8 @@ func releaseBinary(t *testing.T) string {
 }
 
 func newSoak(t *testing.T, length time.Duration) *soak {
-	disk := newSmallDisk(t, 48+4*int(length.Minutes()))
-	s := &soak{testEnv: newTestEnv(t, disk.dir, fakemodel.OpenAI), seed: envNumber(t, "CHELA_CRASH_SEED", 1), disk: disk, seen: counts{}, activity: make(chan struct{})}
+	disk := newSmallDisk(t, 64+6*int(length.Minutes()))
+	s := &soak{load: newLoad(newTestEnv(t, disk.dir, fakemodel.OpenAI)), seed: envNumber(t, "CHELA_CRASH_SEED", 1), disk: disk}
 	s.binary, s.faulty, s.faultRand = os.Getenv(binaryVariable), true, s.random(0)
 	storm, calm := context.WithTimeout(t.Context(), length)
 	s.faultCtx = storm
@@ -143,17 +148,22 @@ func newSoak(t *testing.T, length time.Duration) *soak {
 	})
 	s.model.Script(s.answer)
 	check.Must(s, os.WriteFile(filepath.Join(s.state, "chela.json"), fmt.Appendf(nil, soakConfig,
-		s.model.Model(fakemodel.OpenAI).BaseURL, s.model.Model(fakemodel.Anthropic).BaseURL, s.workspace, token, s.openPlatforms()), 0o600))
+		s.model.Model(fakemodel.OpenAI).BaseURL, s.model.Model(fakemodel.Anthropic).BaseURL,
+		s.agentsConfig(`{primary: "first/m", fallbacks: ["second/m"]}`, 2*time.Second), undoBytes, token, s.openPlatforms()+s.chat.config()), 0o600))
+	s.setSecret()
 	return s
 }
 
-func (s *soak) random(stream int) *rand.Rand { return rand.New(rand.NewPCG(s.seed, uint64(stream))) }
-
-func (s *soak) count(what string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.seen[what]++
+// run runs a client beside the others.
+func (s *soak) run(client func() error) {
+	s.crew.Go(func() {
+		if err := client(); err != nil {
+			s.Error(err)
+		}
+	})
 }
+
+func (s *soak) random(stream int) *rand.Rand { return rand.New(rand.NewPCG(s.seed, uint64(stream))) }
 
 // roll returns a random number below 100, or 100 once the faults have stopped.
 func (s *soak) roll() int {
@@ -163,30 +173,6 @@ func (s *soak) roll() int {
 		return 100
 	}
 	return s.faultRand.IntN(100)
-}
-
-// pause waits for up to most, and reports whether ctx still goes on.
-func pause(ctx context.Context, random *rand.Rand, most time.Duration) bool {
-	select {
-	case <-time.After(time.Duration(random.Int64N(int64(most)))):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-// startGateway starts a gateway and waits until it serves.
-func (s *soak) startGateway() *process {
-	p := s.start(0)
-	check.Must(s, retry(s.Context(), func() error {
-		select {
-		case <-p.ended:
-			s.Fatalf("the gateway did not start:\n%s", &p.output)
-		default:
-		}
-		_, err := s.locate()
-		return err
-	}))
-	return p
 }
 
 // runGateway lets a gateway run until it is ended, and returns the next gateway.
@@ -204,12 +190,14 @@ func (s *soak) runGateway(p *process, operator *user, random *rand.Rand) *proces
 	return s.startGateway()
 }
 
-// killGateway ends a gateway, preferably just after a request, since a gateway is idle most of the time.
+// killGateway ends a gateway, preferably just as it does something, since a gateway is idle most of the time.
 func (s *soak) killGateway(p *process, random *rand.Rand, diskFull bool) {
-	select {
-	case <-s.activity:
+	aim := requestArrives
+	if aims := moments(); random.IntN(2) == 0 {
+		aim = aims[random.IntN(len(aims))]
+	}
+	if s.awaitMoment(aim, p, 3*time.Second) && aim == requestArrives {
 		pause(s.faultCtx, random, time.Duration(1+random.IntN(30))*time.Millisecond)
-	case <-time.After(time.Second):
 	}
 	signal := syscall.SIGKILL
 	if random.IntN(4) == 0 {
@@ -217,13 +205,13 @@ func (s *soak) killGateway(p *process, random *rand.Rand, diskFull bool) {
 		s.count("stops by SIGTERM")
 	}
 	s.end(p, signal)
+	s.editor.auditWhole()
 	s.recordExit(p, signal == syscall.SIGTERM && !diskFull)
 }
 
 // recordExit reads what an ended gateway left behind. Unless it ended cleanly, it may not have recorded its last
 // sends.
 func (s *soak) recordExit(p *process, clean bool) {
-	s.cpu += p.ProcessState.UserTime() + p.ProcessState.SystemTime()
 	if text := p.output.String(); strings.Contains(text, "has a bug") || strings.Contains(text, "panic") {
 		s.Errorf("the gateway said:\n%s", text)
 	}
@@ -236,6 +224,8 @@ func (s *soak) recordExit(p *process, clean bool) {
 
 // fillDisk fills the disk for a while. The gateway has to say so and, unless it is ended meanwhile, to recover by itself.
 func (s *soak) fillDisk(p *process, operator *user, random *rand.Rand) *process {
+	s.editor.round.Lock()
+	defer s.editor.round.Unlock()
 	s.count("full disks")
 	check.Must(s, s.disk.fill())
 	const moreThanTheLog = 10 << 20
@@ -274,15 +264,6 @@ func (s *soak) fillDisk(p *process, operator *user, random *rand.Rand) *process 
 	return p
 }
 
-// retryThroughFaults retries for longer than any series of faults lasts.
-func (s *soak) retryThroughFaults(try func() error) error {
-	for deadline := time.Now().Add(3 * patience); ; time.Sleep(200 * time.Millisecond) {
-		if err := try(); err == nil || time.Now().After(deadline) || s.Context().Err() != nil {
-			return err
-		}
-	}
-}
-
 // causeOutages takes the model or a platform down for seconds at a time.
 func (s *soak) causeOutages(random *rand.Rand) {
 	for pause(s.faultCtx, random, 30*time.Second) {
@@ -303,18 +284,16 @@ func (s *soak) causeOutages(random *rand.Rand) {
 func (s *soak) awaitIdle(db *store.Store) {
 	quiet := 0
 	check.Must(s, s.retryThroughFaults(func() error {
-		keys, err := db.UnfinishedSessions(s.Context())
-		chats, chatsErr := db.OutboxChats(s.Context())
-		jobs, jobsErr := db.ActiveJobs(s.Context(), 1)
-		err = errors.Join(err, chatsErr, jobsErr)
+		jobs, err := db.ActiveJobs(s.Context(), 1)
+		err = errors.Join(err, s.leftOver(db))
 		for _, c := range s.chats {
 			err = cmp.Or(err, c.received())
 		}
-		if quiet++; err != nil || len(keys)+len(chats)+len(jobs) > 0 {
+		if quiet++; err != nil || len(jobs) > 0 {
 			quiet = 0
 		}
 		if quiet < 15 { // a retry of a job is a second away
-			return errors.Join(fmt.Errorf("left over: work in %v, messages for %v, the jobs %v", keys, chats, jobs), err)
+			return errors.Join(fmt.Errorf("left over: the scheduled jobs %v", jobs), err)
 		}
 		return nil
 	}))
@@ -324,11 +303,7 @@ func (s *soak) awaitIdle(db *store.Store) {
 func (s *soak) report() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	text := fmt.Sprintf("seed %d; the gateways used %v of CPU", s.seed, s.cpu.Round(time.Second))
-	for _, what := range slices.Sorted(maps.Keys(s.seen)) {
-		text += fmt.Sprintf("\n%7d %s", s.seen[what], what)
-	}
-	if s.Log(text); s.Failed() {
+	if s.Logf("seed %d; the gateways used %v of CPU%v", s.seed, s.cpu.Round(time.Second), s.seen); s.Failed() {
 		kept, err := os.MkdirTemp("", "chela-soak")
 		s.Logf("the state is kept in %s (%v)", kept, errors.Join(err, s.disk.free(), os.CopyFS(kept, os.DirFS(s.state))))
 	}
