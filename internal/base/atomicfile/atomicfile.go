@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"chela/internal/base/fspath"
 )
@@ -27,7 +29,7 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 	if statErr == nil {
 		perm = 0o600 // the old file's permissions are set below with Chmod, which ignores the umask
 	}
-	name := filepath.Join(filepath.Dir(target), ".chela-"+rand.Text()[:10]+".tmp")
+	name := filepath.Join(filepath.Dir(target), TemporaryName(filepath.Base(target)))
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // the temporary name would confuse the user
@@ -45,6 +47,19 @@ func Write(path string, data []byte, perm fs.FileMode) error {
 	}
 	SyncDir(filepath.Dir(target))
 	return nil
+}
+
+// TemporaryName returns a new name under which Write may prepare the file with this name.
+func TemporaryName(name string) string { return temporaryPrefix(name) + rand.Text()[:10] + ".tmp" }
+
+// IsTemporary reports whether entry is one of the temporary names for name. A crash during Write leaves such a file.
+func IsTemporary(entry, name string) bool {
+	return strings.HasPrefix(entry, temporaryPrefix(name)) && strings.HasSuffix(entry, ".tmp")
+}
+
+// temporaryPrefix holds a checksum, since the name itself may be as long as the file system allows.
+func temporaryPrefix(name string) string {
+	return fmt.Sprintf(".chela-%08x-", crc32.ChecksumIEEE([]byte(name)))
 }
 
 // WritePrivate is Write for a file that may hold a secret. It creates the folder if needed, and makes the file

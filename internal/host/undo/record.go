@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"chela/internal/base/atomicfile"
 	"chela/internal/base/fspath"
 )
 
@@ -246,9 +247,27 @@ func (t *tx) endAbandoned() {
 		if len(c.roots) > 0 {
 			t.addGap(c.turn, gap{reason: reasonCutOff})
 		}
+		paths := t.texts(`SELECT path FROM call_paths WHERE call = ?`, c.id)
+		for _, path := range paths {
+			t.removeUnfinishedWrites(path)
+		}
 		for _, turn := range t.turns(`WHERE id = ?`, c.turn) {
-			reached := slices.Concat([]string{turn.Workspace}, c.roots, t.texts(`SELECT path FROM call_paths WHERE call = ?`, c.id))
+			reached := slices.Concat([]string{turn.Workspace}, c.roots, paths)
 			t.endCall(c, t.rulesFor(turn.Turn, reached))
+		}
+	}
+}
+
+// removeUnfinishedWrites removes the temporary files that a file tool was about to rename to path when chela died.
+func (t *tx) removeUnfinishedWrites(path string) {
+	dir, name, err := t.folders.parentOf(path)
+	if err != nil {
+		return
+	}
+	entries, _ := fs.ReadDir(dir.FS(), ".") // what cannot be listed or removed only takes up room
+	for _, e := range entries {
+		if atomicfile.IsTemporary(e.Name(), name) {
+			_ = dir.Remove(e.Name())
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"chela/internal/base/atomicfile"
 	"chela/internal/base/folderwatch"
 	"chela/internal/base/fspath"
 	"chela/internal/testkit/check"
@@ -319,6 +320,20 @@ func TestACallThatWasCutOffIsRecordedLater(t *testing.T) {
 	r.restart()
 	check.Contains(t, r.undo(), reasonCutOff, "nothing: "+reasonAfterCutOff)
 	check.Equal(t, r.sh(`cat a d/e/c nothing`), "a c user")
+}
+
+func TestAWriteThatWasCutOffLeavesNoTemporaryFile(t *testing.T) {
+	r := newRig(t, sample)
+	mine, others := atomicfile.TemporaryName("page"), atomicfile.TemporaryName("another")
+	recording := r.begin(filepath.Join(r.dir, "new", "page"), filepath.Join(r.dir, "page"))
+	r.sh(`mkdir new; touch new/` + mine + ` ` + mine + ` ` + others)
+	recording.stop()
+	<-recording.done
+	check.Must(t, recording.lock.Close())
+	r.restart()
+	r.run(`true`)
+	check.Omits(t, r.undo(), "Left alone")
+	check.Equal(t, r.sh(`find . -name new -o -name '*.tmp'`), "./"+others)
 }
 
 func TestAnUndoThatWasCutOffGoesOn(t *testing.T) {
