@@ -220,14 +220,17 @@ func (c *BackgroundCommand) end(status string) (wasRunning bool) {
 	return wasRunning
 }
 
+// endNotePrefix begins the key of the note about a command's end.
+const endNotePrefix = "background:"
+
 // noteEnd tells the model of a command's end with the session's next message.
 func (tx *tx) noteEnd(c BackgroundCommand) {
-	kind, limit, name := NoteChat, keptChatNotes, c.ID
+	kind, name := NoteChat, c.ID
 	if c.Input.From.Owner {
-		kind, limit, name = NoteNews, keptNews, fmt.Sprintf("%s (%q)", c.ID, texts.Line(c.Command, 100))
+		kind, name = NoteNews, fmt.Sprintf("%s (%q)", c.ID, texts.Line(c.Command, 100))
 	}
 	line := fmt.Sprintf("[Your background command %s is over: %s. Start it again only if the user wants that.]", name, c.Status)
-	tx.addNote(PendingNote{Key: "background:" + c.ID, SessionKey: c.SessionKey, Kind: kind, Line: line}, kind, limit)
+	tx.addNote(PendingNote{Key: endNotePrefix + c.ID, SessionKey: c.SessionKey, Kind: kind, Line: line}, kind, keptEnds)
 }
 
 // endBackground ends the records of a session's commands, and leaves nothing pending. They are listed in the session

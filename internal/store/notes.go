@@ -45,6 +45,8 @@ const (
 	keptNews      = 10
 	keptChatNotes = 20
 	maxEvents     = 100
+	// keptEnds is as many commands as a session can run, since one crash or stop ends them all.
+	keptEnds = 64
 )
 
 // NoteKind returns the kind for a note about a message. A note about what the owner wrote outside a group is
@@ -118,12 +120,14 @@ func (tx *tx) addNotifications(t Notifications) {
 	}
 }
 
-// addNote adds a note unless its key has been used, and keeps only the session's newest notes of one kind.
+// addNote adds a note unless its key has been used, and keeps only the session's newest notes of one kind. The ends of
+// background commands are counted apart, so that they and other notes do not push each other out.
 func (tx *tx) addNote(n PendingNote, limitedKind string, limit int) {
 	tx.exec(`INSERT OR IGNORE INTO asides (key, session_key, kind, at, line, untrusted) VALUES (?, ?, ?, ?, ?, ?)`,
 		n.Key, n.SessionKey, n.Kind, now(), n.Line, n.Untrusted)
-	tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
-		n.SessionKey, limitedKind, limit)
+	tx.exec(`DELETE FROM asides WHERE n IN (SELECT n FROM asides WHERE session_key = ? AND line != '' AND kind = ?
+		AND (instr(key, ?) = 1) = ? ORDER BY n DESC LIMIT -1 OFFSET ?)`,
+		n.SessionKey, limitedKind, endNotePrefix, strings.HasPrefix(n.Key, endNotePrefix), limit)
 }
 
 // entriesOf returns the entries that an input adds to the transcript, and consumes the notes that go with it.
