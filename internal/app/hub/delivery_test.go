@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"io"
@@ -129,6 +130,20 @@ func TestAPreviewBecomesTheReply(t *testing.T) {
 		if r.posts[0].part.ReplyTo != "1" || len(r.everSeen) < 5 || strings.Contains(strings.Join(r.everSeen, ""), "[[") {
 			t.Errorf("%+v, by way of %q", r.posts[0].part, r.everSeen)
 		}
+	})
+}
+
+func TestAPreviewThatCannotBeRecordedIsTakenBack(t *testing.T) {
+	test(t, telegram(``), func(r *rig) {
+		db, err := sql.Open("sqlite", filepath.Join(r.State, store.FileName))
+		check.Must(t, err)
+		_, err = db.Exec(`CREATE TRIGGER refuse BEFORE INSERT ON previews BEGIN SELECT raise(ABORT, 'no room'); END`)
+		check.Must(t, err, db.Close())
+		r.script(true, says(long))
+		r.write(owner, "hello")
+		r.pass(time.Minute)
+		r.shows(owner, long)
+		check.Equal(t, len(r.everSeen), 2, "the preview and the reply")
 	})
 }
 

@@ -156,13 +156,16 @@ func (o *Outbox) refreshPreview(ctx context.Context, dest Destination, run *live
 		_ = o.tryOnce(ctx, func(ctx context.Context) error { return editor.Edit(ctx, run.route, id, part) })
 		return
 	}
-	err := o.tryOnce(ctx, func(ctx context.Context) error {
-		id, err := dest.Send(ctx, run.route, part)
-		if err != nil {
-			return err
-		}
-		return o.Store.SetPreview(context.WithoutCancel(ctx), run.id, run.route.Chat(), id) // the preview has been sent, so it must be recorded
+	err := o.tryOnce(ctx, func(ctx context.Context) (err error) {
+		id, err = dest.Send(ctx, run.route, part)
+		return err
 	})
+	if err == nil {
+		// A preview that cannot be recorded, as on a full disk, would stay beside the reply that is meant to replace it.
+		if err = o.Store.SetPreview(context.WithoutCancel(ctx), run.id, run.route.Chat(), id); err != nil {
+			_ = o.tryOnce(ctx, func(ctx context.Context) error { return editor.Delete(ctx, run.route, id) })
+		}
+	}
 	run.noPreview = err != nil
 }
 
