@@ -162,7 +162,7 @@ func (l *load) killRepeatedly(random *rand.Rand, kills int) {
 func (l *load) killOnce(life int, random *rand.Rand) {
 	const (
 		lastBoundary = 250
-		aimLimit     = 5 * time.Second
+		aimLimit     = patience / 3
 	)
 	aims, dieAt := moments(), lastBoundary
 	way := life % (len(aims) + 6)

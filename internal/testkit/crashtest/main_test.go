@@ -4,7 +4,7 @@
 // lost and nothing done was repeated.
 //
 // CHELA_CRASH_KILLS sets the number of kills under load, and CHELA_CRASH_SEED their seed. CHELA_TEST_SOAK sets the
-// length of the soak, which adds chats, schedules and every other kind of fault.
+// length of the soak, which adds chats, schedules and every other kind of fault, and looks for leaks.
 package crashtest
 
 import (

@@ -93,6 +93,7 @@ func (c *chat) answerApprovals(ctx context.Context, random *rand.Rand) {
 	type decision struct {
 		word, button string
 		saidAt       time.Time
+		wait         time.Duration // It grows, or the answers to repeats would fill a slow chat faster than it empties.
 	}
 	open, done, read := map[string]*decision{}, map[string]bool{}, 0
 	for pause(ctx, random, 800*time.Millisecond) {
@@ -112,9 +113,9 @@ func (c *chat) answerApprovals(ctx context.Context, random *rand.Rand) {
 		}
 		read = len(screen)
 		for id, d := range open {
-			if time.Since(d.saidAt) < 5*time.Second {
+			if time.Since(d.saidAt) < d.wait {
 				continue
-			} else if d.saidAt = time.Now(); !c.press(id, d.button) {
+			} else if d.saidAt, d.wait = time.Now(), 2*d.wait+5*time.Second; !c.press(id, d.button) {
 				c.say("/approve " + id + " " + d.word)
 			}
 		}
@@ -195,7 +196,7 @@ func readChat(name string, needsAnswer []bool, subagents int, lines []line, coun
 			}
 			count("errors shown in chats")
 		case notAReply != nil || foreign != nil || n >= len(needsAnswer) || part != 1 || once[id]:
-			return fmt.Errorf("line %d is not this chat's, or is a repeat: %.200q", i, l.text)
+			return fmt.Errorf("line %d is not this chat's, or is a repeat: %.200q, after %.200q", i, l.text, lines[max(i-1, 0)].text)
 		case strings.HasSuffix(id, "-report"):
 			once[id], subagents = true, subagents-1
 		case n < next:

@@ -145,6 +145,7 @@ func (s *soak) measureDisk(values map[string]float64) (database float64) {
 			limit = undoBytes + megabyte
 		case strings.HasPrefix(path, logfile.Path(s.state)):
 			limit = logfile.MaxBytes
+		case entry.IsDir() && strings.Contains(strings.TrimPrefix(path, s.state), "/tmp-"): // Each conversation has a temp folder for ten days.
 		default:
 			values[otherBytes] += float64(info.Size())
 			values[otherFiles]++

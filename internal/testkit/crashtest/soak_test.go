@@ -224,8 +224,8 @@ func (s *soak) recordExit(p *process, clean bool) {
 
 // fillDisk fills the disk for a while. The gateway has to say so and, unless it is ended meanwhile, to recover by itself.
 func (s *soak) fillDisk(p *process, operator *user, random *rand.Rand) *process {
-	s.editor.round.Lock()
-	defer s.editor.round.Unlock()
+	s.editor.fullDisks.Add(1)
+	defer s.editor.fullDisks.Add(1)
 	s.count("full disks")
 	check.Must(s, s.disk.fill())
 	const moreThanTheLog = 10 << 20

@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,13 +24,15 @@ import (
 
 const pageLines = 500
 
+var errOtherFiles = errors.New("the files are not as they should be")
+
 // editor has an agent change the files of a workspace of its own, and then undoes and redoes that.
 type editor struct {
 	*user
 	dir string
-	// round is held during a round. Undo promises nothing while its record's disk is full, so the soak takes it first.
-	round sync.Mutex
-	step  atomic.Pointer[editStep]
+	// fullDisks is odd while the disk is full, and rises with each change. Undo promises nothing while its record cannot be written.
+	fullDisks atomic.Int64
+	step      atomic.Pointer[editStep]
 }
 
 // editStep is what the editor is doing. An undo and a redo have a turn.
@@ -92,7 +93,10 @@ func (e *editor) files() (files, error) {
 // work plays rounds until ctx ends, and at least one.
 func (e *editor) work(ctx context.Context, random *rand.Rand, gap time.Duration) error {
 	for more := true; more; more = pause(ctx, random, gap) {
-		if err := e.playRound(random); err != nil {
+		before := e.fullDisks.Load()
+		if err := e.playRound(random); errors.Is(err, errOtherFiles) && (before%2 == 1 || e.fullDisks.Load() != before) {
+			e.w.count("undos that a full disk spoiled, as admitted")
+		} else if err != nil {
 			return err
 		}
 	}
@@ -101,8 +105,6 @@ func (e *editor) work(ctx context.Context, random *rand.Rand, gap time.Duration)
 
 // playRound has one or two turns, undoes them, and redoes at least one. Each step must give exactly the files that there were.
 func (e *editor) playRound(random *rand.Rand) error {
-	e.round.Lock()
-	defer e.round.Unlock()
 	var turns []*editTurn
 	e.step.Store(&editStep{moment: turnWrites})
 	for range 1 + random.IntN(2) {
@@ -145,7 +147,7 @@ func (e *editor) edit(kind string) (_ *editTurn, err error) {
 	turn.after, err = e.files()
 	for name := range turn.after {
 		if strings.HasSuffix(name, ".tmp") {
-			return nil, fmt.Errorf("%s has left %s behind", turn.run, name)
+			return nil, fmt.Errorf("%w: %s has left %s behind", errOtherFiles, turn.run, name)
 		}
 	}
 	return &turn, err
@@ -178,7 +180,7 @@ func (e *editor) move(turn *editTurn, direction moment, want files) error {
 	got, readErr := e.files()
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(got)), slices.Collect(maps.Keys(want))) {
 		if got[name] != want[name] {
-			return errors.Join(err, fmt.Errorf("after %s for %s, %s is %.40q and not %.40q; the report was %q", direction, turn.run, name, got[name], want[name], last))
+			return errors.Join(errOtherFiles, err, fmt.Errorf("after %s for %s, %s is %.40q and not %.40q; the report was %q", direction, turn.run, name, got[name], want[name], last))
 		}
 	}
 	e.w.count("undos and redos")
