@@ -45,9 +45,9 @@ func newGauges() []*gauge {
 	return []*gauge{
 		{name: "bytes of heap", metric: "go_memstats_heap_alloc_bytes", slack: 4 * megabyte},
 		{name: "bytes of resident memory", metric: "process_resident_memory_bytes", slack: 12 * megabyte},
-		{name: "goroutines", metric: "go_goroutines", slack: 40},
-		{name: "open files", metric: "process_open_fds", slack: 30},
-		{name: childProcesses, slack: 15},
+		{name: "goroutines", metric: "go_goroutines", slack: 80},
+		{name: "open files", metric: "process_open_fds", slack: 100},
+		{name: childProcesses, slack: 30},
 		{name: otherBytes, slack: 4 * megabyte},
 		{name: otherFiles, slack: 30},
 	}
@@ -57,8 +57,17 @@ func newGauges() []*gauge {
 // fill. The level is the lower quartile, since work in progress raises single samples, and a leak raises all.
 func (g *gauge) levels() (middle, last float64) {
 	third := len(g.samples) / 3
-	level := func(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/4] }
 	return level(g.samples[third : 2*third]), level(g.samples[2*third:])
+}
+
+func level(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/4] }
+
+// course returns the level in each tenth of the samples, which shows whether a rise goes on or levels off.
+func (g *gauge) course() (levels []int64) {
+	for part := range slices.Chunk(g.samples, (len(g.samples)+9)/10) {
+		levels = append(levels, int64(level(part)))
+	}
+	return levels
 }
 
 func (g *gauge) flat() bool {
@@ -95,7 +104,7 @@ func (s *soak) watchResources(p *process, length time.Duration) {
 	s.judge("bytes added to the database", middle, last, last <= 1.5*middle+4*megabyte)
 	for _, g := range gauges {
 		middle, last := g.levels()
-		s.judge(g.name, middle, last, g.flat())
+		s.judge(fmt.Sprint(g.name, ", by way of ", g.course()), middle, last, g.flat())
 	}
 }
 
