@@ -50,7 +50,7 @@ func TestSessionsFromStartToEnd(t *testing.T) {
 	check.Contains(h, h.ok("sessions", "show", "id:quiz"), "What is it?")
 
 	check.EqualText(h, gjson.Get(h.ok("sessions", "delete", "quiz", "--json"), "[ok,action]"), `[true,"delete"]`)
-	check.Contains(h, h.fails(1, "sessions", "show", "id:quiz"), "no session")
+	check.Contains(h, h.fails(1, "sessions", "show", "id:quiz"), "no conversation")
 }
 
 func TestExportAndImport(t *testing.T) {
