@@ -126,6 +126,8 @@ func TestAJobIsAddedRunChangedAndRemoved(t *testing.T) {
 	_, err := r.App.Jobs.Update(t.Context(), cron.Query{ID: stored().ID, Patch: cron.Fields{"payload": cron.Fields{"thinking": "high"}}})
 	r.Must(err)
 	page.Look("cron")
+	page.Do(`await page.setViewportSize({width: 390, height: 800})`)
+	page.See("table >> text=Not delivered >> visible=true")
 	page.Press("Edit News")
 	page.Fill("role=textbox[name='Message']", "Sum up the weather")
 	page.Look("cron-form")

@@ -81,7 +81,8 @@ const columns = (zone) => [
   { title: "Job", kind: "main", cell: (run) => html`
     ${run.sessionKey ? html`<a class="clip title" href=${href("runs", run.runId)}>${run.jobName}</a>` : html`<div class="clip title">${run.jobName}</div>`}
     <div class="clip muted small" title=${run.error}><${Time} when=${run.runAtMs} zone=${zone} />${(run.error || run.summary) && ` · ${run.error || run.summary}`}</div>` },
-  { title: "Status", cell: (run) => html`<${Status} status=${run.status} />` },
+  { title: "Status", cell: (run) => html`<${Status} status=${run.status} />
+    ${run.deliveryStatus === "not-delivered" && html`<div class="narrow-only"><span class="clip muted small">${deliveries[run.deliveryStatus]}</span></div>`}` },
   { title: "Result", kind: "optional", cell: (run) => html`<span class="clip muted" title=${run.deliveryError}>${deliveries[run.deliveryStatus] ?? "–"}</span>` },
   { title: "Time", kind: "number optional", cell: (run) => duration(run.durationMs) },
 ];
