@@ -28,6 +28,7 @@ func TestSettingsThatCouldNeverWorkAreRefused(t *testing.T) {
 		`primary: "faek/chat", fallbacks: ["nowhere/at-all"]`)
 	page.See(`.problems .danger:has-text('model.primary'):has-text('did you mean "fake"')`)
 	page.See(`.problems .danger:has-text('unknown provider "nowhere"')`)
+	page.See(".problems code:text-is('chela models list --all')")
 	page.Look("config-provider")
 	page.Press("Save")
 	page.See("text=Nothing was saved: there are 2 errors")

@@ -96,7 +96,7 @@ export function Field({ label, hint, children }) {
 }
 
 /** The gateway's messages put a command between backticks. @param {string} text */
-const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? html`<code>${part}</code>` : part));
+export const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, i) => (i % 2 ? html`<code>${part}</code>` : part));
 
 /** @param {{tone?: Tone, action?: Children, children?: Children}} props */
 export function Notice({ tone = "info", action, children }) {

@@ -3,7 +3,7 @@ import { count, sentence } from "../lib/format.js";
 import { call } from "../lib/gateway.js";
 import { useAction, useQuery } from "../lib/query.js";
 import { href } from "../lib/router.js";
-import { Badge, Button, Card, confirm, Icon, Loaded, Notice, Page, toast, withValue } from "../lib/ui.js";
+import { Badge, Button, Card, confirm, Icon, Loaded, Notice, Page, toast, withCode, withValue } from "../lib/ui.js";
 import { html, Shared, useEffect, useMemo, useState } from "../lib/view.js";
 import { signInAgain } from "../shell/signin.js";
 import { Editor, goToLine, keysAt } from "./editor.js";
@@ -42,7 +42,7 @@ function Problems({ review, several, onChoose }) {
   const rows = (/** @type {Problem[]} */ problems, /** @type {string} */ tone, /** @type {string} */ icon) => problems.map((problem) => html`
     <button type="button" class=${tone} onClick=${() => onChoose(problem)}>
       <${Icon} name=${icon} />
-      <span class="grow">${problem.key && html`<code>${problem.key}</code> `}${problem.message}</span>
+      <span class="grow">${problem.key && html`<code>${problem.key}</code>: `}${withCode(problem.message)}</span>
       <span class="muted small">${[several && baseName(problem.file), problem.line && `line ${problem.line}`].filter(Boolean).join(", ")}</span>
     </button>`);
   return html`<div class="problems" aria-live="polite">${rows(review.errors, "danger", "circle-alert")}${rows(review.warnings, "warn", "triangle-alert")}</div>`;
