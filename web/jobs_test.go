@@ -40,7 +40,7 @@ func TestAJobsOutputIsFollowedAndItIsStopped(t *testing.T) {
 	r.Model.Play(fakemodel.Reply{Calls: calls("exec", map[string]any{"command": command, "background": true})}, fakemodel.Reply{Text: "It runs."})
 	chat := r.Visit("#/chat")
 	all := chat.Tab("#/jobs")
-	all.See("text=No jobs")
+	all.See("text=No background jobs")
 	say(chat, "Start it")
 	chat.Press("1 job running")
 	chat.See(".job pre >> text=<b>first</b>")

@@ -31,7 +31,7 @@ func fill(r *webtest.Rig, key string, messages int) {
 func TestSessionsAreFoundRenamedArchivedAndDeleted(t *testing.T) {
 	r := webtest.Start(t, apptest.Setup{})
 	page := r.Visit("#/sessions")
-	page.See("text=No sessions yet")
+	page.See("text=No sessions to show")
 	r.Model.Play(fakemodel.Reply{Text: "Take the tram to Belém, and eat the PASTÉIS while they are warm."})
 	page.Press("New session")
 	say(page, "Plan a day in Lisbon")

@@ -56,7 +56,7 @@ export default function Sessions({ query }) {
       </ul>`}
       ${!sessions.length && (words
         ? html`<${Empty} icon="search" title="Nothing found">No name or message has all of these words.<//>`
-        : html`<${Empty} icon="messages-square" title="No sessions yet">Conversations from here, the terminal and your chat apps will be listed here.<//>`)}
+        : html`<${Empty} icon="messages-square" title="No sessions to show">Conversations from here, the terminal and your chat apps are listed here${archived ? "" : ", unless you archive them"}.<//>`)}
     <//>
     ${more && html`<${Button} kind="more" onClick=${() => setLimit(limit + pageSize)}>Show more<//>`}`;
 

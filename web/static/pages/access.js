@@ -126,7 +126,7 @@ export default function Access({ query }) {
     <${Loaded} query=${report}>${(/** @type {Report} */ { agent, level, grants, marks, hosts, network }) => html`
       ${["off", "none"].includes(level) && html`<${Notice} tone="warn">No sandbox confines commands, so grants and marks do not limit them.<//>`}
       ${marks.length > 0 && html`<${Card} flush title="Untrusted text">
-        <p class="card-body muted">Text from outside could steer the agent. A conversation that has read some asks before it sends data to a new host or chat.</p>
+        <p class="card-body muted">Text from outside could steer the agent. A conversation that has read such text is marked, and asks before it sends data to a new host or chat.</p>
         <ul class="items">${marks.map((mark) => html`<${MarkRow} key=${mark.note ?? mark.sessionKey} mark=${mark} />`)}</ul>
       <//>`}
       <${Card} flush title="Grants">

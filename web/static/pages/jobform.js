@@ -65,7 +65,7 @@ export function JobForm({ job, userZone, onClose }) {
     }
   }
 
-  const zone = input("tz", "Time zone", { placeholder: "The agent's" });
+  const zone = input("tz", "Time zone", { placeholder: "Default" });
   const when = {
     daily: [select("days", "Days", dayChoices), input("time", "Time", { type: "time", required: true }), zone],
     every: [input("every", "Every", { type: "number", min: 1, step: "any", required: true }), select("unit", "Unit", Object.keys(units).map((unit) => [unit, `${unit}s`]))],
@@ -90,7 +90,7 @@ export function JobForm({ job, userZone, onClose }) {
       </div>`}
       <div class="fields">
         ${select("sessionTarget", "Runs in", [["isolated", "A new session"], ["main", "The main one"]])}
-        ${input("model", "Model", { placeholder: "The agent's" })}
+        ${input("model", "Model", { placeholder: "Default" })}
         ${agents.length > 1 && select("agentId", "Agent", [["", "The default"], ...agents.map((agent) => [agent.id])])}
       </div>
       <div class="fields">

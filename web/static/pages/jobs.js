@@ -13,7 +13,7 @@ const origin = ({ sessionKey }) => html`<a class="small" href=${href("chat", ses
 export default function Jobs() {
   return html`<${Page} title="Jobs" about="Commands that run in the background, and those that have ended in the last day.">
     <${Loaded} query=${useJobs()}>${(/** @type {{jobs: Job[]}} */ { jobs }) => html`<${Card} flush>
-      ${jobs.length ? html`<${JobList} jobs=${jobs} origin=${origin} />` : html`<${Empty} icon="terminal" title="No jobs">
+      ${jobs.length ? html`<${JobList} jobs=${jobs} origin=${origin} />` : html`<${Empty} icon="terminal" title="No background jobs">
         When the agent starts a server or a long build, you can follow it and stop it here.
       <//>`}
     <//>`}<//>

@@ -23,12 +23,12 @@ function SecretForm({ secret, taken, onClose }) {
     }
   }
   const plain = { required: true, autocomplete: "off", autocapitalize: "off", spellcheck: false };
-  const nameHint = taken.includes(name.trim()) ? "This replaces the secret of that name." : "The variable in which commands find its placeholder.";
+  const nameHint = taken.includes(name.trim()) ? "This replaces the secret of that name." : "Commands get a variable of this name, which holds a placeholder.";
   return html`<${Dialog} title=${secret ? `Replace ${secret.name}` : "New secret"} onClose=${onClose} onSubmit=${submit} submitLabel="Save" busy=${busy}>
     ${!secret && html`<${Field} label="Name" hint=${nameHint}>
       <input class="mono" autofocus placeholder="GH_TOKEN" value=${name} onInput=${withValue(setName)} ...${plain} />
     <//>`}
-    <${Field} label="Hosts" hint="Only these are sent the value.">
+    <${Field} label="Hosts" hint="The real value is sent only to these hosts.">
       <input class="mono" placeholder="github.com, api.github.com" value=${hosts} onInput=${withValue(setHosts)} ...${plain} />
     <//>
     <${Field} label="Value" hint="It is never shown again.">

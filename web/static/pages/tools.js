@@ -137,7 +137,7 @@ export default function Tools({ query }) {
   const agentId = query.get("agent") ?? "";
   const tab = query.get("tab") ?? "";
   const actions = html`<${AgentPicker} /><${Segments} label="Part" value=${tab} onChange=${(/** @type {string} */ tab) => setQuery({ tab })}
-    options=${[["", "Pool"], ["mcp", "MCP servers"], ["sandbox", "Sandbox"]]} />`;
+    options=${[["", "All tools"], ["mcp", "MCP servers"], ["sandbox", "Sandbox"]]} />`;
   return html`<${Page} title="Tools" about="What the agent can do, and what limits it." actions=${actions}>
     ${tab === "mcp" ? html`<${Servers} />` : tab === "sandbox" ? html`<${Commands} agentId=${agentId} />` : html`<${Pool} agentId=${agentId} guest=${query.get("as") === "guest"} />`}
   <//>`;
