@@ -52,19 +52,26 @@ func (s *Store) DeleteEarlier(ctx context.Context, id string) (deleted Session, 
 			return ErrCurrent
 		}
 		s.cache.take(deleted.transcript, 0)
-		runs = tx.eraseTranscript(deleted.transcript)
+		runs = s.eraseTranscript(tx, deleted.transcript)
 		return nil
 	})
 	return deleted, runs, err
 }
 
-// eraseTranscript erases a transcript that is no longer current, with the copies of its text in the records of its
-// runs. It returns the ids of those runs.
-func (tx *tx) eraseTranscript(n int64) []string {
-	const itsRuns = `FROM runs WHERE (session_key, outcome ->> 'sessionId') = (SELECT session_key, id FROM transcripts WHERE n = ?)`
+// itsRuns is the SQL for the runs of the earlier transcript that is its argument. The answer to a chat command names no
+// transcript, so it goes by its time.
+const itsRuns = `FROM runs WHERE n IN (SELECT r.n FROM transcripts t CROSS JOIN runs r USING (session_key) WHERE t.n = ? AND r.state = 'ended'
+	AND coalesce(r.outcome ->> 'sessionId' = t.id, r.started_at BETWEEN t.created_at AND ` + endedAt + `))`
+
+// eraseTranscript erases a transcript that is no longer current, with the text that its runs have left in their records,
+// in the outbox and in background commands. It returns the ids of those runs.
+func (s *Store) eraseTranscript(tx *tx, n int64) []string {
 	runs, err := list[string](tx.querier, `SELECT id `+itsRuns, n)
 	tx.check(err)
+	s.eraseUnsent(tx, `run_id IN (SELECT id `+itsRuns+`)`, n)
 	tx.erase(n,
+		`DELETE FROM background_commands WHERE NOT `+isOpen+` AND id IN (SELECT c.id FROM transcripts t CROSS JOIN background_commands c
+			USING (session_key) WHERE t.n = ? AND c.started_at BETWEEN t.created_at AND `+endedAt+`)`,
 		`DELETE FROM calls WHERE run IN (SELECT n `+itsRuns+`)`,
 		`UPDATE runs SET input = '{}', outcome = json_remove(outcome, '$.reply', '$.compaction') WHERE n IN (SELECT n `+itsRuns+`)`,
 		// These are the session's own snapshots from the transcript's time, but for those that another one still uses.

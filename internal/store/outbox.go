@@ -185,16 +185,20 @@ func (s *Store) RunInput(ctx context.Context, runID string) (in work.Input, err 
 
 // eraseDeliveries erases a session's unsent deliveries and the copies of their files.
 func (s *Store) eraseDeliveries(tx *tx, sessionKey string) {
-	const unsent = `INDEXED BY outbox_open WHERE state != 'sent'
-		AND (body ->> '$.reply.sessionKey' = ?1 OR run_id IN (SELECT id FROM runs WHERE session_key = ?1))`
-	all, err := listDeliveries(tx.querier, unsent, sessionKey)
+	s.eraseUnsent(tx, `(body ->> '$.reply.sessionKey' = ?1 OR run_id IN (SELECT id FROM runs WHERE session_key = ?1))`, sessionKey)
+}
+
+// eraseUnsent does so for the deliveries that meet an SQL condition, which takes arg.
+func (s *Store) eraseUnsent(tx *tx, condition string, arg any) {
+	unsent := `INDEXED BY outbox_open WHERE state != 'sent' AND ` + condition
+	all, err := listDeliveries(tx.querier, unsent, arg)
 	if tx.check(err); len(all) == 0 {
 		return
 	}
 	for _, d := range all {
 		tx.afterCommit = append(tx.afterCommit, func() { s.RemoveAttachments(d.Message.Files...) })
 	}
-	tx.erase(sessionKey, `DELETE FROM outbox `+unsent)
+	tx.erase(arg, `DELETE FROM outbox `+unsent)
 }
 
 // RetryDelivery makes a failed delivery pending again. Sending continues with the first part that was not

@@ -107,12 +107,13 @@ func (s *Store) idleConversations(ctx context.Context, query string) ([]IdleConv
 }
 
 // Discard deletes a conversation as Delete would, or returns ErrUsedSince if it has changed since it was
-// listed.
+// listed, or has a reply that waits to be sent.
 func (s *Store) Discard(ctx context.Context, d IdleConversation) error {
 	return s.write(ctx, func(tx *tx) error {
 		switch {
-		case d.Reset && tx.exists(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key):
-			tx.eraseTranscript(d.transcript)
+		case d.Reset && tx.exists(`SELECT 1 FROM sessions WHERE key = ? AND archived_at = 0`, d.Key) &&
+			!tx.exists(`SELECT 1 FROM outbox INDEXED BY outbox_open WHERE state != 'sent' AND state = 'pending' AND run_id IN (SELECT id `+itsRuns+`)`, d.transcript):
+			s.eraseTranscript(tx, d.transcript)
 		case !d.Reset && tx.exists(`SELECT 1 FROM sessions s WHERE key = ? AND transcript = ? AND updated_at = ? AND archived_at = 0 AND `+settled,
 			d.Key, d.transcript, max(d.Since.UnixMilli(), 0)):
 			s.eraseDeliveries(tx, d.Key)
