@@ -162,8 +162,8 @@ func firstWord(text string) (word, rest string) {
 	return word, ""
 }
 
-// commandLocks holds the input ids of the commands in progress, so that a command which arrives twice at the same time
-// runs once.
+// commandLocks holds locks by name, such as the input id of a command in progress, so that what arrives twice at the
+// same time is done once.
 type commandLocks struct{ running sync.Map }
 
 func (c *commandLocks) lock(id string) (release func()) {

@@ -1,10 +1,13 @@
 package app
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -40,14 +43,37 @@ type Inbox struct {
 
 func (box Inbox) agentID() string { return work.AgentOf(box.SessionKey) }
 
-// Save writes a file to the inbox folder, and returns the path that the model is told.
+// Save writes a file to the inbox folder, and returns the path that the model is told. It replaces nothing, since the
+// agent may have changed an earlier copy.
 func (box Inbox) Save(name string, data []byte) (string, error) {
 	root, err := box.open(int64(len(data)))
 	if err != nil {
 		return "", err
 	}
 	defer root.Close()
-	return "inbox/" + name, root.WriteFile("inbox/"+name, data, 0o600)
+	savedAt := "inbox/" + name
+	for n := 2; !holds(root, savedAt, data); n++ {
+		if err := createFile(root, savedAt, bytes.NewReader(data)); !errors.Is(err, fs.ErrExist) {
+			return savedAt, err
+		}
+		savedAt = fmt.Sprintf("inbox/%d-%s", n, name)
+	}
+	return savedAt, nil
+}
+
+// holds reports whether a path is a regular file with exactly this content.
+func holds(root *os.Root, name string, data []byte) bool {
+	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(data)) {
+		return false
+	}
+	content, err := root.ReadFile(name)
+	return err == nil && bytes.Equal(content, data)
+}
+
+// inboxNameFor returns a file's name in the inbox. The digest of what identifies the file keeps it apart from others.
+func inboxNameFor(identity []byte, name string) string {
+	sum := sha256.Sum256(identity)
+	return fmt.Sprintf("%x-%s", sum[:4], InboxName(name))
 }
 
 // open makes the inbox folder, checks that it has room for so many bytes, and returns the folder that it is in.

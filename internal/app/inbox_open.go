@@ -3,13 +3,15 @@ package app
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 
+	"github.com/google/uuid"
+
+	"chela/internal/api"
 	"chela/internal/base/errs"
 	"chela/internal/base/texts"
 	"chela/internal/core/document"
@@ -20,6 +22,32 @@ import (
 
 // FromDocument is the mark of a session that was sent a document, whose author may be anybody.
 const FromDocument = "an attached document"
+
+// sendWithFiles is Send for a message with attachments. They are taken in once however often the message comes, and an
+// upload stays in the inbox only if its message is accepted.
+func (s *Turns) sendWithFiles(ctx context.Context, in work.Input) (receipt Receipt, err error) {
+	in.ID = cmp.Or(in.ID, uuid.NewString())
+	if in.SessionKey, _, err = s.sessionKey("", in.SessionKey); err != nil {
+		return Receipt{}, err
+	}
+	defer s.commands.locks.lock("files of " + in.ID)() // Two tabs may send the same message at once.
+	if _, err := s.store.FindInput(ctx, in); err == nil {
+		in.Message, in.History = llm.UserText("(sent before)"), nil // Only the id of a duplicate counts.
+		return s.send(ctx, in)
+	}
+	waiting := s.uploads.waitingAmong(in.Message.Content)
+	receipt, err = s.send(ctx, in)
+	for _, b := range waiting {
+		if id, _ := document.UploadOf(b); err == nil {
+			_, _ = s.uploads.Cancel(ctx, api.UploadID{ID: id}) // If this fails, pruning does it.
+		} else {
+			s.uploads.removeFromInbox(in.SessionKey, id, s.attachedName(b))
+		}
+	}
+	return receipt, err
+}
+
+func (s *Turns) attachedName(b llm.Block) string { return cmp.Or(s.Secrets.Mask(b.Text), "document") }
 
 // openDocuments replaces the files in an input, and in the history that it brings, with what the model gets of them.
 func (s *Turns) openDocuments(ctx context.Context, in *work.Input, sessionKey string) error {
@@ -62,7 +90,7 @@ func (s *Turns) openBlocks(ctx context.Context, box Inbox, otherWorkspace string
 			opened = append(opened, b)
 			continue
 		}
-		name := cmp.Or(s.Secrets.Mask(b.Text), "document")
+		name := s.attachedName(b)
 		file, err := s.receive(box, name, b)
 		var blocks []llm.Block
 		if err == nil {
@@ -97,8 +125,7 @@ func (s *Turns) receive(box Inbox, name string, b llm.Block) (received, error) {
 	_, data, err := document.Detach(b)
 	file := received{name: name, size: int64(len(data)), data: data}
 	if err == nil && box.Owner {
-		sum := sha256.Sum256(data)
-		if savedAt, err := box.Save(fmt.Sprintf("%x-%s", sum[:4], InboxName(name)), data); err == nil { // A document's start can be read without.
+		if savedAt, err := box.Save(inboxNameFor(data, name), data); err == nil { // A document's start can be read without.
 			file.savedAt = savedAt
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"chela/internal/api"
 	"chela/internal/base/errs"
+	"chela/internal/core/document"
 	"chela/internal/core/event"
 	"chela/internal/core/llm"
 	"chela/internal/core/transcript"
@@ -47,6 +48,7 @@ type Turns struct {
 type turnsStore interface {
 	AddNote(ctx context.Context, a store.PendingNote) error
 	FindCall(ctx context.Context, id string) (store.FoundCall, error)
+	FindInput(ctx context.Context, in work.Input) (store.Accepted, error)
 	DeleteTemporary(ctx context.Context, key string) (store.Changed, error)
 	LiveEntries(ctx context.Context, session store.Session) ([]transcript.Entry, error)
 	Outcome(ctx context.Context, inputID string) (*work.Outcome, error)
@@ -68,6 +70,13 @@ type Receipt struct {
 // returns and an End event announces. A command's End event comes before Send returns. A duplicate gets no second End
 // event.
 func (s *Turns) Send(ctx context.Context, in work.Input) (Receipt, error) {
+	if slices.ContainsFunc(in.Message.Content, document.IsAttachment) {
+		return s.sendWithFiles(ctx, in)
+	}
+	return s.send(ctx, in)
+}
+
+func (s *Turns) send(ctx context.Context, in work.Input) (Receipt, error) {
 	in, err := s.prepare(ctx, in)
 	if err != nil {
 		return Receipt{}, err
@@ -76,6 +85,9 @@ func (s *Turns) Send(ctx context.Context, in work.Input) (Receipt, error) {
 	s.background.tellOfEnded(ctx, in)
 	if command, args, ok := s.commands.findCommand(in); ok {
 		defer s.commands.locks.lock(in.ID)() // The lock is held until an input that the command forwards has been accepted.
+		if command.Name == "retry" {         // Of two that come together, the second must find the first one's run.
+			defer s.commands.locks.lock("retry in " + in.SessionKey)()
+		}
 		if command.resetsSession() {
 			in.History = nil
 		}

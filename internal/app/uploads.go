@@ -9,12 +9,15 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"chela/internal/api"
 	"chela/internal/base/errs"
 	"chela/internal/base/fspath"
+	"chela/internal/core/document"
+	"chela/internal/core/llm"
 	"chela/internal/host/workspace"
 )
 
@@ -28,8 +31,8 @@ var errUploadGone = errs.Invalid("its upload is no longer there; choose the file
 type Uploads struct {
 	*Shared
 	files *Files
-	// moving is held while an upload moves to the workspace, since two tabs may send the same message at once.
-	moving sync.Mutex
+	// copying is held while an upload is copied to the workspace, since two requests may name the same one.
+	copying sync.Mutex
 }
 
 func (s *Uploads) dir() string { return filepath.Join(s.Config().Paths.Cache(), "uploads") }
@@ -104,7 +107,7 @@ func (s *Uploads) Cancel(_ context.Context, upload api.UploadID) (none struct{},
 }
 
 // Save moves an upload to a folder of the workspace. It replaces nothing: a name that is taken gets a number.
-func (s *Uploads) Save(_ context.Context, q api.SaveRequest) (api.File, error) {
+func (s *Uploads) Save(ctx context.Context, q api.SaveRequest) (api.File, error) {
 	agent, err := s.agent(api.AgentQuery{AgentID: q.AgentID})
 	if err == nil {
 		err = workspace.Prepare(agent.Workspace, !agent.SkipBootstrap)
@@ -121,15 +124,15 @@ func (s *Uploads) Save(_ context.Context, q api.SaveRequest) (api.File, error) {
 		return api.File{}, s.files.cannotOpen(q.Folder, err)
 	}
 	defer folder.Close()
-	s.moving.Lock()
-	defer s.moving.Unlock()
+	s.copying.Lock()
+	defer s.copying.Unlock()
 	wanted := plainName(q.Name)
 	if strings.Trim(wanted, ". ") == "" {
 		return api.File{}, errs.Invalid("%q cannot be a file's name", q.Name)
 	}
 	name, extension := wanted, path.Ext(wanted)
 	for n := 2; ; n++ {
-		if err = s.move(q.ID, folder, name); !errors.Is(err, fs.ErrExist) {
+		if err = s.copyTo(q.ID, folder, name); !errors.Is(err, fs.ErrExist) {
 			break
 		}
 		name = fmt.Sprintf("%s (%d)%s", strings.TrimSuffix(wanted, extension), n, extension)
@@ -137,12 +140,13 @@ func (s *Uploads) Save(_ context.Context, q api.SaveRequest) (api.File, error) {
 	if err != nil {
 		return api.File{}, errs.Invalid("%w", fspath.Cause(err))
 	}
+	_, _ = s.Cancel(ctx, q.UploadID) // If this fails, pruning does it.
 	return s.files.describe(scope, path.Join(q.Folder, name)), nil
 }
 
-// move copies an upload to a new file and then removes it. A rename could follow a link that a command has just made,
-// and would fail if the workspace is on another disk.
-func (s *Uploads) move(id string, folder *os.Root, name string) error {
+// copyTo copies an upload to a new file. A rename could follow a link that a command has just made, and would fail if
+// the workspace is on another disk.
+func (s *Uploads) copyTo(id string, folder *os.Root, name string) error {
 	from, err := s.path(id)
 	if err != nil {
 		return err
@@ -151,11 +155,7 @@ func (s *Uploads) move(id string, folder *os.Root, name string) error {
 	if err != nil {
 		return errUploadGone
 	}
-	err = errors.Join(createFile(folder, name, source), source.Close())
-	if err != nil {
-		return err
-	}
-	return os.Remove(from)
+	return errors.Join(createFile(folder, name, source), source.Close())
 }
 
 // createFile writes a file that does not exist yet, and leaves none behind if that fails.
@@ -171,8 +171,27 @@ func createFile(folder *os.Root, name string, content io.Reader) error {
 	return err
 }
 
-// toInbox moves an upload to the owner's inbox, opens it there, and returns its path in the workspace. A message that is
-// sent again finds the file that its first sending moved.
+// waitingAmong returns the blocks whose uploads no message has taken yet.
+func (s *Uploads) waitingAmong(content []llm.Block) []llm.Block {
+	return slices.DeleteFunc(slices.Clone(content), func(b llm.Block) bool {
+		id, isUpload := document.UploadOf(b)
+		finished, err := s.path(id)
+		return !isUpload || err != nil || !fspath.Exists(finished)
+	})
+}
+
+func inboxPathOf(id, name string) string { return "inbox/" + inboxNameFor([]byte(id), name) }
+
+// removeFromInbox removes the copy that toInbox may have made.
+func (s *Uploads) removeFromInbox(sessionKey, id, name string) {
+	if root, err := (Inbox{Config: s.Config(), SessionKey: sessionKey, Owner: true}).open(0); err == nil {
+		defer root.Close()
+		_ = root.Remove(inboxPathOf(id, name))
+	}
+}
+
+// toInbox copies an upload to the owner's inbox, opens it there, and returns its path in the workspace. An edited
+// message finds the copy that was made for the original.
 func (s *Uploads) toInbox(box Inbox, id, name string) (savedAt string, file *os.File, err error) {
 	waiting, err := s.path(id)
 	if err != nil {
@@ -183,12 +202,12 @@ func (s *Uploads) toInbox(box Inbox, id, name string) (savedAt string, file *os.
 		return "", nil, err
 	}
 	defer root.Close()
-	s.moving.Lock()
-	defer s.moving.Unlock()
-	savedAt = "inbox/" + strings.ToLower(id[:8]) + "-" + InboxName(name)
+	s.copying.Lock()
+	defer s.copying.Unlock()
+	savedAt = inboxPathOf(id, name)
 	if fspath.Exists(waiting) {
 		_ = root.Remove(savedAt) // A crash may have left half a copy.
-		if err := s.move(id, root, savedAt); err != nil {
+		if err := s.copyTo(id, root, savedAt); err != nil {
 			return "", nil, fspath.Cause(err)
 		}
 	}

@@ -152,8 +152,8 @@ func TestAFileThatCannotGoInTheMessageIsSavedAndNamed(t *testing.T) {
 		want(t, answer, "ok", "true")
 	}
 	p.finalEvent("k")
-	check.Contains(t, r.Model.Requests()[0].Said(), "300003 bytes", "[Saved as inbox/01234567-my_log.txt]", "neither text", "-a.out]", "locked with a password", "-locked.xlsx]")
-	check.Equal(t, r.Read("inbox/01234567-my_log.txt") == log+"end", true)
+	check.Contains(t, r.Model.Requests()[0].Said(), "300003 bytes", "[Saved as inbox/9f9f5111-my_log.txt]", "neither text", "-a.out]", "locked with a password", "-locked.xlsx]")
+	check.Equal(t, r.Read("inbox/9f9f5111-my_log.txt") == log+"end", true)
 	check.Contains(t, p.call("chat.send", `{"sessionKey":"main","idempotencyKey":"l","attachments":[{"upload":"neverneverneverx"}]}`).Raw, "choose the file again")
 }
 
