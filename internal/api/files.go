@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"chela/internal/core/document"
+	"chela/internal/core/llm"
 )
 
 // The operations on the workspace's files, and on files that are on their way to it or to a message.
@@ -107,11 +110,24 @@ func Upload(ctx context.Context, conn Conn, content io.Reader) (string, error) {
 			_, err = UploadPart.Call(ctx, conn, part)
 		}
 		if err = errors.Join(err, ctx.Err()); err != nil {
-			cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-			_, _ = CancelUpload.Call(cleanUp, conn, part.UploadID) // If this fails, the parts are pruned later.
-			cancel()
+			discardUpload(ctx, conn, part.ID)
 			return "", err
 		}
 	}
 	return part.ID, nil
+}
+
+// DiscardUploads removes the uploads of a message that will not be sent again. Those that it has delivered stay in the inbox.
+func DiscardUploads(ctx context.Context, conn Conn, content []llm.Block) {
+	for _, b := range content {
+		if id, ok := document.UploadOf(b); ok {
+			discardUpload(ctx, conn, id)
+		}
+	}
+}
+
+func discardUpload(ctx context.Context, conn Conn, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	_, _ = CancelUpload.Call(ctx, conn, UploadID{id}) // If this fails, the upload is pruned later.
 }

@@ -95,8 +95,8 @@ func (c *Client) withConnection(ctx context.Context, do func(*connection) error)
 	return nil
 }
 
-// Call sends any request and reads its response into result. Three operations need more than one frame:
-// a turn streams its events, and transcripts are read and imported in pieces.
+// Call sends any request and reads its response into result. Some operations need more than one frame:
+// a turn streams its events, and transcripts and uploads go in pieces.
 func (c *Client) Call(ctx context.Context, method string, params, result any) (err error) {
 	switch request := params.(type) {
 	case api.TurnRequest:
@@ -106,6 +106,8 @@ func (c *Client) Call(ctx context.Context, method string, params, result any) (e
 		return c.readEntries(ctx, request, result.(*[]transcript.Entry))
 	case api.ImportRequest:
 		return c.importSession(ctx, request, result)
+	case api.Part:
+		return c.uploadPart(ctx, request)
 	default:
 		return c.call(ctx, method, params, result)
 	}
@@ -147,12 +149,23 @@ func (c *Client) importSession(ctx context.Context, request api.ImportRequest, r
 		return err
 	}
 	return c.withConnection(ctx, func(conn *connection) error {
-		size := min(max(conn.policy.MaxPayload/2, 1), 1<<20) // The base64 encoding and the frame need room too.
-		for ; len(data) > size; data = data[size:] {
+		for size := conn.pieceBytes(); len(data) > size; data = data[size:] {
 			if err := conn.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data[:size]}, nil, nil); err != nil {
 				return err
 			}
 		}
 		return conn.call(ctx, api.ImportSession.Name, protocol.ImportPart{Data: data, Last: true}, result, nil)
+	})
+}
+
+// uploadPart sends a part of a file in as many frames as that takes.
+func (c *Client) uploadPart(ctx context.Context, part api.Part) error {
+	return c.withConnection(ctx, func(conn *connection) error {
+		for size := conn.pieceBytes(); len(part.Data) > size; part.Offset, part.Data = part.Offset+int64(size), part.Data[size:] {
+			if err := conn.call(ctx, api.UploadPart.Name, api.Part{UploadID: part.UploadID, Offset: part.Offset, Data: part.Data[:size]}, nil, nil); err != nil {
+				return err
+			}
+		}
+		return conn.call(ctx, api.UploadPart.Name, part, nil, nil)
 	})
 }

@@ -70,7 +70,7 @@ type remote struct {
 	stop   func()
 }
 
-func start(t *testing.T) remote {
+func start(t testing.TB) remote {
 	rig := apptest.New(t, apptest.Setup{Config: `gateway: {auth: {token: "the-token"}, maxBodyBytes: 200000, drainSeconds: 0, reload: {mode: "off"}}`})
 	cfg := apptest.LoadConfig(rig, rig.Env)
 	cfg.Gateway.Port = 0
@@ -140,6 +140,16 @@ func TestAConversationLargerThanAFrameGoesThereAndBack(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(back, entries) {
 		t.Errorf("%d entries came back: %v", len(back), err)
 	}
+}
+
+func TestAnUploadFitsTheGatewaysFrames(t *testing.T) {
+	r := start(t)
+	content := strings.Repeat("0123456", 100_000)
+	id, err := api.Upload(t.Context(), r.Client, strings.NewReader(content))
+	r.Must(err)
+	_, err = api.SaveUpload.Call(t.Context(), r.Client, api.SaveRequest{UploadID: api.UploadID{ID: id}, Name: "digits"})
+	r.Must(err)
+	check.Equal(t, r.Read("digits") == content, true)
 }
 
 func TestATurnSurvivesItsConnectionAndRunsOnce(t *testing.T) {

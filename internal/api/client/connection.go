@@ -93,6 +93,9 @@ func innermost(err error) error {
 
 func (conn *connection) close() { _ = conn.socket.CloseNow() }
 
+// pieceBytes is how much data one request carries. The base64 encoding and the frame need room too.
+func (conn *connection) pieceBytes() int { return min(max(conn.policy.MaxPayload/2, 1), 1<<20) }
+
 // read returns the next frame. It gives up on a gateway that has missed two ticks.
 func (conn *connection) read(ctx context.Context) (frame protocol.Frame, err error) {
 	timeout := max(2*time.Duration(conn.policy.TickIntervalMs)*time.Millisecond, time.Minute)
@@ -120,12 +123,11 @@ func lost(ctx context.Context, cause error) error {
 
 // call sends a request and reads its first response into result. onEvent may be nil.
 func (conn *connection) call(ctx context.Context, method string, params, result any, onEvent func(protocol.Frame)) error {
-	encoded, err := texts.JSON(params)
-	if err != nil {
-		return err
-	}
 	conn.next++
-	data, err := texts.JSON(protocol.Frame{Type: "req", ID: strconv.Itoa(conn.next), Method: method, Params: encoded})
+	data, err := texts.JSON(struct {
+		protocol.Frame
+		Params any `json:"params"` // Raw JSON would be scanned again, which takes far longer than encoding it.
+	}{protocol.Frame{Type: "req", ID: strconv.Itoa(conn.next), Method: method}, params})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,9 @@
 package protocol
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // maxValues bounds the memory that a request takes once it is decoded. A limit on bytes is not enough, because the
 // three bytes of an empty object in a list become a whole struct.
@@ -8,7 +11,9 @@ const maxValues = 250_000
 
 // CheckValues refuses JSON that holds too many values to be decoded.
 func CheckValues(data []byte) error {
-	if countValues(data) > maxValues {
+	// Each value follows one of these bytes, and counting them is quick enough for a request that carries a file.
+	atMost := bytes.Count(data, []byte(",")) + bytes.Count(data, []byte("[")) + bytes.Count(data, []byte("{"))
+	if atMost > maxValues && countValues(data) > maxValues {
 		return fmt.Errorf("the request holds more than the limit of %d JSON values; send fewer messages or parts at a time", maxValues)
 	}
 	return nil

@@ -91,7 +91,9 @@ func (f *agentFlags) send(ctx context.Context, sys *System) (_ work.Outcome, err
 	if err != nil {
 		return work.Outcome{}, err
 	}
-	if content, err = f.withFiles(ctx, sys, conn, template, content); err != nil {
+	content, err = f.withFiles(ctx, sys, conn, template, content)
+	defer api.DiscardUploads(ctx, conn, content)
+	if err != nil {
 		return work.Outcome{}, err
 	}
 	if f.message != "" { // what is piped in beside it may be anybody's text

@@ -72,13 +72,14 @@ func (f *agentFlags) content(ctx context.Context, sys *System) ([]llm.Block, err
 }
 
 // withFiles adds the files of --file to a message, and warns if it has a picture that the model cannot see.
+// After an error it returns the files that came before.
 func (f *agentFlags) withFiles(ctx context.Context, sys *System, conn api.Conn, template work.Input, content []llm.Block) ([]llm.Block, error) {
 	for _, path := range f.files {
 		block, err := attachFile(ctx, conn, sys.path(path))
 		if err != nil && ctx.Err() != nil {
-			return nil, err
+			return content, err
 		} else if err != nil {
-			return nil, usageError("--file %s: %w", path, err)
+			return content, usageError("--file %s: %w", path, err)
 		}
 		content = append(content, block)
 	}

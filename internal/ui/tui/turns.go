@@ -73,10 +73,8 @@ func (m *model) send(t *turn) {
 func (m *model) start(t *turn) {
 	in := m.template
 	in.ID = t.id
-	var before *turn
-	if len(m.turns) > 0 {
-		before = m.turns[len(m.turns)-1]
-	} else {
+	earlier := slices.Clone(m.turns)
+	if len(earlier) == 0 {
 		m.since, m.out.folds = time.Now(), nil
 	}
 	m.out.stopNoted = false
@@ -88,15 +86,10 @@ func (m *model) start(t *turn) {
 		defer close(t.done)
 		defer accept()
 		defer cancel()
-		if before != nil {
-			select {
-			case <-before.accepted:
-			case <-time.After(acceptTimeout):
-			case <-ctx.Done():
-			}
-		}
+		awaitAccepted(ctx, earlier)
 		var outcome work.Outcome
 		message, unreadable := m.message(ctx, t)
+		defer api.DiscardUploads(ctx, m.Conn, message.Content)
 		err := cmp.Or(ctx.Err(), unreadable)
 		if in.Message = message; err == nil {
 			outcome, err = api.RunTurn.Call(ctx, m.Conn, api.TurnRequest{Input: in, OnEvent: func(e event.Event) {
@@ -111,6 +104,24 @@ func (m *model) start(t *turn) {
 			m.receive(turnEvent{Event: event.Event{Kind: event.End, RunID: t.id, Outcome: &outcome}, source: t, turnEnded: true, err: err})
 		}
 	})
+}
+
+// awaitAccepted keeps a message from overtaking the earlier ones. One with files gets as long as they take.
+func awaitAccepted(ctx context.Context, earlier []*turn) {
+	for i, t := range earlier {
+		var timeout <-chan time.Time
+		if len(t.files) == 0 {
+			if i < len(earlier)-1 {
+				continue
+			}
+			timeout = time.After(acceptTimeout)
+		}
+		select {
+		case <-t.accepted:
+		case <-timeout:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (m *model) echo(t *turn) {
