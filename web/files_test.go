@@ -48,6 +48,13 @@ func chooseSparse(t *testing.T, page *webtest.Page, name string, size int64) {
 	page.Do(`await page.locator("input[type=file]").setInputFiles(args[0])`, file.Name())
 }
 
+func awaitNoUploads(t *testing.T, r *apptest.Rig, after string) {
+	check.Eventually(t, "the uploads are removed after "+after, func() bool {
+		left, _ := os.ReadDir(filepath.Join(r.App.Config().Paths.Cache(), "uploads"))
+		return len(left) == 0
+	})
+}
+
 func awaitPicture(page *webtest.Page, selector string) {
 	page.Do(`await page.waitForFunction((selector) => document.querySelector(selector)?.naturalWidth > 0, args[0])`, selector)
 }
@@ -113,10 +120,7 @@ func TestLargeFilesAreAttachedWithProgressAndCanBeCancelled(t *testing.T) {
 	page.See("text=Wait for the upload")
 	page.Look("uploading")
 	page.Press("Cancel film.mov")
-	check.Eventually(t, "the parts are removed", func() bool {
-		left, _ := os.ReadDir(filepath.Join(r.App.Config().Paths.Cache(), "uploads"))
-		return len(left) == 0
-	})
+	awaitNoUploads(t, r.Rig, "Cancel")
 
 	r.Stop() // An upload waits for the gateway.
 	log := strings.Repeat("a line of the log\n", 70_000)
@@ -137,6 +141,55 @@ func TestLargeFilesAreAttachedWithProgressAndCanBeCancelled(t *testing.T) {
 	check.Equal(t, asked.Images, 1)
 	page.Press("server.log")
 	check.Equal(t, save(t, page, "dialog >> text=Download")[1] == log, true)
+}
+
+func TestAnUploadThatCanNoLongerBeSentIsRemoved(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Say("Hello")
+	page := r.Visit("#/chat")
+	beginUpload := func() {
+		chooseSparse(t, page, "film.mov", api.MaxUploadBytes)
+		page.See(`progress:not([value="0"])`)
+	}
+	finishUpload := func() {
+		chooseSparse(t, page, "clip.mov", 300_000)
+		page.See(`role=button[name="Remove clip.mov"]`)
+	}
+	beginUpload()
+	page.Do(`page.on("dialog", (dialog) => dialog.accept())`)
+	page.Reload()
+	awaitNoUploads(t, r.Rig, "a reload")
+
+	finishUpload()
+	page.Do(`await page.locator("input[type=file]").setInputFiles({name: "bad.png", mimeType: "image/png", buffer: Buffer.from("no picture")})`)
+	page.See(`role=button[name="Remove bad.png"]`)
+	page.Press("Send")
+	page.Press("Discard")
+	awaitNoUploads(t, r.Rig, "Discard")
+
+	finishUpload()
+	beginUpload()
+	page.Press("Delete")
+	page.Press("Delete for good")
+	awaitNoUploads(t, r.Rig, "a deletion")
+}
+
+func TestAnUploadWhoseLastAnswerIsLostIsNotCalledAFailure(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	page := r.Visit("#/files")
+	page.Do(`await page.evaluate(() => {
+		const send = WebSocket.prototype.send;
+		WebSocket.prototype.send = function (frame) {
+			send.call(this, frame);
+			if (frame.includes("chela.upload.save")) this.close();
+		};
+	})`)
+	choose(t, page, "plan.md", "tea")
+	page.See("text=may have been saved")
+	check.Eventually(t, "the file is saved", func() bool {
+		saved, _ := os.ReadFile(filepath.Join(r.Workspace, "plan.md"))
+		return string(saved) == "tea"
+	})
 }
 
 func TestAPictureForATextOnlyModelIsFlagged(t *testing.T) {

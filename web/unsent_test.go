@@ -118,3 +118,16 @@ func TestEditingAMessageKeepsItsAttachments(t *testing.T) {
 	check.Contains(t, last.Text, "Read it again", "list.txt", "green tea")
 	check.Equal(t, last.Images, 1, "pictures sent again")
 }
+
+func TestABusyTabStillShowsTheAnswerToAnotherTabsCommand(t *testing.T) {
+	r := webtest.Start(t, apptest.Setup{})
+	r.Say("Hello")
+	first := r.Visit("#/chat")
+	second := first.Tab("#/chat")
+	second.See(".ending")
+	second.Do(`[page.held] = await Promise.all([page.waitForEvent("dialog"), page.evaluate(() => void setTimeout(alert, 50))])`)
+	say(first, "/status")
+	first.See(".answer")
+	second.Do(`await page.held.dismiss()`)
+	second.See(".answer")
+}

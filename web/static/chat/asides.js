@@ -7,7 +7,7 @@ import { Button, Icon, Notice, toast } from "../lib/ui.js";
 import { html, useMemo } from "../lib/view.js";
 import { appendToDraft } from "./drafts.js";
 import { Bubble } from "./messages.js";
-import { filesOf, outbox, remove } from "./outbox.js";
+import { discard, filesOf, outbox, remove } from "./outbox.js";
 
 /** @typedef {import("./outbox.js").Outgoing} Outgoing */
 
@@ -26,7 +26,7 @@ export function Unsent({ message }) {
   let note;
   if (message.problem) {
     note = html`<span class="problem" role="alert">${sentence(`Not sent: ${message.problem}`)}</span>
-      <${Button} kind="small" onClick=${() => moveToDraft(message)}>Edit<//><${Button} kind="quiet small" onClick=${() => remove(message.id)}>Discard<//>`;
+      <${Button} kind="small" onClick=${() => moveToDraft(message)}>Edit<//><${Button} kind="quiet small" onClick=${() => discard(message.id)}>Discard<//>`;
   } else if (state !== "online" && !message.accepted) {
     note = html`<${Icon} name="clock" />Will be sent when the gateway is back`;
   }

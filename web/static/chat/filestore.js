@@ -1,4 +1,5 @@
 // The attachments of drafts and of messages on their way. They are too large for localStorage, so they are in IndexedDB.
+import { discardUpload } from "../lib/transfer.js";
 
 /** @typedef {import("./attachments.js").Attachment} Attachment */
 
@@ -35,6 +36,11 @@ export function writeFiles(owner, files) {
     if (unsaved.get(owner) === files) unsaved.delete(owner);
     otherTabs.postMessage(owner);
   }, () => {}); // The files then last as long as this page.
+}
+
+/** Has the gateway remove the uploads of a draft or a message that will never be sent. @param {string} owner */
+export async function discardUploads(owner) {
+  for (const { upload } of await readFiles(owner)) if (upload) discardUpload(upload);
 }
 
 /** Calls listener whenever another tab has changed an owner's files. @param {string} owner @param {() => void} listener */

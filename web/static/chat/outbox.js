@@ -4,7 +4,7 @@ import { call, connection } from "../lib/gateway.js";
 import { coalesced } from "../lib/query.js";
 import { Stored } from "../lib/storage.js";
 import { randomId } from "../lib/transfer.js";
-import { readFiles, writeFiles } from "./filestore.js";
+import { discardUploads, readFiles, writeFiles } from "./filestore.js";
 
 /**
  * @typedef {object} Outgoing
@@ -23,7 +23,7 @@ import { readFiles, writeFiles } from "./filestore.js";
 /** A message older than this is not sent, since the user may no longer want it acted on. */
 const staleMs = 15 * 60_000;
 
-export const outbox = new Stored("outbox", /** @type {Outgoing[]} */ ([]));
+export const outbox = new Stored("outbox", /** @type {Outgoing[]} */ ([]), { everyValue: true });
 
 /** @param {string} id @param {Partial<Outgoing>} fields */
 export const updateMessage = (id, fields) => outbox.update((all) => all.map((m) => (m.id === id ? { ...m, ...fields } : m)));
@@ -36,6 +36,9 @@ export function remove(id) {
   if (outbox.value.find((m) => m.id === id)?.names.length) writeFiles(id, []);
   outbox.update((all) => all.filter((m) => m.id !== id));
 }
+
+/** Takes out a message that will never be sent. @param {string} id */
+export const discard = (id) => discardUploads(id).then(() => remove(id));
 
 /** @param {string} key @param {string} text @param {Attachment[]} files @param {string} [id] */
 export function send(key, text, files, id = randomId(12)) {

@@ -1,5 +1,5 @@
 // Follows the messages that this browser has sent to one session, until the gateway says what became of each.
-import { outbox, remove, updateMessage } from "./outbox.js";
+import { discard, outbox, remove, updateMessage } from "./outbox.js";
 
 /**
  * @typedef {import("./outbox.js").Outgoing} Outgoing
@@ -27,7 +27,8 @@ export class SentMessages {
   /** Reports whether the outbox has changed in a way that the view does not account for. @param {string} key @param {View | undefined} view */
   aheadOf(key, view) {
     const unplaced = !view?.active && outbox.value.some((m) => m.key === key && m.problem && !m.place);
-    return this.awaited(key).some((m) => m.accepted && !view?.inputs[m.id]) || unplaced;
+    const delivered = (/** @type {Outgoing} */ m) => m.accepted || !outbox.value.some(({ id }) => id === m.id);
+    return this.awaited(key).some((m) => delivered(m) && !view?.inputs[m.id]) || unplaced;
   }
 
   /** Returns the commands among the messages that the view has the answers to. @param {Outgoing[]} asked @param {View} view @returns {Answered[]} */
@@ -61,7 +62,7 @@ export class SentMessages {
 /** Gives each message that was not sent its place, once the run that it waited for has ended. @param {View} view */
 function placeUnsent({ session: { key, sessionId, entries }, active }) {
   for (const { id, place } of outbox.value.filter((m) => m.key === key && m.problem)) {
-    if (place?.sessionId && !sessionId) remove(id); // Its session has been deleted.
+    if (place?.sessionId && !sessionId) discard(id); // Its session has been deleted.
     else if (!place && !active) updateMessage(id, { place: { sessionId, after: entries } });
   }
 }

@@ -3,11 +3,12 @@ import { call, connection, on } from "../lib/gateway.js";
 import { useAction } from "../lib/query.js";
 import { href, navigate } from "../lib/router.js";
 import { readStored, writeStored } from "../lib/storage.js";
-import { randomId } from "../lib/transfer.js";
+import { randomId, uploads } from "../lib/transfer.js";
 import { Button, confirm, Dialog, Field, toast, withValue } from "../lib/ui.js";
 import { html, useState } from "../lib/view.js";
 import { draftOf } from "./drafts.js";
-import { outbox, remove } from "./outbox.js";
+import { discardUploads } from "./filestore.js";
+import { discard, outbox } from "./outbox.js";
 
 /** @typedef {import("./types.js").Session} Session */
 
@@ -60,10 +61,12 @@ export async function toggleArchived({ key, archivedAt }) {
 }
 
 /** Removes all that this browser keeps of a session that was deleted. @param {string} key */
-function forget(key) {
-  draftOf(key).clear();
-  for (const message of outbox.value) if (message.key === key) remove(message.id);
+async function forget(key) {
+  for (const upload of uploads.value) if (upload.target === key) upload.cancel();
+  for (const message of outbox.value) if (message.key === key) discard(message.id);
   if (readStored("chat", "") === key) writeStored("chat", undefined);
+  await discardUploads(draftOf(key).name);
+  draftOf(key).clear();
 }
 on("sessions.changed", ({ sessionKey, reason }) => reason === "delete" && forget(sessionKey));
 
@@ -87,7 +90,7 @@ async function erase(session) {
   const text = `${name} will be gone for good, with all its messages and any earlier conversations from before a /new.`;
   if (!(await confirm({ title: "Delete the session?", text, action }))) return false;
   tellOfEndedJobs(await call("sessions.delete", { key: session.key }));
-  forget(session.key);
+  await forget(session.key);
   return true;
 }
 

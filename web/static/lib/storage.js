@@ -30,12 +30,16 @@ export function writeStored(name, value) {
 export class Stored extends Shared {
   #works = true;
 
-  /** @param {string} name @param {T} fallback */
-  constructor(name, fallback) {
+  /** With `everyValue`, a tab that was busy also tells its watchers of the values that it missed. @param {string} name @param {T} fallback */
+  constructor(name, fallback, { everyValue = false } = {}) {
     super(readStored(name, fallback));
     this.name = name;
     this.fallback = fallback;
-    addEventListener("storage", ({ key }) => (key === null || key === `chela.${name}`) && super.set(readStored(name, fallback)));
+    addEventListener("storage", ({ key, newValue }) => {
+      if (key !== null && key !== `chela.${name}`) return;
+      if (everyValue && newValue && newValue !== localStorage.getItem(`chela.${name}`)) super.set(JSON.parse(newValue));
+      super.set(readStored(name, fallback));
+    });
   }
 
   /** @param {T} value */

@@ -17,6 +17,7 @@ export const uploads = new Shared(/** @type {Upload[]} */ ([]));
 let queue = Promise.resolve();
 
 addEventListener("beforeunload", (event) => uploads.value.length && event.preventDefault());
+addEventListener("pagehide", () => uploads.value.forEach(({ cancel }) => cancel()));
 
 /** Returns a random id. crypto.randomUUID is not available on a page served over plain HTTP. @param {number} bytes */
 export const randomId = (bytes) => [...crypto.getRandomValues(new Uint8Array(bytes))].map((b) => b.toString(16).padStart(2, "0")).join("");
@@ -69,7 +70,10 @@ export function upload(file, target, use) {
   const unlist = () => uploads.set(uploads.value.filter((other) => other !== shown));
   /** @type {Upload} */
   const shown = { name: file.name, size: file.size, sent: 0, target, cancel: () => stop.abort() };
-  stop.signal.onabort = unlist;
+  stop.signal.onabort = () => {
+    unlist();
+    discardUpload(id); // The page may be gone before its last part is answered.
+  };
   uploads.set([...uploads.value, shown]);
   queue = queue.then(async () => {
     await sendParts(file, id, stop.signal, (sent) => {

@@ -68,8 +68,13 @@ export default function Files({ query }) {
   const page = Number.parseInt(query.get("page") ?? "") || 0;
   const listing = useQuery("chela.files.list", { agentId, path, filter, page, saved: saved.use() }, { events: ["sessions.changed"] });
   const add = (/** @type {File[]} */ files) => files.forEach((file) => upload(file, "files", async (id) => {
-    const { name } = await call("chela.upload.save", { id, agentId, folder: path, name: file.name });
-    toast(name === file.name ? `Uploaded “${name}”.` : `Uploaded as “${name}”.`);
+    try {
+      const { name } = await call("chela.upload.save", { id, agentId, folder: path, name: file.name });
+      toast(name === file.name ? `Uploaded “${name}”.` : `Uploaded as “${name}”.`);
+    } catch (error) {
+      if (/** @type {{code?: string}} */ (error).code !== "OFFLINE") throw error;
+      toast(`The connection was lost, but “${file.name}” may have been saved. Look for it before you upload it again.`, "warn");
+    }
     saved.set(saved.value + 1);
   }));
   const dropping = useDrop(add);
