@@ -71,7 +71,7 @@ func forecastMonth(now time.Time, days []store.DayCost, first string) api.MonthF
 		m.Method = "There is no forecast, because no price is known for the models that were used."
 		return m
 	case m.Days < minForecastDays:
-		m.Method = fmt.Sprintf("A forecast needs %d whole days of use, and has %d.", minForecastDays, m.Days)
+		m.Method = fmt.Sprintf("A forecast needs %d whole days of use; the count so far is %d.", minForecastDays, m.Days)
 	default:
 		left := time.Date(now.Year(), now.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day() - now.Day()
 		m.Likely = new(m.Spent + max(m.PerDay-spentToday, 0) + m.PerDay*float64(left))
