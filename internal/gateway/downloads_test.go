@@ -26,7 +26,13 @@ func (p *peer) link(path string) (address, cookie, refusal string) {
 	return "/" + answer.Get("payload.address").Str, "pass=" + answer.Get("payload.pass").Str, answer.Get("error.message").Str
 }
 
-func (r *rig) fetch(address, cookie, byteRange string) (*http.Response, string, error) {
+// fetched is a response whose body has been read.
+type fetched struct {
+	StatusCode int
+	Header     http.Header
+}
+
+func (r *rig) fetch(address, cookie, byteRange string) (fetched, string, error) {
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http"+strings.TrimPrefix(r.server.URL(), "ws")+address, nil)
 	r.Must(err)
 	request.Header = http.Header{"Cookie": {cookie}, "Range": {byteRange}}
@@ -34,7 +40,7 @@ func (r *rig) fetch(address, cookie, byteRange string) (*http.Response, string, 
 	r.Must(err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	return response, string(body), err
+	return fetched{response.StatusCode, response.Header}, string(body), err
 }
 
 func TestALinkWorksOnlyInItsBrowserWhileThatIsSignedIn(t *testing.T) {

@@ -47,15 +47,15 @@ func TestMain(m *testing.M) {
 func checkServers(state string) {
 	cfg, err := config.Load(config.Env{"CHELA_STATE_DIR": state, "HOME": state}, config.Registry{})
 	if err != nil {
-		fmt.Println(err)
+		fmt.Fprintln(os.Stdout, err)
 		return
 	}
 	m := New("test", &secret.Set{})
 	defer m.Close()
 	m.Configure(cfg)
-	fmt.Println()
+	fmt.Fprintln(os.Stdout)
 	_, _ = io.Copy(io.Discard, os.Stdin)
-	fmt.Println(m.Check(context.Background()))
+	fmt.Fprintln(os.Stdout, m.Check(context.Background()))
 }
 
 func note(log, event string) {

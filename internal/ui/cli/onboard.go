@@ -170,6 +170,9 @@ func asUsageError(err error) error {
 
 // fromFlags fills in the plan from the flags, and asks nothing.
 func (o *onboarding) fromFlags(ctx context.Context) (err error) {
+	if _, err := setup.FindPlatform(o.cfg, o.bot.Platform); err != nil && o.bot.Platform != "" { // before a model is called
+		return asUsageError(err)
+	}
 	if o.installService {
 		if err := o.canInstall(ctx); err != nil {
 			return fmt.Errorf("nothing was saved: %w", err)

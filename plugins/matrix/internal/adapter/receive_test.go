@@ -190,7 +190,7 @@ func TestEditsAndRedactions(t *testing.T) {
 	t.Parallel()
 	f := newFake(t)
 	p := start(t, f.Account())
-	original := f.say(f.group, ann, with(text("teh"), "m.relates_to", object{"rel_type": "m.thread", "event_id": f.thread}))
+	original := f.say(f.group, ann, with(text("first draft"), "m.relates_to", object{"rel_type": "m.thread", "event_id": f.thread}))
 	first := p.next()
 	edit := func(body string) object {
 		return with(with(text("* "+body), "m.new_content", text(body)), "m.relates_to", object{"rel_type": "m.replace", "event_id": original})

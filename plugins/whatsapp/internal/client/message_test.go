@@ -162,7 +162,7 @@ func TestAQuotationOfWhatWasForwardedIsNotTheSendersOwn(t *testing.T) {
 func TestOnlyItsAuthorOrAnAdminChangesAMessage(t *testing.T) {
 	s, r := receiving(t, spare)
 	group, secret := fake.GroupChat(), make([]byte, 32)
-	body := fake.Text("teh")
+	body := fake.Text("first draft")
 	body.MessageContextInfo = &waE2E.MessageContextInfo{MessageSecret: secret}
 	id := s.Write(fake.Message{From: s.Contact, Chat: group, Body: body})
 	key, author := r.Next().Key, s.Contact.LID.String()

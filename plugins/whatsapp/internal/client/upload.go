@@ -16,7 +16,6 @@ import (
 
 	"go.mau.fi/whatsmeow"
 	"go.mau.fi/whatsmeow/proto/waE2E"
-	"google.golang.org/protobuf/proto"
 
 	"chela/internal/chat/link"
 )
@@ -54,7 +53,7 @@ func (c *connection) upload(ctx context.Context, file *link.Upload, voice bool, 
 		return nil, link.WithoutAddress(err)
 	}
 
-	now := proto.Int64(time.Now().Unix())
+	now := new(time.Now().Unix())
 	switch kind {
 	case whatsmeow.MediaImage:
 		return &waE2E.Message{ImageMessage: &waE2E.ImageMessage{

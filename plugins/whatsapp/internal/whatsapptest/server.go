@@ -182,7 +182,7 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	}()
 	require(r.Header.Get("Origin") == socket.Origin, "the origin is WhatsApp Web")
 	ws := must(websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true}))
-	defer ws.CloseNow()
+	defer func() { _ = ws.CloseNow() }()
 	c, err := acceptConn(r.Context(), ws)
 	if err != nil {
 		return
