@@ -63,7 +63,7 @@ function request(method, params) {
   if (frame.length * 3 > limit && new Blob([frame]).size > limit) { // the gateway would hang up
     return Promise.reject(new GatewayError({ code: "INVALID_REQUEST", message: `This is larger than the limit of ${limit} bytes (gateway.maxBodyBytes).` }));
   }
-  socket?.send(frame);
+  if (socket?.readyState === WebSocket.OPEN) socket.send(frame); // One that is closing is about to reject all that is pending.
   return new Promise((resolve, reject) => pending.set(id, { resolve, reject }));
 }
 
