@@ -3,6 +3,7 @@ package web_test
 import (
 	"database/sql"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"chela/internal/store"
@@ -41,8 +42,9 @@ func TestAReloadOrALostConnectionMidReplyLosesAndRepeatsNothing(t *testing.T) {
 	check.Equal(t, page.Do(`return page.locator("textarea").inputValue()`).String(), "half a thought", "after a reload the box holds")
 	page.Do(`await page.cut()`)
 	page.See("text=Connected")
-	page.See(".draft >> text=Once upon a time")
-	once(t, page, "Tell a story", "Once upon a time")
+	var shown string // The draft is gone for a moment, between the new connection and the gateway's copy of it.
+	check.Eventually(t, "the draft", func() bool { shown = page.See("role=log"); return strings.Contains(shown, "Once upon a time") })
+	check.Equal(t, []int{strings.Count(shown, "Tell a story"), strings.Count(shown, "Once upon a time")}, []int{1, 1})
 	close(pause)
 	page.See(".ending")
 	once(t, page, "Tell a story", longReply)

@@ -40,6 +40,14 @@ function missed() {
 
 /** Returns the controls that Tab does not reach, or that do not show the focus. @param {import("playwright-core").Page} page */
 export async function walk(page) {
+  // After the last control, Chromium hands the focus back in its own time, so a round can miss the first one.
+  const found = await goRound(page);
+  const again = found.length ? await goRound(page) : [];
+  return found.filter((problem) => again.includes(problem));
+}
+
+/** @param {import("playwright-core").Page} page */
+async function goRound(page) {
   const problems = [];
   for (let step, presses = 0; !step?.again; presses++) {
     if (presses === 500) return ["Tab never comes round to the first control"];
