@@ -1,11 +1,12 @@
 // Moves files between the browser and the gateway.
 import { call, connection } from "./gateway.js";
+import { readStored, writeStored } from "./storage.js";
 import { toast } from "./ui.js";
 import { Shared } from "./view.js";
 
 /**
  * @typedef {{agentId?: string, sessionKey?: string, sessionId?: string, path: string}} FileQuery
- * @typedef {{name: string, size: number, sent: number, target: string, cancel: () => void}} Upload
+ * @typedef {{id: string, name: string, size: number, sent: number, target: string, cancel: () => void}} Upload
  */
 
 /** The gateway enforces the same limit. It is checked here so that no byte is sent in vain. */
@@ -17,7 +18,16 @@ export const uploads = new Shared(/** @type {Upload[]} */ ([]));
 let queue = Promise.resolve();
 
 addEventListener("beforeunload", (event) => uploads.value.length && event.preventDefault());
-addEventListener("pagehide", () => uploads.value.forEach(({ cancel }) => cancel()));
+// What a page sends as it goes may never arrive, so the next one removes these uploads again.
+addEventListener("pagehide", () => {
+  if (uploads.value.length) writeStored("abandoned", [...readStored("abandoned", []), ...uploads.value.map(({ id }) => id)]);
+  uploads.value.forEach(({ cancel }) => cancel());
+});
+connection.watch(({ state }) => {
+  if (state !== "online") return;
+  readStored("abandoned", []).forEach((id) => discardUpload(id));
+  writeStored("abandoned", undefined);
+});
 
 /** Returns a random id. crypto.randomUUID is not available on a page served over plain HTTP. @param {number} bytes */
 export const randomId = (bytes) => [...crypto.getRandomValues(new Uint8Array(bytes))].map((b) => b.toString(16).padStart(2, "0")).join("");
@@ -69,7 +79,7 @@ export function upload(file, target, use) {
   const [id, stop] = [randomId(16), new AbortController()];
   const unlist = () => uploads.set(uploads.value.filter((other) => other !== shown));
   /** @type {Upload} */
-  const shown = { name: file.name, size: file.size, sent: 0, target, cancel: () => stop.abort() };
+  const shown = { id, name: file.name, size: file.size, sent: 0, target, cancel: () => stop.abort() };
   stop.signal.onabort = () => {
     unlist();
     discardUpload(id); // The page may be gone before its last part is answered.
